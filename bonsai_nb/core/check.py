@@ -1,0 +1,77 @@
+"""A check says how to test a snapshot; a result says what happened."""
+
+import shlex
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from bonsai_nb.core.snapshot import fingerprint
+
+# "error" stands for a whole group that could not be loaded, so its tests have no names yet.
+# "missing" was due to run and did not. "flaky" ended differently in two runs.
+Outcome = Literal["passed", "failed", "error", "skipped", "missing", "flaky"]
+Ending = Literal["finished", "timed out", "ran out of memory", "was cut short"]
+
+COMMAND = "the command"  # the one test of a command that reports only its exit code
+RUNS = "the code runs"  # the one test of Python code that has no check
+
+
+@dataclass(frozen=True)
+class Check:
+    """Python source or a command. With neither, Python code is merely run."""
+
+    source: str = ""
+    argv: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()  # earlier notebook cells, whose state the code starts from
+    by_model: str = ""  # the model that wrote `source`, whose word alone verifies nothing
+
+    def __bool__(self) -> bool:
+        return bool(self.source or self.argv)
+
+    def __str__(self) -> str:
+        return self.source or shlex.join(self.argv)
+
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint(self.source, self.argv, self.setup)
+
+
+@dataclass(frozen=True)
+class Result:
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)  # why a test did not pass
+    ending: Ending = "finished"
+    exit_code: int | None = None
+    output: str = ""
+    milliseconds: int = 0
+    obstacles: dict[str, str] = field(default_factory=dict)  # tests failed by us, not by the code
+    covered: dict[str, list[int]] = field(default_factory=dict)  # lines that added tests ran
+    environment: str = ""
+    confinement: str = ""
+    runs: int = 1
+
+    def named(self, *outcomes: Outcome) -> list[str]:
+        return [name for name, outcome in self.tests.items() if outcome in outcomes]
+
+    @cached_property
+    def failing(self) -> list[str]:
+        return self.named("failed", "error")
+
+    def headline(self, test: str) -> str:
+        """The last line of a test's message, which is where the error is."""
+        return self.messages.get(test, "").strip().rpartition("\n")[2].strip()[:200]
+
+    @property
+    def signature(self) -> str:
+        """The first failure, in one line."""
+        return self.headline(self.failing[0]) if self.failing else ""
+
+    def confirmed_by(self, again: "Result") -> "Result":
+        """Two runs of one snapshot as one result. Tests that disagree are flaky."""
+        tests: dict[str, Outcome] = {
+            name: outcome if self.tests.get(name) == again.tests.get(name) else "flaky"
+            for name, outcome in (self.tests | again.tests).items()
+        }
+        worse = self if again.ending == "finished" else again
+        messages = again.messages | self.messages
+        return replace(worse, tests=tests, messages=messages, runs=self.runs + again.runs)

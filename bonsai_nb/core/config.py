@@ -1,0 +1,116 @@
+"""Settings, strongest first: argument, environment, the project's file, the user's file."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, PrivateAttr, ValidationError
+
+from bonsai_nb.core.errors import InputError, first_problem
+from bonsai_nb.core.snapshot import fingerprint
+
+_VARIABLES = (  # a later row wins
+    ("BONSAI_PI_MODEL", "model"),
+    ("BONSAI_MODEL", "model"),
+    ("BONSAI_BASE_URL", "base_url"),
+    ("BONSAI_API_KEY", "api_key"),
+    ("BONSAI_CONFINEMENT", "confinement"),
+)
+_USER_ONLY = {"base_url", "api_key", "confinement", "memory_mb", "network", "read", "write", "env"}
+
+
+class Settings(BaseModel, frozen=True):
+    model: str = "search"
+    base_url: str = ""
+    api_key: str = Field("", repr=False)
+    context: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+    model_timeout: PositiveFloat = 900
+    timeout: PositiveFloat | None = None
+    memory_mb: PositiveInt = 4096
+    search_seconds: PositiveFloat = 60
+    confinement: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    network: bool = False
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    env: tuple[str, ...] = ()
+
+    _origins: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    def origin(self, name: str) -> str:
+        """Where a value came from, for error messages."""
+        return self._origins.get(name, "the default")
+
+
+def home(kind: Literal["config", "cache", "data"]) -> Path:
+    if moved := os.environ.get("BONSAI_HOME"):
+        return Path(moved).expanduser().resolve() / ("" if kind == "config" else kind)
+    folders = platformdirs.PlatformDirs("bonsai_nb", appauthor=False)
+    return Path(getattr(folders, f"user_{kind}_dir"))
+
+
+def load_settings(arguments: Mapping[str, object], project: Path | None = None) -> Settings:
+    user_file = home("config") / "config.toml"
+    project_file = project / "bonsai.toml" if project else None
+    from_project = _read(project_file) if project_file else {}
+    if forbidden := sorted(_USER_ONLY & from_project.keys()):
+        raise InputError(f"{project_file} may not set {forbidden[0]}; set it in {user_file}.")
+
+    layers = [(str(user_file), _read(user_file)), (str(project_file), from_project)]
+    layers += [(name, {key: os.environ.get(name) or None}) for name, key in _VARIABLES]
+    layers += [(f"the {key} argument", {key: value}) for key, value in arguments.items()]
+    values: dict[str, object] = {}
+    origins: dict[str, str] = {}
+    for origin, layer in layers:
+        for key, value in layer.items():
+            if key not in Settings.model_fields:
+                close = difflib.get_close_matches(key, Settings.model_fields, 1)
+                advice = f" Did you mean {close[0]}?" if close else ""
+                raise InputError(f"Unknown setting {key!r} ({origin}).{advice}")
+            if key in ("read", "write", "env") and isinstance(value, str | Path):
+                value = [value]
+            if value is not None:
+                values[key], origins[key] = value, origin
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        origin = origins[str(error.errors()[0]["loc"][0])]
+        raise InputError(f"Bad setting in {origin}: {first_problem(error)}.") from None
+    settings._origins = origins
+
+    if origins.get("model") == str(project_file) and not _stays_with_user(settings):
+        raise InputError(
+            f"{project_file} may not send your code to {settings.model}. "
+            "To use that model, choose it yourself with model= or BONSAI_MODEL."
+        )
+    return settings
+
+
+def _stays_with_user(settings: Settings) -> bool:
+    name = settings.model
+    if name.startswith("openai:"):
+        return bool(settings.base_url)
+    return name.startswith(("search", "bonsai-", "ollama:")) and not name.endswith(".gguf")
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        return dict(tomllib.loads(path.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def is_trusted(subject: str) -> bool:
+    return (home("data") / "trusted" / fingerprint(subject)).exists()
+
+
+def remember_trust(subject: str) -> None:
+    marker = home("data") / "trusted" / fingerprint(subject)
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    marker.write_text(subject, "utf-8")

@@ -1,0 +1,67 @@
+"""The failures that users can expect.
+
+BonsaiError
+├── InputError      bad code, check, argument, setting or file
+├── EditError       a change that cannot be made safely
+├── CheckError      the check cannot give a usable result
+├── ModelError      a model gave no reply
+├── ConflictError   the project is not as `apply` or `undo` expects it
+├── RecordError     a damaged or newer record
+├── ConsentError    the user has to agree first
+└── Cancelled
+"""
+
+from typing import Literal
+
+from pydantic import ValidationError
+
+
+class BonsaiError(Exception):
+    """An expected failure. Its message names the cause."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython's hook. Our frames would only bury the message.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class InputError(BonsaiError):
+    pass
+
+
+class EditError(BonsaiError):
+    pass
+
+
+class CheckError(BonsaiError):
+    pass
+
+
+class ModelError(BonsaiError):
+    pass
+
+
+class ConflictError(BonsaiError):
+    pass
+
+
+class RecordError(BonsaiError):
+    pass
+
+
+class ConsentError(BonsaiError):
+    """Raised instead of blocking on a question, so that each interface can ask in its own way."""
+
+    def __init__(self, question: str, how: str, kind: Literal["trust", "download"], subject: str):
+        super().__init__(f"{question} {how}")
+        self.question, self.kind, self.subject = question, kind, subject
+
+
+class Cancelled(BonsaiError):
+    def __init__(self) -> None:
+        super().__init__("Cancelled. Finished branches are kept.")
+
+
+def first_problem(error: ValidationError) -> str:
+    """Names the field and the rule, never the value, which may be a secret."""
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")

@@ -1,0 +1,149 @@
+"""The events of the record, as docs/record.md describes them. Changing one changes the format."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
+
+from bonsai_nb.core.check import Check, Result
+from bonsai_nb.core.edits import differences
+from bonsai_nb.core.snapshot import File, Mode, fingerprint, inside_path
+
+VERSION = 1
+
+InsidePath = Annotated[str, AfterValidator(inside_path)]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Delta(BaseModel, frozen=True):
+    """A file as line splices on its previous version. Each character stands for one byte."""
+
+    splices: list[tuple[int, int, str]]
+    mode: Mode = "file"
+
+    @classmethod
+    def between(cls, old: File | None, new: File) -> Self:
+        before, after = _lines(old), _lines(new)
+        splices = [
+            (start, end, b"".join(after[new_start:new_end]).decode("latin-1"))
+            for start, end, new_start, new_end in differences(before, after)
+        ]
+        return cls(splices=splices, mode=new.mode)
+
+    def applied_to(self, old: File | None) -> File:
+        lines = _lines(old)
+        for start, end, text in reversed(self.splices):
+            lines[start:end] = [text.encode("latin-1")]
+        return File(b"".join(lines), self.mode)
+
+
+def _lines(file: File | None) -> list[bytes]:
+    return file.data.splitlines(keepends=True) if file else []
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a node came about."""
+
+    activity: str
+    model: str = ""
+    strategy: str = ""
+    hint: str = ""
+    prompt: str = ""
+    reply: str = ""
+    reasoning: str = ""
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    tokens: int = 0
+    milliseconds: int = 0
+    warning: str = ""
+    problem: str = ""  # why the reply gave no usable change
+
+
+class Event(BaseModel, frozen=True, extra="forbid"):
+    id: str = ""  # a hash of the rest, so damage shows
+    order: int = 0  # one more than any event its writer had seen
+    time: int = 0
+    key: str = ""  # names the call that caused it, which Run All then does not repeat
+
+    def sealed(self) -> Self:
+        return self.model_copy(update={"id": fingerprint({**self.to_json(), "id": ""})})
+
+    def to_json(self) -> dict[str, Any]:
+        kind = {"kind": getattr(self, "kind", "")}
+        return kind | self.model_dump(mode="json", exclude_defaults=True)
+
+
+class Shared(Event, frozen=True):
+    """Text that many events refer to: a prompt, or the names of a suite's tests."""
+
+    kind: Literal["shared"] = "shared"
+    texts: list[str]
+
+
+class Planted(Event, frozen=True):
+    kind: Literal["planted"] = "planted"
+    number: int
+    digest: Digest
+    source: Literal["code", "file", "folder"]
+    folder: str = ""  # relative to the record
+    main: InsidePath | None = None
+    files: dict[InsidePath, Delta] = {}  # empty for a folder, which is never recorded whole
+
+
+class Kept(Event, frozen=True):
+    """The root's version of a file that some node changes."""
+
+    kind: Literal["kept"] = "kept"
+    root: str
+    path: InsidePath
+    file: Delta
+
+
+class Grown(Event, frozen=True):
+    kind: Literal["grown"] = "grown"
+    number: int
+    parent: str
+    changes: dict[InsidePath, Delta | None]
+    provenance: Provenance  # its prompt is the id of a shared text
+
+
+class Opened(Event, frozen=True):
+    """Which trees the session shows, and by which check."""
+
+    kind: Literal["opened"] = "opened"
+    roots: list[str]
+    check: Check
+    given: str = ""  # the digest of the check in the cell, where a click replaced it
+
+
+class Ran(Event, frozen=True):
+    kind: Literal["ran"] = "ran"
+    check: str
+    snapshot: str
+    names: str  # the id of a shared text; `result.tests` holds only those that did not pass
+    result: Result
+
+
+class Acted(Event, frozen=True):
+    """Something that the user did to a node, and can undo."""
+
+    kind: Literal["acted"] = "acted"
+    verb: Literal["trim", "apply", "accept", "waive"]
+    node: str
+    test: str = ""
+
+
+class Undone(Event, frozen=True):
+    kind: Literal["undone"] = "undone"
+    action: str
+
+
+class Noted(Event, frozen=True):
+    kind: Literal["noted"] = "noted"
+    text: str
+    nodes: list[str] = []  # what a finished search returned
+
+
+AnyEvent = Shared | Planted | Kept | Grown | Opened | Ran | Acted | Undone | Noted
+EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

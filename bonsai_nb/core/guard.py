@@ -1,0 +1,135 @@
+"""Which parts of a snapshot do the judging, so that a candidate cannot pass by changing them."""
+
+import ast
+import doctest
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.edits import lines_of, parse_python, text_of
+from bonsai_nb.core.snapshot import File
+
+_TEST_PATH = re.compile(
+    r"""(^|/)(tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|fixtures)/
+      | (^|/)(test_[^/]*|tests?\.\w+|[^/]*[._-](tests?|spec)\.\w+|[^/]*Tests?\.(java|kt|cs))$""",
+    re.VERBOSE,
+)
+_TEST_CONFIGURATION = re.compile(
+    r"""conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | setup\.cfg | pyproject\.toml
+      | (site|user)customize\.py | .*\.pth | \.coveragerc | bonsai\.toml | [Mm]akefile
+      | package\.json | \.npmrc | \.mocharc.* | (jest|vitest|vite|babel)\.(config|setup)\..*
+      | tsconfig.*\.json | Cargo\.toml | pom\.xml | build\.gradle.*""",
+    re.VERBOSE,
+)
+# A new module of such a name would be imported in place of the test runner.
+_RUNNER = re.compile(r"(src/)?(_?pytest|unittest|doctest|pluggy|bonsai_probe\w*)(\.py$|/)")
+_CHECKER_NAME = re.compile(r"test|check|verif|spec|repro|\.sh$", re.IGNORECASE)
+_ASSERTION = re.compile(r"\b(assert\w*|expect)\b|\bexit(Code)?\b|\bSystemExit\b")
+_EXIT = re.compile(r"\b(_?exit|quit|SystemExit)\b", re.IGNORECASE)
+
+
+def is_test_path(path: str) -> bool:
+    return bool(_TEST_PATH.search(path))
+
+
+@lru_cache(maxsize=4096)
+def is_protected(path: str, check: Check, main: str | None) -> bool:
+    """Whether the whole file is a test, or decides how tests run."""
+    if path == main:
+        return False
+    name = PurePosixPath(path).name
+    return bool(
+        is_test_path(path)
+        or _TEST_CONFIGURATION.fullmatch(name)
+        or _RUNNER.match(path)
+        or (_is_named(path, check) and _CHECKER_NAME.search(name))
+    )
+
+
+def _is_named(path: str, check: Check) -> bool:
+    module = path.removesuffix(".py").replace("/", ".")
+    named = rf"(?<![\w.-]){re.escape(path)}(?![\w.])"
+    return module in check.argv[1:] or any(re.search(named, word) for word in check.argv)
+
+
+class InlineTest(NamedTuple):
+    meaning: str  # the same for two spellings of one test
+    lines: range
+
+
+def inline_tests(path: str, text: str, check: Check, main: str | None) -> Iterator[InlineTest]:
+    """Tests that share a file with the code, as far as this check can depend on them."""
+    # A script that the check runs is judged by its own assertions and exit calls.
+    is_script = _is_named(path, check) or (path == main and not check.source)
+    module = parse_python(text) if path.endswith(".py") else None
+    if module is None:
+        for number, line in enumerate(lines_of(text), 1):
+            is_test = _ASSERTION.search(line) if is_script else re.search(r"#\[test|assert_", line)
+            if is_test and check.argv:
+                yield InlineTest("".join(line.split()), range(number, number + 1))
+        return
+
+    for statement in module.body:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            bases = "".join(map(ast.unparse, getattr(statement, "bases", [])))
+            if re.match("test_|Test[A-Z_]", statement.name) or "TestCase" in bases:
+                if not check.source or statement.name in check.source:
+                    yield _whole(statement)
+            elif is_script:
+                yield from map(_whole, filter(_decides_exit, ast.walk(statement)))
+        elif is_script and any(map(_decides_exit, ast.walk(statement))):
+            yield _whole(statement)
+    if check.argv or "doctest" in check.source:
+        for node in ast.walk(module):
+            if isinstance(node, ast.Constant) and ">>>" in str(node.value):
+                yield from _doctests(node)
+
+
+def _decides_exit(node: ast.AST) -> bool:
+    if isinstance(node, ast.If):
+        return any(map(_decides_exit, node.body + node.orelse))
+    if isinstance(node, ast.Raise) and node.exc:
+        return bool(re.match("SystemExit|AssertionError", ast.unparse(node.exc)))
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return bool(_ASSERTION.search(ast.unparse(node.value.func)))
+    return isinstance(node, ast.Assert)
+
+
+def _whole(node: ast.AST) -> InlineTest:
+    assert isinstance(node, ast.stmt) and node.end_lineno
+    return InlineTest(ast.dump(node), range(node.lineno, node.end_lineno + 1))
+
+
+def _doctests(node: ast.Constant) -> Iterator[InlineTest]:
+    try:
+        examples = doctest.DocTestParser().get_examples(str(node.value))
+    except ValueError:
+        return
+    for example in examples:
+        yield InlineTest(example.source + example.want, range(0))
+
+
+@lru_cache(maxsize=4096)
+def objection(path: str, old: File | None, new: File | None, check: Check, main: str | None) -> str:
+    """Why no run can vouch for this change to a file of code, or nothing."""
+    before, after = (text_of(path, file) if file else "" for file in (old, new))
+    if path.endswith(".py") and parse_python(before) and not parse_python(after):
+        return f"It leaves {path} with a syntax error."
+    kept = {test.meaning for test in inline_tests(path, after, check, main)}
+    if any(test.meaning not in kept for test in inline_tests(path, before, check, main)):
+        # A file that did not parse was read line by line, so compare it in the same way.
+        if path.endswith(".py") and not parse_python(before):
+            squeezed = "".join(after.split())
+            if all(test.meaning in squeezed for test in inline_tests(path, before, check, main)):
+                return ""
+        return f"It changes the tests inside {path}, which only you can accept."
+    return ""
+
+
+def adds_exit(path: str, old: File | None, new: File | None) -> bool:
+    """An early exit fools a command that reports nothing but its exit code."""
+    before, after = (len(_EXIT.findall(text_of(path, file))) if file else 0 for file in (old, new))
+    return after > before

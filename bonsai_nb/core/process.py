@@ -1,0 +1,198 @@
+"""The one place that starts processes. They are bounded, and none outlives its owner."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import psutil
+
+from bonsai_nb.core.check import Ending
+from bonsai_nb.core.job import Job
+
+HEAD_BYTES, TAIL_BYTES = 4_000, 12_000
+
+# Linux sends the parent-death signal when the *thread* that started a child ends, so every
+# child is started from one thread that lasts as long as the interpreter.
+_starter = ThreadPoolExecutor(1, "bonsai-start")
+
+
+class Child:
+    """A running command, with standard error merged into its output."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        on_line: Callable[[bytes], None] | None = None,
+    ):
+        self._process = _starter.submit(
+            lambda: subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        ).result()
+        self.pid = self._process.pid
+        self._seen: set[psutil.Process] = set()
+        self._ended = False
+        self._output_lock = threading.Lock()
+        self._head, self._tail, self._length = b"", b"", 0
+        self._reader = threading.Thread(target=self._read, args=(on_line,), daemon=True)
+        self._reader.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def send(self, data: bytes, close: bool = False) -> None:
+        """Writes to standard input, without waiting for the child to read it."""
+
+        def write() -> None:
+            assert self._process.stdin
+            with contextlib.suppress(OSError, ValueError):  # the child has ended
+                rest = memoryview(data)
+                while rest:
+                    rest = rest[self._process.stdin.write(rest) :]
+                if close:
+                    self._process.stdin.close()
+
+        threading.Thread(target=write, daemon=True).start()
+
+    def wait(
+        self,
+        seconds: float,
+        job: Job,
+        memory: int | None = None,
+        until: Callable[[], bool] = lambda: False,
+    ) -> Ending:
+        """Waits until the child exits, passes a limit, or `until` is true. Does not end it."""
+        started = weighed = time.monotonic()
+        while self.exit_code is None and not until():
+            job.stop_if_cancelled()
+            now = time.monotonic()
+            if now - started > seconds:
+                return "timed out"
+            if now - weighed > 0.2:
+                weighed = now
+                if self._resident_bytes() > (memory or sys.maxsize):
+                    return "ran out of memory"
+            time.sleep(min(0.05, 0.002 + (now - started) / 20))
+        return "finished"
+
+    def end(self) -> None:
+        """Kills the child and everything it started."""
+        if self._ended:
+            return
+        self._ended = True
+        family = self._family() | self._seen
+        if sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        self._process.wait()
+        deadline = time.monotonic() + 2
+        while any(map(_is_alive, family)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._reader.join(2)
+        assert self._process.stdin
+        self._process.stdin.close()
+
+    def take_output(self) -> str:
+        """The head and tail of what was written since the last call."""
+        with self._output_lock:
+            head, tail, length = self._head, self._tail, self._length
+            self._head, self._tail, self._length = b"", b"", 0
+        return join_ends(head, tail, length)
+
+    def _read(self, on_line: Callable[[bytes], None] | None) -> None:
+        assert self._process.stdout
+        pending = b""
+        with self._process.stdout as stream:
+            while chunk := stream.read(1 << 16):
+                with self._output_lock:
+                    room = HEAD_BYTES - len(self._head)
+                    self._head += chunk[:room]
+                    self._tail = (self._tail + chunk[room:])[-TAIL_BYTES:]
+                    self._length += len(chunk)
+                if on_line:
+                    *lines, pending = (pending + chunk).split(b"\n")
+                    for line in lines:
+                        on_line(line)
+
+    def _family(self) -> set[psutil.Process]:
+        with contextlib.suppress(psutil.Error):
+            if self.exit_code is None:
+                leader = psutil.Process(self.pid)
+                return {leader, *leader.children(recursive=True)}
+        return set()
+
+    def _resident_bytes(self) -> int:
+        family, total = self._family(), 0
+        self._seen = family | set(filter(_is_alive, self._seen - family))
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                total += member.memory_info().rss
+        return total
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def join_ends(head: bytes, tail: bytes, length: int) -> str:
+    if length > len(head) + len(tail):
+        # Cut between words: half a secret would no longer be recognised, and so not redacted.
+        head = b"".join(head.rsplit(None, 1)[:-1])
+        tail = b"".join(tail.split(None, 1)[1:])
+        head += b"\n[... %d bytes left out ...]\n" % (length - len(head) - len(tail))
+    return (head + tail).decode(errors="replace")
+
+
+class Completed(NamedTuple):
+    ending: Ending
+    exit_code: int | None
+    output: str
+
+
+def run(
+    argv: Sequence[str],
+    seconds: float,
+    job: Job | None = None,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    memory: int | None = None,
+    until: Callable[[], bool] = lambda: False,
+    on_line: Callable[[bytes], None] | None = None,
+) -> Completed:
+    with Child(argv, cwd, env, on_line) as child:
+        child.send(stdin, close=True)
+        ending = child.wait(seconds, job or Job(), memory, until)
+        exit_code = child.exit_code
+    return Completed(ending, exit_code, child.take_output())

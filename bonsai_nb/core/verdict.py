@@ -1,0 +1,153 @@
+"""Verdicts are pure functions of per-test results. They are never stored, so never stale."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from bonsai_nb.core.check import COMMAND, RUNS, Result
+
+Name = Literal["PASS", "PARTIAL", "UNCHECKED", "FAIL", "INVALID"]
+BEST_FIRST: tuple[Name, ...] = ("PASS", "PARTIAL", "UNCHECKED", "FAIL", "INVALID")
+
+
+class Verdict(NamedTuple):
+    name: Name
+    reason: str
+
+
+def judge_root(result: Result, waived: Collection[str] = ()) -> Verdict:
+    if obstacle := first_obstacle(result, waived):
+        return Verdict("UNCHECKED", obstacle)
+    if result.ending != "finished":
+        return Verdict("FAIL", f"The check {result.ending}{_during(result)}.")
+    if failing := [test for test in result.failing if test not in waived]:
+        if failing == [COMMAND]:
+            return Verdict("FAIL", f"The command exits with {result.exit_code}.")
+        return Verdict("FAIL", f"{len(failing)} of {_count(result.tests)} failed: {_list(failing)}.")
+    if flaky := result.named("flaky"):
+        return Verdict("UNCHECKED", f"Only flaky tests fail: {_list(flaky)}.")
+    if passed := result.named("passed"):
+        return Verdict("PASS", f"The check already passes ({_count(passed)}).")
+    return Verdict("UNCHECKED", "No test ran.")
+
+
+def judge_fix(before: Result, after: Result, waived: Collection[str] = ()) -> Verdict:
+    """Did everything that failed at the root get fixed, at no cost to the rest?"""
+    if obstacle := first_obstacle(before, waived):
+        return Verdict("UNCHECKED", obstacle)
+    if after.ending != "finished":
+        return Verdict("FAIL", f"The check {after.ending}{_during(after)}.")
+    targets = [test for test in before.failing if test not in waived]
+    unfixed = [test for test in targets if not _is_fixed(test, before, after)]
+    broken = _broken(before, after, waived)
+    breaks = f"it breaks {_list(broken)}"
+
+    if not targets:
+        if broken:
+            return Verdict("FAIL", f"Nothing failed before, and {breaks}.")
+        if flaky := before.named("flaky"):
+            return Verdict("UNCHECKED", f"Only flaky tests failed before: {_list(flaky)}.")
+        return Verdict("UNCHECKED", "Nothing failed before and nothing broke.")
+    if unfixed == targets:
+        state = after.headline(unfixed[0]) or after.signature or after.tests.get(unfixed[0])
+        return Verdict("FAIL", f"It does not fix {_list(unfixed)} ({state or 'did not run'}).")
+    if unfixed:
+        fixed = f"{len(targets) - len(unfixed)} of {_count(targets, 'failing ')}"
+        also = f", and {breaks}" if broken else ""
+        return Verdict("PARTIAL", f"It fixes {fixed}, but not {_list(unfixed)}{also}.")
+    if broken:
+        return Verdict("PARTIAL", f"It fixes {_count(targets, 'failing ')}, but {breaks}.")
+    if list(after.tests) == [COMMAND]:
+        return Verdict("PASS", "The command now succeeds; it reports only its exit code.")
+    aside = [test for test in after.named("failed", "error", "flaky", "missing")]
+    note = f" (set aside: {_list(aside)})" if aside else ""
+    return Verdict("PASS", f"It fixes {_count(targets, 'failing ')} and breaks none{note}.")
+
+
+def judge_change(
+    root: Result, parent: Result, after: Result, waived: Collection[str] = ()
+) -> Verdict:
+    """For work that must keep behaviour: new tests, a refactoring, exception handling."""
+    if obstacle := first_obstacle(root, waived):
+        return Verdict("UNCHECKED", obstacle)
+    if after.ending != "finished":
+        return Verdict("FAIL", f"The check {after.ending}{_during(after)}.")
+    broken = _broken(parent, after, waived)
+    if changed := [test for test in broken if test in parent.tests]:
+        return Verdict("FAIL", f"It changes behaviour: it breaks {_list(changed)}.")
+    # Faithfully keeping a wrong fix must not earn a PASS.
+    own = {test for test in after.tests if test not in root.tests and test not in parent.tests}
+    inherited = {test for test in parent.failing if test not in root.tests and is_added(test)}
+    as_fix = judge_fix(root, after, {*waived, *inherited, *filter(is_added, own)})
+    if as_fix.name in ("FAIL", "PARTIAL"):
+        return as_fix._replace(reason=f"The bug is still there. {as_fix.reason}")
+    new = [test for test in own if after.tests[test] == "passed"]
+    if broken:
+        name: Name = "PARTIAL" if new else "FAIL"
+        return Verdict(name, f"New tests fail, so they or the code are wrong: {_list(broken)}.")
+    kept = parent.named("passed")
+    if not kept and not new:
+        return Verdict("UNCHECKED", "No test passed before, so nothing shows what it kept.")
+    return Verdict("PASS", f"All that passed still does ({_count(kept)}, and {len(new)} new).")
+
+
+def judge_unchecked(before: Result, after: Result, is_root: bool) -> Verdict:
+    """With no check, all we know is whether the code raises, and deleting it would stop that."""
+    if obstacle := first_obstacle(before):
+        return Verdict("UNCHECKED", obstacle)
+    problem = f"raises {after.signature}" if after.ending == "finished" else after.ending
+    if after.tests.get(RUNS) == "passed":
+        runs = "runs now" if before.failing else "runs"
+        return Verdict("UNCHECKED", f"It {runs}, but no assertion says that it is right.")
+    if is_root:
+        return Verdict("UNCHECKED", f"There is no check; the code {problem}.")
+    return Verdict("FAIL", f"It {problem}.")
+
+
+def judge_by_model(result: Result, model: str) -> Verdict:
+    """A model's tests can rank its fixes, but may be as wrong as they are."""
+    score = f"{len(result.named('passed'))} of {_count(result.tests)}"
+    return Verdict("UNCHECKED", f"It agrees with {score} that {model} wrote and nobody reviewed.")
+
+
+def first_obstacle(result: Result, waived: Collection[str] = ()) -> str | None:
+    return next((why for test, why in result.obstacles.items() if test not in waived), None)
+
+
+def is_added(name: str) -> bool:
+    """Whether a path, or a test's name, belongs to tests that the Tests activity wrote."""
+    return name.startswith("test_bonsai_")
+
+
+def _is_fixed(target: str, before: Result, after: Result) -> bool:
+    if target in after.tests:
+        return after.tests[target] == "passed"
+    if target == COMMAND:
+        return after.exit_code == 0 and bool(after.named("passed"))
+    # A group that loads at last is replaced by its tests.
+    stem = target.rpartition(".")[2] if "/" not in target and not target.endswith(".py") else target
+    found = (name for name in after.named("passed") if stem in name)
+    return before.tests[target] == "error" and any(before.tests.get(n) != "passed" for n in found)
+
+
+def _broken(before: Result, after: Result, waived: Collection[str]) -> list[str]:
+    """Tests that stopped passing, and failures that are new."""
+    lost = [test for test in before.named("passed") if after.tests.get(test) != "passed"]
+    new = [
+        test
+        for test in after.named("failed", "error", "missing", "flaky")
+        if before.tests.get(test) in (None, "skipped", "missing")
+    ]
+    return [test for test in lost + new if test not in waived]
+
+
+def _during(result: Result) -> str:
+    return f" in {_list(result.failing[-1:])}" if set(result.failing) - {COMMAND} else ""
+
+
+def _count(tests: Collection[str], kind: str = "") -> str:
+    return f"{len(tests)} {kind}test{'' if len(tests) == 1 else 's'}"
+
+
+def _list(tests: Sequence[str]) -> str:
+    more = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
+    return ", ".join(test if test == COMMAND else f"`{test}`" for test in tests[:3]) + more

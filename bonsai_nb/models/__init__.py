@@ -1,0 +1,1 @@
+"""Messages in, streamed replies out; and replies turned into changes."""

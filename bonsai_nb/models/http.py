@@ -1,0 +1,46 @@
+"""HTTP that a Cancel button can stop at once, even while the server is silent."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import httpx
+
+from bonsai_nb.core.job import Job
+
+T = TypeVar("T")
+
+
+def with_client(
+    url: str, work: Callable[[httpx.AsyncClient], Awaitable[T]], job: Job, silence: float = 30
+) -> T:
+    """Runs `work` with a client for `url`. `silence` is how long the server may say nothing."""
+
+    async def supervise() -> T:
+        async with httpx.AsyncClient(
+            timeout=httpx.Timeout(silence, connect=min(silence, 10)),
+            # llama.cpp drops reused connections in the middle of the next stream.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=not is_loopback(url),  # a proxy must not see what is meant for this machine
+        ) as client:
+            task = asyncio.ensure_future(work(client))
+            try:
+                while not (await asyncio.wait([task], timeout=0.05))[0]:
+                    job.stop_if_cancelled()
+            finally:
+                task.cancel()
+                await asyncio.wait([task])
+            return task.result()
+
+    # In a thread of its own, because a notebook's thread already has an event loop.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(lambda: asyncio.run(supervise())).result()
+        except KeyboardInterrupt:
+            job.cancelled.set()
+            raise
+
+
+def is_loopback(url: str) -> bool:
+    return httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")

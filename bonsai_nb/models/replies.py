@@ -1,0 +1,233 @@
+"""The one reply parser. It would rather refuse a reply than lose a line of the user's code."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bonsai_nb.analysis.syntax import merge_definitions
+from bonsai_nb.core.edits import lines_of, parse_python, replace_once, rewrite, text_of, unix_newlines
+from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.snapshot import File, Snapshot
+
+_FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)$")
+_SEARCH, _DIVIDER, _REPLACE = (
+    re.compile(pattern) for pattern in (r"<{5,9} ?SEARCH\s*$", r"={5,9}\s*$", r">{5,9} ?REPLACE\s*$")
+)
+_PLACEHOLDER = re.compile(
+    r"""^\s*(\#|//|/\*|<!--|--)?\s*[(\[]?\s*(\.\.\.|…)
+      | (\#|//|/\*|<!--).*\b(
+          (rest|remainder)\ of\ (the\ |your\ )?(code|file|function|class|module|method|impl\w*)
+          | (as|same\ as)\ (before|above) | (remains?|stays?|is|are)\ (the\ same|unchanged)
+          | (existing|previous|other|remaining|original)\ (code|functions|methods)
+            \s*(here|unchanged|\.\.\.|…|\W*$) | unchanged\W*$)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NOT_CODE = {"text", "txt", "console", "output", "sh", "bash", "shell", "plaintext", "pycon"}
+
+
+class Block(NamedTuple):
+    language: str
+    label: str  # the fence's info string and the line above it, where a path would be
+    text: str
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
+
+
+def split_reasoning(reply: str) -> tuple[str, str]:
+    """Returns (reasoning, answer). Some servers send only the closing tag."""
+    reply = unix_newlines(reply)
+    opened = reply.lstrip().startswith("<think>")
+    for tag in re.finditer(r"^[ \t]*</think>|</think>[ \t]*$", reply, re.MULTILINE):
+        fences = sum(1 for line in reply[: tag.start()].split("\n") if _FENCE.match(line))
+        if opened or fences % 2 == 0:
+            return reply[: tag.start()].strip().removeprefix("<think>").strip(), reply[tag.end() :]
+    if opened:
+        thought, _, answer = reply.lstrip().removeprefix("<think>").partition("</think>")
+        return thought.strip(), answer
+    return "", reply
+
+
+def split_blocks(answer: str) -> tuple[str, list[Block]]:
+    """Returns the prose and the fenced blocks."""
+    lines, prose, blocks = answer.split("\n"), list[str](), list[Block]()
+    position = 0
+    while position < len(lines):
+        opening = _FENCE.match(lines[position])
+        if not opening:
+            prose.append(lines[position])
+            position += 1
+            continue
+        indent, fence, info = opening.groups()
+        end = _closing_fence(lines, position, fence, len(indent), info.strip())
+        above = next((line for line in reversed(prose[-2:]) if line.strip()), "")
+        body = "".join(line.removeprefix(indent) + "\n" for line in lines[position + 1 : end])
+        language = re.split(r"[\s:]", info.strip().lower())[0]
+        blocks.append(Block(language, f"{info}\n{above}", body))
+        prose.append("")
+        position = end + 1
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip(), blocks
+
+
+def _closing_fence(lines: list[str], start: int, fence: str, indent: int, info: str) -> int:
+    """Models wrap a file that has fences of its own in a fence no longer than those."""
+    depth = 1
+    for position in range(start + 1, len(lines)):
+        inner = _FENCE.match(lines[position])
+        if not inner or not inner[2].startswith(fence) or len(inner[1]) > indent + 3:
+            continue
+        body = "\n".join(lines[start + 1 : position])
+        in_string = any(body.count(quotes) % 2 for quotes in ('"""', "'''"))
+        is_edit = any(map(_SEARCH.match, lines[start + 1 : position]))
+        if in_string and not is_edit and not parse_python(textwrap.dedent(body)):
+            if any(_FENCE.match(line) for line in lines[position + 1 :]):
+                continue
+        depth += 1 if inner[3].strip() else -1
+        if depth == 0:
+            return position
+    raise EditError("A code fence is never closed, so the reply is cut off or ambiguous.")
+
+
+def to_changes(
+    answer: str, snapshot: Snapshot, shown: Sequence[str], may_remove: bool = False
+) -> dict[str, File | None]:
+    """Reads edits, a diff, or whole files or definitions. `shown` are the files in the prompt."""
+    texts: dict[str, str] = {}
+
+    def current(path: str) -> str:
+        return texts.get(path) or (text_of(path, snapshot[path]) if path in snapshot else "")
+
+    lines = answer.split("\n")
+    edits = list(_search_and_replace(lines)) or list(_hunks(lines))
+    for number, (label, old, new) in enumerate(edits, 1):
+        path = _path_in(label, snapshot, shown) or _only(
+            shown if len(shown) == 1 else [p for p in shown if old.strip() in current(p)]
+        )
+        _refuse_placeholders(old, new)
+        try:
+            is_new_file = not old.strip() and not current(path)
+            texts[path] = new if is_new_file else replace_once(current(path), old, new)
+        except EditError as error:
+            raise EditError(f"Edit {number}, in {path}, {error}. Nothing was changed.") from None
+    if not edits:
+        for path, text in _whole_files(answer, snapshot, shown):
+            texts[path] = _as_file(path, current(path), text, may_remove)
+
+    changes: dict[str, File | None] = {}
+    for path, text in texts.items():
+        file = rewrite(snapshot.changed(changes), path, text)
+        if file != snapshot.get(path):
+            changes[path] = file
+    if not changes:
+        raise EditError("The reply leaves the code unchanged.")
+    return changes
+
+
+def _search_and_replace(lines: list[str]) -> Iterator[tuple[str, str, str]]:
+    label, position = "", 0
+    while position < len(lines):
+        line = lines[position]
+        position += 1
+        if not _SEARCH.match(line):
+            if re.fullmatch(r"\W*([Ff]ile:\W*)?[\w./ -]+\.\w+\W*", line):
+                label = line
+            continue
+        rest = range(position, len(lines))
+        end = next((i for i in rest if _REPLACE.match(lines[i]) or _SEARCH.match(lines[i])), None)
+        dividers = [i for i in range(position, end or 0) if _DIVIDER.match(lines[i])]
+        if end is None or _SEARCH.match(lines[end]) or len(dividers) != 1:
+            raise EditError("An edit lacks its ======= or its >>>>>>> REPLACE line, or has two.")
+        old, new = lines[position : dividers[0]], lines[dividers[0] + 1 : end]
+        yield label, "".join(f"{line}\n" for line in old), "".join(f"{line}\n" for line in new)
+        position = end + 1
+
+
+def _hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
+    """A unified diff, found by its context, since models get the line numbers wrong."""
+    label = ""
+    for position, line in enumerate(lines):
+        if line.startswith("+++ "):
+            label = line[4:].partition("\t")[0].removeprefix("b/")
+        elif line.startswith("@@") and (label or "```diff" in lines[position - 1]):
+            hunk = []
+            for i in range(position + 1, len(lines)):
+                is_header = lines[i].startswith("--- ") and "".join(lines[i + 1 : i + 2])[:4] == "+++ "
+                if lines[i][:1] not in " +-\\" or is_header:
+                    break
+                hunk.append(lines[i])
+            old, new = ("".join(f"{h[1:]}\n" for h in hunk if h[:1] in side) for side in (" -", " +"))
+            yield label, old.strip("\n"), new.strip("\n")
+
+
+def _whole_files(answer: str, snapshot: Snapshot, shown: Sequence[str]) -> Iterator[tuple[str, str]]:
+    blocks = split_blocks(answer)[1]
+    if not blocks and _defined(answer):  # bare code, with no fence
+        blocks = [Block("", "", answer)]
+    found: dict[str, list[str]] = {}
+    for block in blocks:
+        path = _path_in(block.label, snapshot, shown)
+        is_prose = block.language in _NOT_CODE and not (path or shown[0]).endswith(block.language)
+        if block.text.strip() and not is_prose:
+            names = _defined(block.text)
+            homes = [p for p in shown if names & _defined(text_of(p, snapshot[p]))]
+            found.setdefault(path or _only(homes or shown), []).append(block.text)
+    if not found:
+        raise EditError("The reply holds no code.")
+    for path, texts in found.items():
+        old = text_of(path, snapshot[path]) if path in snapshot else ""
+        # Replies often quote the old code first, and end with an example of use.
+        texts = [text for text in texts if text.strip() not in old] or texts
+        texts = [text for text in texts if _defined(text) & _defined(old)] or texts
+        if len(set(texts)) > 1 and not all(map(_defined, texts)):
+            raise EditError(f"The reply has {len(texts)} different code blocks for {path}.")
+        yield from ((path, text) for text in texts)
+
+
+def _as_file(path: str, old: str, new: str, may_remove: bool) -> str:
+    _refuse_placeholders(old, new)
+    if path.endswith(".py") and (merged := merge_definitions(old, new, may_remove)) is not None:
+        return merged
+    before, after = ({line.strip() for line in lines_of(text)} - {""} for text in (old, new))
+    keeps_definitions = bool(_defined(old)) and _defined(old) <= _defined(new)
+    if len(before) > 3 and len(after) < len(before) / 2 and not keeps_definitions:
+        raise EditError(f"The reply holds only a part of {path}, and does not say where it goes.")
+    return new
+
+
+def _refuse_placeholders(old: str, new: str) -> None:
+    known = [line.strip() for line in lines_of(old)]
+    for line in map(str.strip, lines_of(new)):
+        if line in known:
+            known.remove(line)
+        elif _PLACEHOLDER.search(line) and not re.match(r"\.\.\.\s?[\w(\[{]|[(\[]\s*\.\.\.\w", line):
+            raise EditError(f"The reply has a placeholder in place of code: {line[:80]}")
+
+
+def _defined(text: str) -> set[str]:
+    module = parse_python(textwrap.dedent(text))
+    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    return {node.name for node in ast.walk(module) if isinstance(node, kinds)} if module else set()
+
+
+def _path_in(label: str, snapshot: Snapshot, shown: Sequence[str]) -> str | None:
+    for line in label.split("\n"):
+        bare = re.sub(r"^[\s#*`]*([Ff]ile(name)?:)?[\s*`]*|[\s*`:]*$", "", line)
+        words = [bare, *re.findall(r"[\w./-]+\.\w+", line)]
+        if path := next((word for word in words if word in snapshot), None):
+            return path
+        if matches := [p for p in shown if any(p.endswith("/" + word) for word in words)]:
+            return _only(matches)
+        # A pasted snippet has no name that a model could know, so it may make one up.
+        if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w*", bare) and (len(snapshot) > 1 or "/" in bare or "test" in bare):
+            return bare.removeprefix("./")
+    return None
+
+
+def _only(paths: Sequence[str]) -> str:
+    if len(paths) != 1:
+        raise EditError("The reply does not say which file to change.")
+    return paths[0]

@@ -1,0 +1,45 @@
+"""Makes imports find the copy, however the original is installed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+
+
+def prefer_the_copy() -> None:
+    copy, original = os.environ["BONSAI_COPY"], os.environ.get("BONSAI_ORIGINAL")
+    if original and original != copy:
+        finder = _CopyFinder(original, copy)
+        sys.path[:] = [finder.twin(entry) or entry for entry in sys.path]
+        sys.meta_path.insert(0, finder)
+    # Ahead of an installed release of the project, but behind the standard library.
+    packages = next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")), None)
+    place = len(sys.path) if packages is None else packages
+    sys.path[place:place] = filter(None, os.environ["BONSAI_SOURCES"].split(os.pathsep))
+
+
+class _CopyFinder:
+    """Editable installs may map a package to its folder with a finder instead of a path entry."""
+
+    def __init__(self, original: str, copy: str):
+        self.original, self.copy = original, copy
+
+    def twin(self, path: str) -> str | None:
+        real = os.path.realpath(path) + os.sep
+        if not os.path.isabs(path) or not real.startswith(self.original + os.sep):
+            return None
+        twin = os.path.normpath(os.path.join(self.copy, os.path.relpath(real, self.original)))
+        is_copied = os.path.realpath(twin) == twin  # dependencies are links back to the original
+        return twin if is_copied and os.path.exists(twin) else None
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        for finder in sys.meta_path:
+            # pytest's hook must stay first for test modules, so it keeps whatever it finds.
+            find = None if finder is self else getattr(finder, "find_spec", None)
+            spec: ModuleSpec | None = find(name, path, target) if find else None
+            if spec:
+                twin = spec.has_location and spec.origin and self.twin(spec.origin)
+                return spec_from_file_location(name, twin) if twin else spec
+        return None

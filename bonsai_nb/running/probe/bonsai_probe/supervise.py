@@ -1,0 +1,79 @@
+"""Confines a command with Landlock, and ends all its descendants when it or its owner ends.
+
+Usage: supervise.py OPTIONS_JSON COMMAND...    With no command, prints Landlock's version.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import signal
+import struct
+import sys
+
+libc = ctypes.CDLL(None, use_errno=True)
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
+PARENT_DEATH_SIGNAL, CHILD_SUBREAPER, NO_NEW_PRIVILEGES = 1, 36, 38
+WRITE_FILE, REMOVE_AND_MAKE, REFER, TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
+CONNECT_TCP, SOCKETS_AND_SIGNALS = 2, 3
+
+
+def call(*arguments: object) -> int:
+    answer: int = libc.syscall(*arguments)
+    if answer < 0:
+        raise OSError(ctypes.get_errno(), "Landlock: " + os.strerror(ctypes.get_errno()))
+    return answer
+
+
+def version() -> int:
+    return call(CREATE_RULESET, None, 0, 1)
+
+
+def confine(writable: list[str], network: bool) -> None:
+    abi = version()
+    writes = WRITE_FILE | REMOVE_AND_MAKE | REFER | TRUNCATE
+    blocked = CONNECT_TCP if abi >= 4 and not network else 0
+    attributes = struct.pack("QQQ", writes, blocked, SOCKETS_AND_SIGNALS if abi >= 6 else 0)
+    ruleset = call(CREATE_RULESET, attributes, len(attributes), 0)
+    for path in filter(os.path.exists, writable):
+        allowed = writes if os.path.isdir(path) else WRITE_FILE | TRUNCATE
+        call(ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, os.open(path, os.O_PATH)), 0)
+    libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    call(RESTRICT_SELF, ruleset, 0)
+
+
+def end_descendants() -> None:
+    """Orphans come to us as children, so killing our children until none is left gets them all."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            for pid in filter(str.isdigit, os.listdir("/proc")):
+                with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stream:
+                    if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                        os.kill(int(pid), signal.SIGKILL)
+            os.wait()
+
+
+def main(options: str = "", *command: str) -> int:
+    if not command:
+        print(version())
+        return 0
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    libc.prctl(PARENT_DEATH_SIGNAL, int(signal.SIGTERM), 0, 0, 0)
+    libc.prctl(CHILD_SUBREAPER, 1, 0, 0, 0)
+    pid = os.fork()
+    if not pid:
+        if rules := json.loads(options):
+            confine(**rules)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execvp(command[0], command)
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        return code if code >= 0 else 128 - code
+    finally:
+        end_descendants()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

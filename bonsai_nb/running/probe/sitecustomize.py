@@ -1,0 +1,25 @@
+"""Python imports this at start-up, in every interpreter that a check starts."""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+from bonsai_probe import imports
+
+# This module hides the interpreter's own, so run that too.
+_here = os.path.dirname(__file__)
+_hidden = PathFinder.find_spec(__name__, [entry for entry in sys.path if entry != _here])
+if _hidden and _hidden.loader:
+    _hidden.loader.exec_module(module_from_spec(_hidden))
+
+imports.prefer_the_copy()
+
+if "BONSAI_TASK" in os.environ:
+    from bonsai_probe import report, unittest_hook
+
+    unittest_hook.install()
+    if report.load(os.environ["BONSAI_TASK"]).get("screen") == "cold":
+        from bonsai_probe import screen
+
+        screen.serve_cold()

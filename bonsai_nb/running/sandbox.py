@@ -1,0 +1,156 @@
+"""Confinement: bubblewrap where it works, else Landlock. docs/safety.md says what each stops."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from bonsai_nb.core import process
+from bonsai_nb.core.config import Settings, home
+from bonsai_nb.core.errors import CheckError
+from bonsai_nb.core.project import is_shared_folder
+from bonsai_nb.core.secrets import HOME_STORES, OUR_KEYS
+from bonsai_nb.running.workspace import Workspace
+
+Kind = Literal["bubblewrap", "landlock", "none"]
+
+PROBE = Path(__file__).resolve().parent / "probe"
+_SUPERVISE = [sys.executable, "-I", "-S", str(PROBE / "bonsai_probe" / "supervise.py")]
+_BUBBLEWRAP = [
+    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+]
+_HARMLESS_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT")
+# These would make a run skip its assertions, read old bytecode, or think itself part of ours.
+_MISLEADING_VARIABLES = (
+    *("BONSAI_", "JPY_", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "NODE_TEST_CONTEXT"),
+    *("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX", "FORCE_COLOR", "CLICOLOR", "SSH_AUTH_SOCK"),
+)
+
+
+@cache
+def works(kind: Kind) -> bool:
+    """Tries it: a kernel or a security module may refuse what is installed."""
+    if sys.platform != "linux":
+        return False
+    if kind == "landlock":  # before version 3 it cannot stop a file being truncated
+        answer = process.run(_SUPERVISE, 20)
+        return answer.exit_code == 0 and int(answer.output) >= 3
+    program = shutil.which("bwrap")
+    return bool(program and process.run([program, *_BUBBLEWRAP, "true"], 20).exit_code == 0)
+
+
+def choose(settings: Settings) -> Kind:
+    if settings.confinement == "auto":
+        return "bubblewrap" if works("bubblewrap") else "landlock" if works("landlock") else "none"
+    if not works(settings.confinement):
+        origin = settings.origin("confinement")
+        raise CheckError(f"{settings.confinement}, chosen by {origin}, does not work here.")
+    return settings.confinement
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    kind: Kind
+    settings: Settings
+    foreign: bool = False  # someone else's code: it also loses the home folder and the environment
+
+    def __str__(self) -> str:
+        if self.kind == "none":
+            return "not confined"
+        name = "bubblewrap" if self.kind == "bubblewrap" else "Landlock (writes and TCP only)"
+        granted = [g for g in ("network", "read", "write", "env") if getattr(self.settings, g)]
+        return name + (f", granted {', '.join(granted)}" if granted else "")
+
+    def environment(self, workspace: Workspace) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name in self.settings.env
+            or (name in _HARMLESS_VARIABLES if self.foreign else _is_passed_on(name))
+        }
+        private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(workspace.tmp))
+        caches = ("MPLCONFIGDIR", "npm_config_cache", "GOCACHE", "NUMBA_CACHE_DIR")
+        private |= {name: str(workspace.tmp / name.lower()) for name in caches}
+        if self.foreign:
+            private["HOME"] = str(workspace.tmp)
+        return kept | private | {"PWD": str(workspace.inside), "MPLBACKEND": "Agg"}
+
+    def wrap(self, argv: Sequence[str], workspace: Workspace, needs: Sequence[Path]) -> list[str]:
+        """The command that runs `argv` confined. `needs` stay readable even in a hidden folder."""
+        writable = [path.expanduser().resolve() for path in self.settings.write]
+        if self.kind == "bubblewrap":
+            network = ["--share-net"] if self.settings.network else []
+            mounts = [str(word) for m in self._mounts(workspace, needs, writable) for word in m]
+            program = str(shutil.which("bwrap"))
+            place = ["--chdir", str(workspace.inside)]
+            return [program, *_BUBBLEWRAP, *network, *mounts, *place, "--", *argv]
+        if sys.platform != "linux":
+            return list(argv)
+        devices = [f"/dev/{name}" for name in ("null", "zero", "full", "tty", "ptmx", "pts", "shm")]
+        paths = [*map(str, [workspace.scratch, *writable]), *devices]
+        rules = {"writable": paths, "network": self.settings.network}
+        return [*_SUPERVISE, json.dumps(rules if self.kind == "landlock" else None), *argv]
+
+    def hidden(self) -> list[Path]:
+        """Folders that look empty from inside bubblewrap. They hold other programs' sockets."""
+        folders = [Path("/tmp"), Path(tempfile.gettempdir()), Path("/run"), Path("/var/tmp")]
+        folders += [Path.home()] if self.foreign and Path.home() != Path("/") else []
+        return sorted({folder.resolve() for folder in folders if folder.is_dir()})
+
+    def stores(self) -> list[Path]:
+        ours = [home("config") / "config.toml", home("data")]
+        return [*(Path.home() / name for name in HOME_STORES), *ours]
+
+    def _mounts(
+        self, workspace: Workspace, needs: Sequence[Path], writable: list[Path]
+    ) -> Iterator[tuple[object, ...]]:
+        """In order, as a later mount covers an earlier one."""
+        project, hidden = workspace.project, self.hidden()
+        for folder in hidden:
+            stand_in = workspace.scratch / f"hidden-{hidden.index(folder)}"
+            stand_in.mkdir(exist_ok=True)
+            yield "--bind", stand_in, folder
+
+        readable = [path.expanduser().resolve() for path in self.settings.read]
+        beside = [project.folder / name for name in workspace.links] if project.folder else []
+        wanted = [*needs, Path("/etc/resolv.conf"), *beside]
+        if project.folder and not self.foreign and not is_shared_folder(project.folder):
+            wanted.append(project.folder)
+        shown = {
+            path
+            for path in {*wanted, *(path.resolve() for path in wanted)}
+            if path.exists() and any(folder in path.parents for folder in hidden)
+        }
+        for path in sorted(shown):
+            if shown.isdisjoint(path.parents):
+                yield "--ro-bind", path, path
+
+        for path in [*self.stores(), *project.withheld]:
+            is_covered = workspace.mounted and workspace.inside in path.parents
+            real = path.resolve()
+            is_seen = set(hidden).isdisjoint(real.parents) or not shown.isdisjoint(real.parents)
+            if real.exists() and is_seen and not is_covered:
+                yield ("--tmpfs", real) if real.is_dir() else ("--ro-bind", os.devnull, real)
+        grants = [("--ro-bind", path) for path in readable] + [("--bind", p) for p in writable]
+        for how, path in grants:
+            if not path.exists():
+                raise CheckError(f"{path} is granted to the check, but does not exist.")
+            yield how, path, path
+
+        yield "--bind", workspace.scratch, workspace.scratch
+        if workspace.mounted:
+            yield "--bind", workspace.copy, workspace.inside
+            for path in beside:
+                if path.exists() and not path.is_symlink():
+                    yield "--bind" if path in writable else "--ro-bind", path, path
+
+
+def _is_passed_on(name: str) -> bool:
+    return name not in OUR_KEYS and not name.startswith(_MISLEADING_VARIABLES)

@@ -1,0 +1,177 @@
+"""Grows children on a node: a move proposes, the tree records, and the judge runs each at once."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bonsai_nb.core import limits
+from bonsai_nb.core.config import Settings
+from bonsai_nb.core.edits import unified_diff
+from bonsai_nb.core.errors import CheckError, InputError, ModelError
+from bonsai_nb.core.events import Noted
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.snapshot import fingerprint
+from bonsai_nb.core.tree import Branch, Candidate
+from bonsai_nb.core.verdict import BEST_FIRST, first_obstacle
+from bonsai_nb.fixing.ask import ask
+from bonsai_nb.fixing.prompts import Brief, build_prompt
+from bonsai_nb.fixing.search import Search
+from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
+from bonsai_nb.models.replies import fenced
+from bonsai_nb.session.judge import Judge
+
+_MORE = "Raise n for more."
+
+
+@dataclass
+class Growth:
+    """One request for `count` children of `parent`."""
+
+    parent: Branch
+    activity: str
+    count: int
+    hint: str
+    instructions: str
+    context: str  # what else makes a call the same call as in an earlier run
+    settings: Settings
+    judge: Judge
+    job: Job
+    say: Callable[[str], None]
+    prepare: Callable[[], None]  # brings the tree's results up to date
+
+    def __post_init__(self) -> None:
+        if type(self.count) is not int or not 1 <= self.count <= limits.BRANCHES:
+            raise InputError(f"n must be a whole number from 1 to {limits.BRANCHES}.")
+        self.tree = self.judge.tree
+
+    def grow(self) -> list[Branch]:
+        if self.settings.model == SEARCH and self.activity == "fix":
+            return self._search()
+        return self._ask()
+
+    def _key(self, part: object) -> str:
+        """Leaves out the failure's text, which has times and addresses that vary between runs."""
+        call = (self.parent.uid, self.activity, self.hint, self.instructions, self.context)
+        return "" if self.job.clicked else fingerprint(call, self.settings.model, part)
+
+    def _get_ready(self) -> None:
+        self.tree.require_room(self.parent, self.count)
+        self.judge.require_runnable(self.parent)
+        self.prepare()
+        root = self.judge.result(self.tree.root(self.parent))
+        if why := root and first_obstacle(root, self.judge.waived(self.parent)):
+            raise CheckError(f"{why} Or set that test aside with waive(name).")
+
+    # With a model
+
+    def _ask(self) -> list[Branch]:
+        model, tree, job = choose_model(self.settings), self.tree, self.job
+        keys = [self._key(index) for index in range(self.count)]
+        known = {i: tree.by_key[key].id for i, key in enumerate(keys) if key in tree.by_key}
+        grown = {index: tree.branches[uid] for index, uid in known.items()}
+        due = [index for index in range(self.count) if index not in grown]
+        if not due:
+            self.say(f"{self._tally(list(grown.values()))}, from the record. {_MORE}")
+            return list(grown.values())
+
+        self._get_ready()
+        capacity = model.connect(job)
+        brief = self._brief()
+        prompt = build_prompt(brief, capacity.context)
+        # A click goes on where its siblings left off, so that it tries other strategies.
+        siblings = sum(c.provenance.activity == self.activity for c in self.parent.children)
+        offset = siblings if job.clicked else 0
+        turn, failures = threading.Semaphore(capacity.parallel), list[ModelError]()
+
+        def branch(index: int) -> None:
+            step = f"branch {index + 1}"
+            try:
+                with turn:
+                    job.stop_if_cancelled()
+                    candidate = ask(model, brief, prompt, index + offset, job, step)
+                # Recorded before it is run: the reply is what cannot be had again for free.
+                grown[index] = tree.grow(self.parent, candidate, keys[index])
+                job.progress(step, "running the check")
+                self.judge.run(grown[index], job)
+            except ModelError as error:
+                failures.append(error)
+            finally:
+                job.progress(step, None)
+
+        for index in due:
+            job.progress(f"branch {index + 1}", "waiting")
+        job.map(branch, due, capacity.parallel + (os.cpu_count() or 1))
+        if not grown:
+            raise failures[0]
+        branches = [grown[index] for index in sorted(grown)]
+        notes = [f"{self._tally(branches)}.", *{b.provenance.warning for b in branches}]
+        if failures:
+            notes.append(f"{len(failures)} more gave no reply. {failures[0]}")
+        self._note(" ".join(filter(None, notes)))
+        return branches
+
+    def _brief(self) -> Brief:
+        parent, tree, attempt = self.parent, self.tree, ""
+        verdict = self.judge.verdict(parent)
+        source = next(b for b in parent.lineage() if not b.provenance.problem)
+        snapshot = self.judge.judged(source)
+        if verdict.name == "INVALID":
+            attempt = f"The last reply could not be used. {verdict.reason}"
+        elif parent.parent and verdict.name in ("FAIL", "PARTIAL"):
+            diff = unified_diff(tree.base(parent), snapshot, parent.changes).decode(errors="replace")
+            tried = fenced(diff[:3000], "diff")
+            attempt = f"This change is in the code above:\n{tried}\nIt fell short. {verdict.reason}"
+        return Brief(
+            self.activity,
+            snapshot,
+            parent.planted.main,
+            self.judge.check,
+            self.judge.result(source),
+            self.hint,
+            self.instructions,
+            attempt,
+        )
+
+    # With no model
+
+    def _search(self) -> list[Branch]:
+        tree, judge, parent, key = self.tree, self.judge, self.parent, self._key(self.count)
+        if isinstance(earlier := tree.by_key.get(key), Noted):
+            self.say(f"From the record: {earlier.text} {_MORE}")
+            return [tree.branches[uid] for uid in earlier.nodes]
+        self._get_ready()
+        result = judge.result(parent)
+        targets = [t for t in result.failing if t not in judge.waived(parent)] if result else []
+        if not result or not targets:
+            why = "nothing fails here" if judge.check and result else "it needs a check that fails"
+            self.say(f"The search has nothing to go on: {why}. {HOW_TO_CHOOSE}")
+            return []
+
+        def twin(candidate: Candidate) -> Branch | None:
+            digest = tree.snapshot(parent).changed(candidate.changes).digest
+            return next((child for child in parent.children if child.digest == digest), None)
+
+        search = Search(judge.judged(parent), result, targets, judge.runner, self.job, self.count, self.hint)
+        if self.job.clicked:  # a click asks for more than is there already
+            search.is_known = lambda candidate: twin(candidate) is not None
+        found = []
+        for candidate in search:
+            self.job.progress("search", f"confirming fix {len(found) + 1} with a full run")
+            if judge.holds_up(parent, candidate, self.job):
+                found.append(twin(candidate) or tree.grow(parent, candidate))
+                search.kept += 1
+        tried = f"The search tried {search.tried:,} edits in {search.screening_seconds:.1f} s"
+        other = " new" * bool(self.job.clicked and parent.children)
+        nothing = f"{tried} and found no{other} fix ({search.ending}). {HOW_TO_CHOOSE}"
+        self._note(f"{tried}: {self._tally(found)}." if found else nothing, key, found)
+        return found
+
+    def _note(self, text: str, key: str = "", nodes: list[Branch] | None = None) -> None:
+        self.tree.add(Noted(text=text, key=key, nodes=[node.uid for node in nodes or ()]))
+        self.say(text)
+
+    def _tally(self, branches: list[Branch]) -> str:
+        counts = Counter(self.judge.verdict(branch).name for branch in branches)
+        return ", ".join(f"{counts[name]} {name}" for name in BEST_FIRST if counts[name])

@@ -1,0 +1,127 @@
+"""The handle that users get for a node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bonsai_nb.core.check import Result
+from bonsai_nb.core.edits import text_of, unified_diff
+from bonsai_nb.core.events import Provenance
+from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.tree import Branch
+from bonsai_nb.core.verdict import Name, is_added
+
+if TYPE_CHECKING:
+    from bonsai_nb.session.session import Session
+
+
+@dataclass(frozen=True, repr=False)
+class Node:
+    """One version of the code. Its verdict is always for the session's present check."""
+
+    session: Session
+    branch: Branch
+
+    def __repr__(self) -> str:
+        made = ", ".join(filter(None, [self.provenance.model, self.provenance.strategy]))
+        return f"<Node {self.id} {self.activity}{made and f' ({made})'} {self.verdict}>"
+
+    @property
+    def id(self) -> int:
+        return self.branch.id
+
+    @property
+    def parent(self) -> Node | None:
+        return self.branch.parent and Node(self.session, self.branch.parent)
+
+    @property
+    def children(self) -> list[Node]:
+        return [node for node in self.session.nodes if node.branch.parent is self.branch]
+
+    @property
+    def activity(self) -> str:
+        return self.provenance.activity
+
+    @property
+    def provenance(self) -> Provenance:
+        """The model, strategy, prompt, reply, reasoning, tokens, time and any warning."""
+        return self.branch.provenance
+
+    @property
+    def verdict(self) -> Name:
+        return self.session.judge.verdict(self.branch).name
+
+    @property
+    def reason(self) -> str:
+        return self.session.judge.verdict(self.branch).reason
+
+    @property
+    def result(self) -> Result | None:
+        """What the check gave, under the tests that the node started from."""
+        return self.session.judge.result(self.branch)
+
+    @property
+    def own_result(self) -> Result | None:
+        """What the check gave under the node's own edits to the tests, if it made any."""
+        return self.session.judge.own_result(self.branch)
+
+    @property
+    def duplicate_of(self) -> Node | None:
+        """The first node that has exactly this code."""
+        first = self.session.tree.first_with[self.branch.planted.id, self.branch.digest]
+        is_original = first is self.branch or self.provenance.problem
+        return None if is_original else Node(self.session, first)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.session.tree.snapshot(self.branch)
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The text of the file that the session started from, and of each file changed since."""
+        snapshot, paths = self.snapshot, [self.branch.planted.main, *sorted(self.branch.changes)]
+        return {path: text_of(path, snapshot[path]) for path in paths if path and path in snapshot}
+
+    @property
+    def code(self) -> str:
+        """The file that the session started from. For a folder, the changed files."""
+        files = self.files
+        if main := self.branch.planted.main:
+            return files.get(main, "")
+        return "\n".join(text for path, text in files.items() if not is_added(path))
+
+    @property
+    def diff(self) -> str:
+        """What `apply` would do: the change from the root, as `git apply` reads it."""
+        return self.diff_from(Node(self.session, self.session.tree.root(self.branch)))
+
+    def diff_from(self, other: Node) -> str:
+        mains = filter(None, [self.branch.planted.main, other.branch.planted.main])
+        paths = {*self.branch.changes, *other.branch.changes, *mains}
+        diff = unified_diff(other.snapshot, self.snapshot, paths)
+        return diff.decode(errors="surrogateescape")
+
+    def fix(self, n: int = 4, hint: str | None = None, model: str | None = None) -> list[Node]:
+        """Grows up to `n` candidate fixes, and runs each. The same call again replays them."""
+        return self.session.grow(self, "fix", n, hint, model)
+
+    def edit(self, code: str, path: str | None = None) -> Node:
+        """Grows a child with your own text for one file, and runs it."""
+        return self.session.edit(self, code, path)
+
+    def trim(self) -> None:
+        """Hides this node and its descendants. `Session.undo` brings them back."""
+        self.session.act("trim", self)
+
+    def apply(self) -> None:
+        """Writes this node's changes to the project: all of them or, on a conflict, none."""
+        self.session.act("apply", self)
+
+    def accept_tests(self) -> None:
+        """Judges this node and its descendants by its own edits to the tests."""
+        self.session.act("accept", self)
+
+    def waive(self, test: str) -> None:
+        """Sets a named test aside, for the whole tree."""
+        self.session.act("waive", self, test)

@@ -1,0 +1,169 @@
+"""Seeds one-token faults at random into real libraries, and asks `search` to repair each.
+
+    python tests/benchmarks/search_repair.py [--faults 10] [--seed 1] [LIBRARY...]
+
+The seeder shares no code or tables with the search. It draws a kind of token, then a token of
+that kind inside any function, then a replacement, and keeps the fault if the suite notices it.
+"""
+
+import argparse
+import ast
+import io
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+import tokenize
+from collections import defaultdict
+from pathlib import Path
+
+from libraries import environment, sdist
+
+import bonsai_nb as bonsai
+
+LIBRARIES = {  # version, source folder, tests, what the tests need
+    "sqlparse": ("0.5.1", "sqlparse", "tests", []),
+    "humanize": ("4.10.0", "src/humanize", "tests", ["freezegun==1.5.5"]),
+    "click": ("8.1.8", "src/click", "tests", []),
+    "jinja2": ("3.1.5", "src/jinja2", "tests", ["markupsafe==3.0.2", "trio==0.27.0"]),
+    "toolz": ("1.0.0", "toolz", "toolz", []),
+    "semver": ("3.0.2", "src/semver", "tests", ["pytest-cov==6.0.0"]),
+    "markdown": ("3.7", "markdown", "tests/test_syntax", []),
+}
+GROUPS = {
+    "comparison": ["<", "<=", ">", ">=", "==", "!="],
+    "arithmetic": ["+", "-", "*", "/", "//", "%"],
+    "assignment": ["+=", "-=", "*="],
+    "logic": ["and", "or"],
+    "boolean": ["True", "False"],
+    "jump": ["break", "continue"],
+    "builtin": ["min", "max", "any", "all", "len", "sum", "abs", "int", "str", "list", "sorted"],
+}
+
+
+def spots(path):
+    """Yields (kind, token, replacements) for the tokens inside functions."""
+    text = path.read_text()
+    functions = [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.FunctionDef)]
+    tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
+    for function in functions:
+        inner = list(ast.walk(function))
+        local = {n.arg for n in inner if isinstance(n, ast.arg)} - {"self", "cls"}
+        local |= {n.id for n in inner if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
+        attributes = {n.attr for n in inner if isinstance(n, ast.Attribute)}
+        reads = {
+            (n.lineno, n.col_offset)
+            for n in inner
+            if isinstance(n, ast.Name) and type(n.ctx) is ast.Load
+        }
+        for before, token in zip(tokens, tokens[1:], strict=False):
+            word = token.string
+            if not function.body[0].lineno <= token.start[0] <= function.end_lineno:
+                continue
+            if before.string == "." and word in attributes:
+                yield "attribute", token, sorted(attributes)
+            elif token.start in reads and word in local:
+                yield "variable", token, sorted(local)
+            elif word.isdigit():
+                yield "number", token, [str(int(word) + 1), str(abs(int(word) - 1))]
+            elif word == "not":
+                yield "negation", token, [""]
+            else:
+                yield from ((kind, token, group) for kind, group in GROUPS.items() if word in group)
+
+
+def seed_fault(rng, by_kind, notices):
+    while True:
+        kind = rng.choice(sorted(by_kind))
+        path, token, options = rng.choice(by_kind[kind])
+        options = [option for option in options if option != token.string]
+        if not options:
+            continue
+        original, new = path.read_text(), rng.choice(options)
+        lines = io.StringIO(original).readlines()
+        (row, start), (_, end) = token.start, token.end
+        lines[row - 1] = lines[row - 1][:start] + new + lines[row - 1][end:]
+        try:
+            compile("".join(lines), "fault", "exec")
+        except SyntaxError:
+            continue
+        path.write_text("".join(lines))
+        if notices():
+            return kind, path, original, f"{path.name}:{row} {token.string!r} -> {new!r}"
+        path.write_text(original)
+
+
+def measure(name, faults, seed):
+    version, source, tests, needs = LIBRARIES[name]
+    command = [str(environment(["pytest==8.3.5", *needs])), "-m", "pytest", "-q", tests]
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Path(shutil.copytree(sdist(name, version), f"{scratch}/{name}"))
+        env = os.environ | {"PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "1"}
+
+        def fails(*arguments):
+            argv = [*command[:-1], "-x", "-pno:cacheprovider", *(arguments or [tests])]
+            try:
+                run = subprocess.run(argv, cwd=project, env=env, capture_output=True, timeout=30)
+            except subprocess.TimeoutExpired:
+                return True
+            return run.returncode != 0
+
+        assert not fails(), f"{name}'s own suite does not pass"
+        by_kind = defaultdict(list)
+        for path in sorted((project / source).rglob("*.py")):
+            for kind, token, options in spots(path) if "tests" not in path.parts else ():
+                by_kind[kind].append((path, token, options))
+        rng = random.Random(f"{name}{seed}")
+        for _ in range(faults):
+            kind, path, original, fault = seed_fault(rng, by_kind, fails)
+            session = bonsai.Session(project, command, model="search", timeout=40)
+            said = []
+            session.say = said.append
+            started = time.monotonic()
+            try:
+                session.fix(n=1)
+            except bonsai.BonsaiError as error:
+                said.append(str(error))
+            row = {"kind": kind, "seconds": time.monotonic() - started, "repaired": bool(session.best)}
+            fixed = session.best and session.best.files.get(path.relative_to(project).as_posix())
+            row["exact"] = bool(fixed) and ast.dump(ast.parse(fixed)) == ast.dump(ast.parse(original))
+            counts = re.search(r"tried ([\d,]+) edits in ([\d.]+) s", said[-1])
+            row["tried"] = int(counts[1].replace(",", "")) if counts else 0
+            row["screening"] = float(counts[2]) if counts else 0
+            # The cheapest honest alternative: a fresh pytest that runs one failing test.
+            target = session.root.result.failing[0]
+            started = time.monotonic()
+            fails(target if "::" in target else tests)
+            row["fresh"] = time.monotonic() - started if session.root.result.ending == "finished" else None
+            path.write_text(original)
+            outcome = "exact" if row["exact"] else "repaired" if row["repaired"] else "MISSED"
+            print(f"{name:9}{outcome:9}{row['seconds']:4.0f} s  {fault}  {said[-1][:110]}", flush=True)
+            yield row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
+    parser.add_argument("--faults", type=int, default=10, help="for each library")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    rows = [row for name in options.libraries for row in measure(name, options.faults, options.seed)]
+
+    for kind in [*sorted({row["kind"] for row in rows}), "all"]:
+        group = [row for row in rows if kind in ("all", row["kind"])]
+        repaired, exact = (sum(row[key] for row in group) for key in ("repaired", "exact"))
+        print(f"{kind:12}{len(group):3} faults, {repaired:3} repaired, {exact:3} exactly")
+    timed = [row for row in rows if row["fresh"] and row["tried"]]
+    tried, seconds = (sum(row[key] for row in timed) for key in ("tried", "screening"))
+    fresh = sum(row["tried"] * row["fresh"] for row in timed)
+    print(f"{tried / seconds:.0f} candidates a second on {os.cpu_count()} cores, start-up included")
+    print(f"{fresh / seconds:.0f} times a fresh pytest for each ({tried / fresh:.2f} a second)")
+    print(f"median time to a fix: {statistics.median(r['seconds'] for r in rows if r['repaired']):.0f} s")
+
+
+if __name__ == "__main__":
+    main()
