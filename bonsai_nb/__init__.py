@@ -14,3 +14,25 @@ from bonsai_nb.core.errors import (
 from bonsai_nb.session.loading import load
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.session import Session
+from bonsai_nb.ui import notebook as _notebook
+from bonsai_nb.ui.notebook import load_ipython_extension
+from bonsai_nb.ui.progress import download
+
+__all__ = [
+    "BonsaiError",
+    "Cancelled",
+    "CheckError",
+    "ConflictError",
+    "ConsentError",
+    "EditError",
+    "InputError",
+    "ModelError",
+    "Node",
+    "RecordError",
+    "Session",
+    "download",
+    "load",
+    "load_ipython_extension",
+]
+
+_notebook.register()

@@ -63,10 +63,14 @@ def locate(snapshot: Snapshot, text: str, executed: Executed = {}) -> list[Locat
         if language_of(path) and is_text(file) and not is_test_path(path)
     }
     query = Counter(_terms(text))
-    whole = dict(zip(sources, _bm25([f"{p} {p} {t}" for p, t in sources.items()], query), strict=True))
+    whole = dict(
+        zip(sources, _bm25([f"{p} {p} {t}" for p, t in sources.items()], query), strict=True)
+    )
     frames = frames_in(text, sources)
     likely = sorted(sources, key=lambda path: -whole[path])[:_SHORTLIST]
-    shortlist = dict.fromkeys([*likely, *(f.path for f in frames), *executed.keys() & sources.keys()])
+    shortlist = dict.fromkeys(
+        [*likely, *(f.path for f in frames), *executed.keys() & sources.keys()]
+    )
     spans = [(path, span) for path in shortlist for span in functions_of(path, sources[path])]
     lines = {path: lines_of(sources[path]) for path in shortlist}
     bodies = [

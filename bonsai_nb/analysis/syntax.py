@@ -61,11 +61,15 @@ def merge_definitions(old: str, new: str, may_remove: bool = False) -> str | Non
     body = after.body[0].body if is_indented and isinstance(after.body[0], ast.If) else after.body
     old_lines, new_lines = lines_of(old), [""] * is_indented + lines_of(new)
     theirs, ours = _by_name(body), _by_name(before.body)
-    methods = [m for c in ours.values() if isinstance(c, ast.ClassDef) for m in _definitions(c.body)]
+    methods = [
+        m for c in ours.values() if isinstance(c, ast.ClassDef) for m in _definitions(c.body)
+    ]
 
     def home(node: Definition) -> Definition | None:
         namesakes = [method for method in methods if method.name == node.name]
-        is_method = is_indented or ast.unparse(getattr(node, "args", node)).startswith(("self", "cls"))
+        is_method = is_indented or ast.unparse(getattr(node, "args", node)).startswith(
+            ("self", "cls")
+        )
         found = namesakes[0] if len(namesakes) == 1 else None
         return found if found and (is_method or node.name not in ours) else ours.get(node.name)
 
@@ -120,7 +124,9 @@ def merge_definitions(old: str, new: str, may_remove: bool = False) -> str | Non
         elif isinstance(node, Definition) and anchor is not top:
             place = line_range(anchor).start - 1
             splices.append((place, place, [*text(node, anchor), ""]))
-        elif isinstance(node, Definition) or (_assigned(node) and node.lineno < max(d.lineno for d in theirs.values())):
+        elif isinstance(node, Definition) or (
+            _assigned(node) and node.lineno < max(d.lineno for d in theirs.values())
+        ):
             place = line_range(top).start - 1
             splices.append((place, place, [*text(node), "", ""]))
     for start, end, lines in reversed(sorted(splices, key=lambda splice: splice[:2])):

@@ -23,17 +23,24 @@ class Check:
     source: str = ""
     argv: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()  # earlier notebook cells, whose state the code starts from
+    inline: bool = False  # the code's own assertions are the check
     by_model: str = ""  # the model that wrote `source`, whose word alone verifies nothing
 
     def __bool__(self) -> bool:
-        return bool(self.source or self.argv)
+        return bool(self.source or self.argv or self.inline)
 
     def __str__(self) -> str:
-        return self.source or shlex.join(self.argv)
+        return "the assertions in the code" if self.inline else self.source or shlex.join(self.argv)
 
     @cached_property
     def digest(self) -> str:
+        """Names what is run. How the result is read does not come into it."""
         return fingerprint(self.source, self.argv, self.setup)
+
+    @property
+    def wording(self) -> str:
+        """Names what the user wrote. The earlier cells differ between a day's work and a Run All."""
+        return fingerprint(self.source, self.argv)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,9 @@ def differences(
     shortest = min(len(old), len(new))
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
     tail = next((i for i in range(shortest - head) if old[~i] != new[~i]), shortest - head)
-    matcher = difflib.SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+    matcher = difflib.SequenceMatcher(
+        None, old[head : len(old) - tail], new[head : len(new) - tail]
+    )
     for tag, start, end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
             yield head + start, head + end, head + new_start, head + new_end

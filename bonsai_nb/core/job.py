@@ -17,6 +17,7 @@ class Job:
     title: str = ""
     clicked: bool = False  # a click is always new; a call may be a replay
     on_change: Callable[[], None] = lambda: None
+    is_slow: bool = False  # worth a progress line
     steps: dict[str, str] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
 

@@ -100,7 +100,9 @@ def read_surroundings(folder: Path, files: dict[str, File], mentions: str) -> Pr
     ]
     for path in sorted(entries, key=lambda path: (path.stem not in mentions, path.is_dir())):
         is_neighbour = not is_shared_folder(folder) and not path.name.startswith(".")
-        if path.stem in mentions or (is_neighbour and (path.is_file() or is_test_path(f"{path.name}/"))):
+        if path.stem in mentions or (
+            is_neighbour and (path.is_file() or is_test_path(f"{path.name}/"))
+        ):
             _bring_along(project, path.name)
         elif is_neighbour:
             project.links.append(path.name)

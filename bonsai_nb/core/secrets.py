@@ -60,9 +60,16 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
-    from detect_secrets.plugins import aws, github_token, gitlab_token, npm, pypi_token
+    from detect_secrets.plugins import (
+        aws,
+        github_token,
+        gitlab_token,
+        npm,
+        pypi_token,
+        slack,
+        stripe,
+    )
     from detect_secrets.plugins import sendgrid as grid
-    from detect_secrets.plugins import slack, stripe
 
     # Only detectors of a fixed shape: those that guess from entropy would eat hashes and names.
     return [

@@ -62,8 +62,13 @@ class Branch:
 
 class Tree:
     def __init__(
-        self, events: Iterable[AnyEvent] = (), journal: Journal | None = None, where: object = ""
+        self,
+        events: Iterable[AnyEvent] = (),
+        journal: Journal | None = None,
+        where: object = "",
+        clock: Callable[[], float] = time.time,
     ):
+        self._clock = clock
         self.journal, self._where = journal, where or (journal and journal.path)
         self.lock = threading.RLock()
         self.listeners: list[Callable[[], None]] = []
@@ -138,17 +143,18 @@ class Tree:
 
     def add(self, event: E) -> E:
         with self.writing():
-            stamp = {"order": self._order + 1, "time": int(time.time())}
+            stamp = {"order": self._order + 1, "time": int(self._clock())}
             sealed: E = event.model_copy(update=stamp).sealed()  # type: ignore[assignment]
             self._absorb([sealed])
         return sealed
 
     def plant(self, planted: Planted, snapshot: Snapshot) -> Branch:
-        """Adds a root. A number of 0 asks for the next free one."""
+        """Adds a root. A number that is taken gives way to the next free one."""
         whole = planted.source != "folder"
         files = {path: Delta.between(None, file) for path, file in snapshot.items() if whole}
         with self.writing():
-            update = {"number": planted.number or self._highest + 1, "files": files}
+            number = self._highest + 1 if planted.number in self.by_id else planted.number
+            update = {"number": number, "files": files}
             root = self.branches[self.add(planted.model_copy(update=update)).id]
             self.attach(root, snapshot)
         return root
@@ -159,7 +165,9 @@ class Tree:
         self._bases[root.uid] = snapshot
         self.complete.add(root.uid)
 
-    def grow(self, parent: Branch, candidate: Candidate, key: str = "", number: int = 0) -> Branch:
+    def grow(
+        self, parent: Branch, candidate: Candidate, key: str = "", number: int | None = None
+    ) -> Branch:
         self.require_room(parent, 1)
         base, before = self.base(parent), self.snapshot(parent)
         changes = {p: file for p, file in candidate.changes.items() if file != before.get(p)}
@@ -171,7 +179,7 @@ class Tree:
                     self.add(Kept(root=parent.planted.id, path=path, file=original))
             prompt = candidate.provenance.prompt and self._share([candidate.provenance.prompt])
             grown = Grown(
-                number=number or self._highest + 1,
+                number=self._highest + 1 if number is None else number,
                 parent=parent.uid,
                 changes=deltas,
                 provenance=replace(candidate.provenance, prompt=prompt),
@@ -238,7 +246,7 @@ class Tree:
                 result = replace(event.result, tests=tests)  # type: ignore[arg-type]
                 self.results[event.check, event.snapshot] = result
             case Acted():
-                self.branches[event.node]  # noqa: B018  # must exist
+                self.branches[event.node]  # must exist
                 self.actions[event.id] = event
                 self.action_count += 1
                 self.undone = [old for old in self.undone if not same_action(old, event)]

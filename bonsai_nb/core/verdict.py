@@ -22,7 +22,9 @@ def judge_root(result: Result, waived: Collection[str] = ()) -> Verdict:
     if failing := [test for test in result.failing if test not in waived]:
         if failing == [COMMAND]:
             return Verdict("FAIL", f"The command exits with {result.exit_code}.")
-        return Verdict("FAIL", f"{len(failing)} of {_count(result.tests)} failed: {_list(failing)}.")
+        return Verdict(
+            "FAIL", f"{len(failing)} of {_count(result.tests)} failed: {_list(failing)}."
+        )
     if flaky := result.named("flaky"):
         return Verdict("UNCHECKED", f"Only flaky tests fail: {_list(flaky)}.")
     if passed := result.named("passed"):
@@ -71,9 +73,9 @@ def judge_change(
         return Verdict("UNCHECKED", obstacle)
     if after.ending != "finished":
         return Verdict("FAIL", f"The check {after.ending}{_during(after)}.")
+    if changed := changed_behaviour(parent, after, waived):
+        return changed
     broken = _broken(parent, after, waived)
-    if changed := [test for test in broken if test in parent.tests]:
-        return Verdict("FAIL", f"It changes behaviour: it breaks {_list(changed)}.")
     # Faithfully keeping a wrong fix must not earn a PASS.
     own = {test for test in after.tests if test not in root.tests and test not in parent.tests}
     inherited = {test for test in parent.failing if test not in root.tests and is_added(test)}
@@ -88,6 +90,14 @@ def judge_change(
     if not kept and not new:
         return Verdict("UNCHECKED", "No test passed before, so nothing shows what it kept.")
     return Verdict("PASS", f"All that passed still does ({_count(kept)}, and {len(new)} new).")
+
+
+def changed_behaviour(
+    parent: Result, after: Result, waived: Collection[str] = ()
+) -> Verdict | None:
+    if changed := [test for test in _broken(parent, after, waived) if test in parent.tests]:
+        return Verdict("FAIL", f"It changes behaviour: it breaks {_list(changed)}.")
+    return None
 
 
 def judge_unchecked(before: Result, after: Result, is_root: bool) -> Verdict:
@@ -132,6 +142,7 @@ def _is_fixed(target: str, before: Result, after: Result) -> bool:
 def _broken(before: Result, after: Result, waived: Collection[str]) -> list[str]:
     """Tests that stopped passing, and failures that are new."""
     lost = [test for test in before.named("passed") if after.tests.get(test) != "passed"]
+    lost += [test for test in before.named("missing") if test not in after.tests]
     new = [
         test
         for test in after.named("failed", "error", "missing", "flaky")

@@ -58,7 +58,9 @@ def ask(
         if reply.cut_off:
             raise EditError("The reply was cut off at the length limit (see max_tokens, context).")
         may_remove = brief.activity == "refactor"
-        changes = read(answer) if read else to_changes(answer, brief.snapshot, prompt.shown, may_remove)
+        changes = (
+            read(answer) if read else to_changes(answer, brief.snapshot, prompt.shown, may_remove)
+        )
     except EditError as error:
         problem = str(error)
     reasoning = "\n\n".join(filter(None, [reply.reasoning.strip(), thought, _prose(answer)]))

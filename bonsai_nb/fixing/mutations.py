@@ -72,9 +72,8 @@ class Mutator:
         self._scopes: dict[ast.AST, tuple[set[str], Counter[str]]] = {}
 
     def edits(self, site: Site) -> Iterator[Edit]:
-        for edit in self._statement_edits(site):
-            yield edit
-        for node in _own_expressions(site.statement):
+        yield from self._statement_edits(site)
+        for node in own_expressions(site.statement):
             for edit in self._expression_edits(node, site):
                 if edit.text != self.source.text[edit.start : edit.end]:
                     yield edit
@@ -119,7 +118,7 @@ class Mutator:
         if not site.scopes or indent.strip() or self.source.text.startswith("elif", start):
             return
         known = self._scope(site.scopes[-1])[0] - {"self", "cls"}
-        used = [n.id for n in _own_expressions(node) if isinstance(n, ast.Name) and _is_read(n)]
+        used = [n.id for n in own_expressions(node) if isinstance(n, ast.Name) and _is_read(n)]
         step = "\t" if "\t" in indent else "    "
         in_loop = any(isinstance(a, ast.For | ast.While) for a in self._ancestors(node))
         for name in list(dict.fromkeys(name for name in used if name in known))[:4]:
@@ -156,7 +155,9 @@ class Mutator:
         of = self.source.of
         match node:
             case ast.Compare():
-                for left, right in zip([node.left, *node.comparators], node.comparators, strict=False):
+                for left, right in zip(
+                    [node.left, *node.comparators], node.comparators, strict=False
+                ):
                     yield from self._operator(left, right, siblings.COMPARISONS)
                 if isinstance(node.ops[0], ast.In | ast.NotIn):
                     yield self._exchange(node.left, node.comparators[0], 0.15, "swapped operands")
@@ -211,19 +212,25 @@ class Mutator:
         is_bound = is_range or isinstance(parent, ast.Slice | ast.Subscript)
         if not is_base:
             is_length = text.startswith("len(")
-            weight = 0.4 if is_bound or is_length else 0.1 if isinstance(parent, ast.Compare) else 0.05
+            weight = (
+                0.4 if is_bound or is_length else 0.1 if isinstance(parent, ast.Compare) else 0.05
+            )
             for sign in "+-":
                 is_tight = isinstance(parent, ast.UnaryOp | ast.Await) or (
                     isinstance(parent, ast.BinOp) and not isinstance(parent.op, ast.Add | ast.Sub)
                 )
                 shifted = f"{text} {sign} 1"
-                yield self._swap(node, f"({shifted})" if is_tight else shifted, weight, "off by one")
+                yield self._swap(
+                    node, f"({shifted})" if is_tight else shifted, weight, "off by one"
+                )
             yield self._swap(node, f"-{self._operand(node)}", 0.03, "negation")
         if isinstance(parent, ast.Return | ast.Assign | ast.keyword | ast.Lambda):
             yield self._swap(node, f"not {text}", 0.06, "negation")
         for template in siblings.WRAPPERS:
             inner = text if template.endswith("({})") else self._operand(node)
-            yield self._swap(node, template.format(inner), 0.006 if is_base else 0.015, "missing wrapper")
+            yield self._swap(
+                node, template.format(inner), 0.006 if is_base else 0.015, "missing wrapper"
+            )
 
     def _constants(self, node: ast.Constant, site: Site) -> Iterator[Edit]:
         value = node.value
@@ -235,9 +242,15 @@ class Mutator:
         elif isinstance(value, int | float):
             others = {0: 0.4, 1: 0.4, 2: 0.15, -1: 0.15, -value: 0.15, value + 2: 0.05}
             others |= {value * 10: 0.08, value * 2: 0.05, value - 2: 0.05}
-            others |= {type(value)(value / 10): 0.08, type(value)(value / 2): 0.05} if abs(value) < 1e15 else {}
+            others |= (
+                {type(value)(value / 10): 0.08, type(value)(value / 2): 0.05}
+                if abs(value) < 1e15
+                else {}
+            )
             others |= {value + 1: 0.8, value - 1: 0.8}
-            is_term = isinstance(getattr(self._parents[node], "op", None), ast.Add | ast.Sub | ast.USub)
+            is_term = isinstance(
+                getattr(self._parents[node], "op", None), ast.Add | ast.Sub | ast.USub
+            )
             options = {repr(type(value)(n)): w for n, w in others.items() if n >= 0 or not is_term}
         elif isinstance(value, str) and site.scopes and len(value) < 30:
             if isinstance(self._parents[node], ast.Expr | ast.JoinedStr):
@@ -255,8 +268,14 @@ class Mutator:
         scopes = [self._scope(scope) for scope in site.scopes]
         local = {name for bound, _ in scopes for name in bound}
         is_defined = node.id in local | self._globals or hasattr(builtins, node.id)
-        options = {name: 0.7 for name in siblings.of_builtin(node.id)} if node.id not in local else {}
-        pool = local if node.id in local else self._globals | local if not is_defined or not scopes else self._globals
+        options = dict.fromkeys(siblings.of_builtin(node.id), 0.7) if node.id not in local else {}
+        pool = (
+            local
+            if node.id in local
+            else self._globals | local
+            if not is_defined or not scopes
+            else self._globals
+        )
         if node.id in local or node.id in self._globals or not is_defined:
             reads = sum((count for _, count in scopes), Counter[str]())
             for name in pool - {node.id}:
@@ -278,7 +297,9 @@ class Mutator:
             for name in counts:
                 likeness = _likeness(node.attr, name)
                 if (name in self._methods) == is_call or base == "self":
-                    weight = 0.15 * (1 + 3 * likeness) if base == self._base(node) else 0.06 * likeness
+                    weight = (
+                        0.15 * (1 + 3 * likeness) if base == self._base(node) else 0.06 * likeness
+                    )
                     options[name] = max(weight, options.get(name, 0))
         options |= dict.fromkeys(siblings.of_method(node.attr), 0.7)
         for name, weight in _strongest(options, 30):
@@ -309,14 +330,20 @@ class Mutator:
     def _exchange(self, left: ast.expr, right: ast.expr, weight: float, kind: str) -> Edit:
         (start, middle), (second, end) = sorted(map(self.source.span, (left, right)))
         text = self.source.text
-        return Edit(start, end, text[second:end] + text[middle:second] + text[start:middle], weight, kind)
+        return Edit(
+            start, end, text[second:end] + text[middle:second] + text[start:middle], weight, kind
+        )
 
     def _operator(self, left: ast.expr, right: ast.expr, table: siblings.Table) -> Iterator[Edit]:
         found = _GAP.match(self.source.text, self.source.span(left)[1], self.source.span(right)[0])
         if found:
             for text, weight in table.get(" ".join(found[1].split()), {}).items():
                 fit = self._fit(*found.span(1), text)
-                padded = text if text[0].isalpha() == found[1][0].isalpha() or " " in found[0] else f" {text} "
+                padded = (
+                    text
+                    if text[0].isalpha() == found[1][0].isalpha() or " " in found[0]
+                    else f" {text} "
+                )
                 yield Edit(*found.span(1), padded, weight * fit, "operator")
 
     def _operand(self, node: ast.expr, replacing: ast.expr | None = None) -> str:
@@ -341,19 +368,23 @@ class Mutator:
     def _scope(self, function: Function) -> tuple[set[str], Counter[str]]:
         """The names that a function binds, and how often it reads each."""
         if function not in self._scopes:
-            reads = Counter(n.id for n in ast.walk(function) if isinstance(n, ast.Name) and _is_read(n))
+            reads = Counter(
+                n.id for n in ast.walk(function) if isinstance(n, ast.Name) and _is_read(n)
+            )
             self._scopes[function] = _bound_names(function, nested=True), reads
         return self._scopes[function]
 
     def _base(self, node: ast.Attribute) -> str:
-        return node.value.id if isinstance(node.value, ast.Name) else getattr(node.value, "attr", "")
+        return (
+            node.value.id if isinstance(node.value, ast.Name) else getattr(node.value, "attr", "")
+        )
 
     def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while not isinstance(node := self._parents[node], Function | ast.Module):
             yield node
 
 
-def _own_expressions(node: ast.AST) -> Iterator[ast.expr]:
+def own_expressions(node: ast.AST) -> Iterator[ast.expr]:
     for name, value in ast.iter_fields(node):
         if name in ("annotation", "returns", "format_spec", "type_params"):
             continue
@@ -361,7 +392,7 @@ def _own_expressions(node: ast.AST) -> Iterator[ast.expr]:
             if isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
                 if isinstance(child, ast.expr):
                     yield child
-                yield from _own_expressions(child)
+                yield from own_expressions(child)
 
 
 def _bound_names(scope: ast.AST, nested: bool) -> set[str]:

@@ -123,7 +123,9 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
             )
         raise InputError("The project has no source files other than tests.")
     first = next(iter(code))
-    is_small = list(code) == [brief.main] and len(brief.snapshot[first].data) <= min(_SMALL_FILE, room)
+    is_small = list(code) == [brief.main] and len(brief.snapshot[first].data) <= min(
+        _SMALL_FILE, room
+    )
     answer = brief.answer or (_WHOLE_FILE.format(path=first) if is_small else _EDITS)
     text = "\n\n".join(filter(None, [*code.values(), *after, answer]))
     return Prompt(text, list(code), 400 + len(code[first]) // 2 if is_small else 1200)
@@ -177,7 +179,10 @@ def _code_sections(brief: Brief, clues: str, room: int) -> Iterator[tuple[str, s
             lines, wanted = lines_of(text), set[int]()
             for span in spans[:8]:
                 more = wanted | {*span.lines, *span.owners}
-                if sum(len(lines[number - 1]) + 1 for number in more if number <= len(lines)) < share:
+                if (
+                    sum(len(lines[number - 1]) + 1 for number in more if number <= len(lines))
+                    < share
+                ):
                     wanted = more
             text, title = _excerpt(lines, wanted), f"{path} (excerpts)"
         if text.strip():

@@ -23,6 +23,7 @@ from bonsai_nb.running.runner import Runner
 _STEP = "search"
 _BATCH = 20_000
 _TESTS_PER_EDIT = 300  # the full run that confirms a winner has the rest
+_HUNG_TESTS = 4  # each costs a second to trace
 _FALSE_WINNERS = 6  # each costs a full run
 
 
@@ -74,10 +75,15 @@ class Search:
 
         budget, offered = runner.settings.search_seconds, 0
         # Hot edits are many times cheaper, but the likeliest cold ones should not wait for them all.
-        rounds = [("hot", hot, 0.3), ("cold", cold, 0.5), ("hot", hot, 0.85)]
-        for way, queue, share in [*rounds, ("cold", cold, 1), ("hot", hot, 1)]:
-            while queue and self.screening_seconds < budget * share:
-                for candidate in self._screen(way, queue, budget * share - self.screening_seconds):
+        rounds = [("hot", 0.3), ("cold", 0.5), ("hot", 0.85), ("cold", 1), ("hot", 1)]
+        queues = {"hot": hot, "cold": cold}
+        for way, share in rounds:
+            while queues[way] and self.screening_seconds < budget * share:
+                winners = self._screen(way, queues[way], budget * share - self.screening_seconds)
+                if winners and way == "hot":  # a constant may explain it better than its use does
+                    likelier = [s for s in cold if s.score > winners[0][0] and not s.can_be_hot]
+                    winners += self._screen("cold", likelier, 2) if likelier else []
+                for _, candidate in sorted(winners, key=lambda winner: -winner[0]):
                     yield candidate
                     offered += 1
                     if self.kept >= self.wanted:
@@ -94,10 +100,19 @@ class Search:
         self.job.progress(_STEP, "tracing the tests")
         spectrum = Spectrum(self.targets, set(self.result.named("passed")))
         task = {"trace": True, "hang_seconds": 1 if self.result.ending != "finished" else 0}
-        traced, entries = self.runner.attempt(self._files, self.job, 5 * self.runner.seconds, task)
+        hung: list[str] = []
+
+        def has_seen_enough(entries: list[Entry]) -> bool:
+            hung.extend(
+                e["test"] for e in entries if e.get("message", "").rstrip().endswith("Hang")
+            )
+            return len(hung) >= _HUNG_TESTS
+
+        seconds = 5 * self.runner.seconds
+        traced, entries = self.runner.attempt(self._files, self.job, seconds, task, has_seen_enough)
         spectrum.add(entries)
         if task["hang_seconds"]:  # only now do we learn about the tests after the endless one
-            spectrum.failing = traced.failing or self.targets
+            spectrum.failing = [t for t in traced.failing if t in spectrum.seconds] or self.targets
             spectrum.passing = set(traced.named("passed"))
         if not any(test in spectrum.seconds for test in spectrum.failing):
             spectrum.failing = [""]  # it failed outside any test
@@ -109,7 +124,9 @@ class Search:
             return None
         return {line for test in inline_tests(path, text, check, main) for line in test.lines}
 
-    def _screen(self, way: str, queue: list[Suspect], seconds: float) -> list[Candidate]:
+    def _screen(
+        self, way: str, queue: list[Suspect], seconds: float
+    ) -> list[tuple[float, Candidate]]:
         """Takes edits off the queue until some pass, and a little longer in case more do."""
         batch, done = queue[:_BATCH], set[int]()
         winners: dict[int, Candidate] = {}
@@ -139,7 +156,7 @@ class Search:
         self.screening_seconds += time.monotonic() - started
         # If nothing was screened, this way does not work for this command.
         queue[:] = [suspect for i, suspect in enumerate(queue) if done and i not in done]
-        return [winners[index] for index in sorted(winners)]
+        return [(batch[index].score, winners[index]) for index in sorted(winners)]
 
     def _task(self, way: str, suspects: dict[int, Suspect]) -> dict[str, Any]:
         spectrum = self._spectrum
@@ -156,8 +173,17 @@ class Search:
                     covering = sorted(places[test] for test in tests if test in spectrum.passing)
                     groups[id(site)] = [*range(len(failing))][:50] + covering[:_TESTS_PER_EDIT]
                 lines, starts = line_range(site.scopes[0]), sources[path].starts
-                header = f"class {site.owner}:" if site.owner else "if 1:" * bool(site.scopes[0].col_offset)
-                candidate["function"] = (starts[lines.start - 1], starts[lines.stop - 1], lines.start, header)
+                header = (
+                    f"class {site.owner}:"
+                    if site.owner
+                    else "if 1:" * bool(site.scopes[0].col_offset)
+                )
+                candidate["function"] = (
+                    starts[lines.start - 1],
+                    starts[lines.stop - 1],
+                    lines.start,
+                    header,
+                )
             candidates.append(candidate)
         # A test that hung was stopped after a second, which says nothing of its proper time.
         hung = self.result.ending != "finished"
@@ -169,7 +195,8 @@ class Search:
             "groups": groups,
             "names": names,
             "seconds": seconds,
-            "run_seconds": 0.15 + 2 * (sum(seconds) + (0 if hung and "" in failing else spectrum.seconds[""])),
+            "run_seconds": 0.15
+            + 2 * (sum(seconds) + (0 if hung and "" in failing else spectrum.seconds[""])),
             "targets": self.targets,
             "ignored": [test for test in self.result.failing if test not in self.targets],
             "modules": self._libraries(),
@@ -177,7 +204,9 @@ class Search:
 
     def _libraries(self) -> list[str]:
         """Modules worth importing once for all candidates: not the project's, nor pytest plugins."""
-        own = {part.removesuffix(".py") for path in self._spectrum.tests_at for part in path.split("/")}
+        own = {
+            part.removesuffix(".py") for path in self._spectrum.tests_at for part in path.split("/")
+        }
         return [
             name
             for name in self._spectrum.modules

@@ -1,5 +1,6 @@
 """Ranks statements by what failing and passing tests execute, and so the edits to try first."""
 
+import ast
 import math
 import re
 from collections import defaultdict
@@ -12,7 +13,7 @@ from bonsai_nb.analysis.syntax import Function, line_range
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.fixing.mutations import Edit, Mutator, Site, sites
+from bonsai_nb.fixing.mutations import Edit, Mutator, Site, own_expressions, sites
 from bonsai_nb.running.results import Entry
 
 _STATEMENTS = 400  # more than any time budget gets through
@@ -79,7 +80,9 @@ def rank_edits(
     failure = "\n".join(result.messages.get(test, "") for test in spectrum.failing[:5])
     frames = frames_in(failure + result.output[-3000:], spectrum.tests_at)
     blamed = {(frame.path, frame.line) for frame in frames}
-    words = set(re.findall(r"\w{2,}", " ".join([hint, *spectrum.failing[:20]]).replace("test_", "")))
+    words = set(
+        re.findall(r"\w{2,}", " ".join([hint, *spectrum.failing[:20]]).replace("test_", ""))
+    )
 
     texts, modules, ranked = {}, {}, []
     for path in sorted(spectrum.tests_at):
@@ -115,10 +118,28 @@ def rank_edits(
 def _scored_sites(
     path: str, found: Iterable[Site], spectrum: Spectrum
 ) -> Iterator[tuple[Site, set[str], float]]:
+    scored = []
+    read: dict[str, float] = defaultdict(float)  # the most suspect use of each name
     for site in found:
         tests = spectrum.tests(path, site.lines)
         score = spectrum.suspicion(tests)
         if isinstance(site.statement, Function):  # its defaults matter to whoever calls it
             body = range(site.lines.stop, line_range(site.statement).stop)
             score = max(score, 0.7 * spectrum.suspicion(spectrum.tests(path, body)))
+        elif score and site.scopes:
+            for name in _names(own_expressions(site.statement)):
+                read[name] = max(read[name], score)
+        scored.append((site, tests, score))
+    for site, tests, score in scored:
+        # A constant runs once, on import, so it is as suspect as the lines that use it.
+        if not site.scopes and isinstance(site.statement, ast.Assign | ast.AnnAssign):
+            score = max(
+                [score, *(0.7 * read[n] for n in _names(ast.iter_child_nodes(site.statement)))]
+            )
         yield site, tests, score
+
+
+def _names(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Name | ast.Attribute):
+            yield node.id if isinstance(node, ast.Name) else node.attr

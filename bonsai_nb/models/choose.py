@@ -7,13 +7,14 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.models.base import Model
 from bonsai_nb.models.embedded import Embedded
 from bonsai_nb.models.openai import OPENAI, Server
+from bonsai_nb.models.pi import Pi
 from bonsai_nb.models.weights import BONSAI
 
 SEARCH = "search"
 OLLAMA = "http://127.0.0.1:11434/v1"
 HOW_TO_CHOOSE = (
-    'Choose a model with model="bonsai-4b" (runs on this machine), "ollama:ID", "openai:ID" or '
-    '"PATH.gguf", or set BONSAI_MODEL.'
+    'Choose a model with model="bonsai-4b" (runs on this machine), "ollama:ID", "openai:ID", '
+    '"pi:PROVIDER:ID" or "PATH.gguf", or set BONSAI_MODEL.'
 )
 
 
@@ -23,6 +24,8 @@ def choose_model(settings: Settings) -> Model:
     kind, _, model_id = name.partition(":")
     if kind in ("openai", "ollama") and model_id:
         return server(kind, model_id, settings)
+    if kind == "pi" and all(model_id.partition(":")):
+        return Pi(name, settings)
     if name in BONSAI or name.endswith(".gguf"):
         return Embedded(name, settings)
     if name == SEARCH:
@@ -32,7 +35,9 @@ def choose_model(settings: Settings) -> Model:
 
 def server(kind: str, model_id: str, settings: Settings) -> Server:
     url = settings.base_url or (OLLAMA if kind == "ollama" else OPENAI)
-    origin = settings.origin("base_url") if settings.base_url else "the default; see BONSAI_BASE_URL"
+    origin = (
+        settings.origin("base_url") if settings.base_url else "the default; see BONSAI_BASE_URL"
+    )
     # OpenAI's key goes to OpenAI alone.
     key = settings.api_key or (os.environ.get("OPENAI_API_KEY", "") if url == OPENAI else "")
     return Server(f"{kind}:{model_id}", model_id, url, origin, settings, key)

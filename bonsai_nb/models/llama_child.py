@@ -19,7 +19,7 @@ def main(path: str, context: str) -> None:
     # One slot: branches take turns, and each finds the shared prompt already processed.
     options.model.path, options.n_ctx, options.n_parallel = path, int(context), 1
     options.api_keys, options.ui, options.cache_ram_mib = [os.environ["LLAMA_API_KEY"]], False, 256
-    options.hostname = "127.0.0.1"
+    options.hostnames = ["127.0.0.1"]
     # A fix mostly copies its input, which n-gram speculation does several tokens at a time.
     kinds = xllamacpp.common_speculative_type
     options.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]

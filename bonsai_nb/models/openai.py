@@ -187,7 +187,9 @@ class Server:
         elif "context" in response.text:
             advice = " Raise the server's context size, or set context= so that less is sent."
         elif status == 404:
-            advice = f" Check the address, and the model's name from {self.settings.origin('model')}."
+            advice = (
+                f" Check the address, and the model's name from {self.settings.origin('model')}."
+            )
         return self._error(f"answered {status}: {complaint.rstrip('.')}", advice)
 
     def _headers(self) -> dict[str, str]:

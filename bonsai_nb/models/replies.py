@@ -7,13 +7,21 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bonsai_nb.analysis.syntax import merge_definitions
-from bonsai_nb.core.edits import lines_of, parse_python, replace_once, rewrite, text_of, unix_newlines
+from bonsai_nb.core.edits import (
+    lines_of,
+    parse_python,
+    replace_once,
+    rewrite,
+    text_of,
+    unix_newlines,
+)
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.snapshot import File, Snapshot
 
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)$")
 _SEARCH, _DIVIDER, _REPLACE = (
-    re.compile(pattern) for pattern in (r"<{5,9} ?SEARCH\s*$", r"={5,9}\s*$", r">{5,9} ?REPLACE\s*$")
+    re.compile(pattern)
+    for pattern in (r"<{5,9} ?SEARCH\s*$", r"={5,9}\s*$", r">{5,9} ?REPLACE\s*$")
 )
 _PLACEHOLDER = re.compile(
     r"""^\s*(\#|//|/\*|<!--|--)?\s*[(\[]?\s*(\.\.\.|…)
@@ -155,15 +163,21 @@ def _hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
         elif line.startswith("@@") and (label or "```diff" in lines[position - 1]):
             hunk = []
             for i in range(position + 1, len(lines)):
-                is_header = lines[i].startswith("--- ") and "".join(lines[i + 1 : i + 2])[:4] == "+++ "
+                is_header = (
+                    lines[i].startswith("--- ") and "".join(lines[i + 1 : i + 2])[:4] == "+++ "
+                )
                 if lines[i][:1] not in " +-\\" or is_header:
                     break
                 hunk.append(lines[i])
-            old, new = ("".join(f"{h[1:]}\n" for h in hunk if h[:1] in side) for side in (" -", " +"))
+            old, new = (
+                "".join(f"{h[1:]}\n" for h in hunk if h[:1] in side) for side in (" -", " +")
+            )
             yield label, old.strip("\n"), new.strip("\n")
 
 
-def _whole_files(answer: str, snapshot: Snapshot, shown: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _whole_files(
+    answer: str, snapshot: Snapshot, shown: Sequence[str]
+) -> Iterator[tuple[str, str]]:
     blocks = split_blocks(answer)[1]
     if not blocks and _defined(answer):  # bare code, with no fence
         blocks = [Block("", "", answer)]
@@ -203,7 +217,9 @@ def _refuse_placeholders(old: str, new: str) -> None:
     for line in map(str.strip, lines_of(new)):
         if line in known:
             known.remove(line)
-        elif _PLACEHOLDER.search(line) and not re.match(r"\.\.\.\s?[\w(\[{]|[(\[]\s*\.\.\.\w", line):
+        elif _PLACEHOLDER.search(line) and not re.match(
+            r"\.\.\.\s?[\w(\[{]|[(\[]\s*\.\.\.\w", line
+        ):
             raise EditError(f"The reply has a placeholder in place of code: {line[:80]}")
 
 
@@ -222,7 +238,9 @@ def _path_in(label: str, snapshot: Snapshot, shown: Sequence[str]) -> str | None
         if matches := [p for p in shown if any(p.endswith("/" + word) for word in words)]:
             return _only(matches)
         # A pasted snippet has no name that a model could know, so it may make one up.
-        if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w*", bare) and (len(snapshot) > 1 or "/" in bare or "test" in bare):
+        if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w*", bare) and (
+            len(snapshot) > 1 or "/" in bare or "test" in bare
+        ):
             return bare.removeprefix("./")
     return None
 

@@ -40,7 +40,9 @@ class Interpreter:
     def needs(self, program: Path) -> list[Path]:
         """What must stay readable for `program` and our Python to start."""
         paths = [Path(sys.prefix), Path(sys.base_prefix)]
-        paths += [Path(entry) for entry in self.search_path.split(os.pathsep) if os.path.isabs(entry)]
+        paths += [
+            Path(entry) for entry in self.search_path.split(os.pathsep) if os.path.isabs(entry)
+        ]
         for executable in (program, program.resolve(), Path(self.python)):
             for real in (executable, executable.with_name("python").resolve()):
                 if real.parent.name in (_BIN, "shims") and not _is_users_own(real.parent.parent):

@@ -47,7 +47,11 @@ def _need(line: str, sandbox: Sandbox, workspace: Workspace) -> str | None:
             return f"Grant the variable with env=[{variable!r}]."
     if _ABSENT.search(line) or _DENIED.search(line):
         for path in paths:
-            if os.path.exists(path) and path not in granted and _is_hidden(path, sandbox, workspace):
+            if (
+                os.path.exists(path)
+                and path not in granted
+                and _is_hidden(path, sandbox, workspace)
+            ):
                 return f"Grant it with read=[{str(path)!r}]."
     if sandbox.kind == "none":
         return None
@@ -58,7 +62,9 @@ def _need(line: str, sandbox: Sandbox, workspace: Workspace) -> str | None:
         return "Grant it with network=True."
     denied = by_landlock and _DENIED.search(line)
     # In a hidden folder, a write fails for want of the folder that it should go into.
-    lost = [p for p in paths if os.path.isdir(p.parent) and _is_hidden(p.parent, sandbox, workspace)]
+    lost = [
+        p for p in paths if os.path.isdir(p.parent) and _is_hidden(p.parent, sandbox, workspace)
+    ]
     if _NO_WRITING.search(line) or (denied and paths and os.access(paths[-1].parent, os.W_OK)):
         return f"Grant it with write=[{str(paths[-1].parent) if paths else 'FOLDER'!r}]."
     if _ABSENT.search(line) and lost:

@@ -21,6 +21,7 @@ from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import known_secrets, redact
 from bonsai_nb.core.snapshot import File, fingerprint, read_file
 from bonsai_nb.core.verdict import is_added
+from bonsai_nb.running import node
 from bonsai_nb.running import sandbox as sandboxes
 from bonsai_nb.running.interpreter import Interpreter
 from bonsai_nb.running.obstacles import obstacle
@@ -69,7 +70,9 @@ class Runner:
     @property
     def seconds(self) -> float:
         is_small = self.check.source and not self.project.whole and not self.check.setup
-        return self.settings.timeout or (PYTHON_SECONDS if is_small else COMMAND_SECONDS if self.check else 60)
+        return self.settings.timeout or (
+            PYTHON_SECONDS if is_small else COMMAND_SECONDS if self.check else 60
+        )
 
     @cached_property
     def environment(self) -> str:
@@ -102,7 +105,8 @@ class Runner:
         more, entries = self.attempt(snapshot, job, seconds, {"trace": True}, tests=added)
         covered: dict[str, set[int]] = {}
         for entry in entries:
-            for path, lines in entry.get("lines", {}).items():
+            is_in_test = entry.get("traced")  # rather than on import
+            for path, lines in entry["lines"].items() if is_in_test else ():
                 covered.setdefault(path, set()).update(lines)
         rename = {COMMAND: added[-1]}
         return replace(
@@ -128,7 +132,9 @@ class Runner:
         self.require_consent()
         task = {"main": self._python_main, "check": self.check.source, "name": RUNS, **task}
         argv = () if tests else self.check.argv
-        if tests:
+        if tests and not tests[0].endswith(".py"):
+            argv = ("node", "--test", *tests)
+        elif tests:
             task |= {"pytest": tests, "preload": True}
         elif _DEFINES_TESTS.search(self.check.source):
             task["pytest"] = [_CHECK_FILE]
@@ -149,7 +155,9 @@ class Runner:
                 done = self._warm.perform(task_file, *bounds)
             else:
                 probe = [self.interpreter.python, "-m", "bonsai_probe", str(task_file)]
-                with self._start(list(argv or probe), workspace, argv and task_file) as child:
+                env = node.variables(argv, files, report.path, "trace" in task)
+                env |= {"BONSAI_TASK": str(task_file)} if argv else {}
+                with self._start(list(argv or probe), workspace, env) as child:
                     child.send(b"", close=True)
                     ending, exit_code = child.wait(*bounds), child.exit_code
                 done = process.Completed(ending, exit_code, child.take_output())
@@ -157,12 +165,15 @@ class Runner:
             last = report.read_new()
             if watch:
                 watch(last)
+            report.entries += node.traced(report.path, files, workspace)
             result = to_result(report.entries, done, lambda text: self._scrub(text, workspace))
             if done.exit_code == 1 and done.output.startswith("bwrap: "):
                 raise CheckError(f"The sandbox could not start the check. {result.output.strip()}")
             obstacles = self._obstacles(result, workspace)
         facts = {"environment": self.environment, "confinement": str(self.sandbox)}
-        return replace(result, milliseconds=milliseconds, obstacles=obstacles, **facts), report.entries
+        return replace(
+            result, milliseconds=milliseconds, obstacles=obstacles, **facts
+        ), report.entries
 
     @property
     def _python_main(self) -> str | None:
@@ -212,8 +223,10 @@ class Runner:
             if (file := read_file(path.resolve()))
         }
 
-    def _start(self, argv: list[str], workspace: Workspace, task: object = None) -> process.Child:
-        env = self.sandbox.environment(workspace)
+    def _start(
+        self, argv: list[str], workspace: Workspace, more: Mapping[str, str] = {}
+    ) -> process.Child:
+        env = {**self.sandbox.environment(workspace), **more}
         sources = [workspace.inside / "src", workspace.inside] if self.project.whole else []
         inherited = env.get("PYTHONPATH", "").split(os.pathsep)
         env |= {
@@ -226,15 +239,17 @@ class Runner:
             "BONSAI_ORIGINAL": str(self.project.folder or ""),
             "BONSAI_SOURCES": os.pathsep.join(map(str, sources)),
         }
-        if task:
+        if "BONSAI_TASK" in env:
             plugins = [env.get("PYTEST_PLUGINS"), "bonsai_probe.pytest_hook"]
-            env |= {"BONSAI_TASK": str(task), "PYTEST_PLUGINS": ",".join(filter(None, plugins))}
+            env["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
         if self.project.folder and not workspace.mounted:
             argv = [self._in_copy(word, workspace) for word in argv]
 
         name = str(workspace.copy / argv[0]) if os.sep in argv[0] else argv[0]
         original = str(self.project.folder / argv[0]) if self.project.folder else name
-        program = shutil.which(name, path=env["PATH"]) or (os.sep in name and shutil.which(original))
+        program = shutil.which(name, path=env["PATH"]) or (
+            os.sep in name and shutil.which(original)
+        )
         if not program:
             advice = " Give a command as a list of words." if " " in argv[0] else ""
             raise CheckError(f"Cannot run the check: no program {argv[0]!r} was found.{advice}")

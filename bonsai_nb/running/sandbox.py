@@ -128,21 +128,24 @@ class Sandbox:
             for path in {*wanted, *(path.resolve() for path in wanted)}
             if path.exists() and any(folder in path.parents for folder in hidden)
         }
-        for path in sorted(shown):
-            if shown.isdisjoint(path.parents):
-                yield "--ro-bind", path, path
-
+        layers: dict[Path, tuple[object, ...]] = {
+            path: ("--ro-bind", path, path) for path in shown if shown.isdisjoint(path.parents)
+        }
+        shown.update(readable, writable)
         for path in [*self.stores(), *project.withheld]:
             is_covered = workspace.mounted and workspace.inside in path.parents
             real = path.resolve()
             is_seen = set(hidden).isdisjoint(real.parents) or not shown.isdisjoint(real.parents)
             if real.exists() and is_seen and not is_covered:
-                yield ("--tmpfs", real) if real.is_dir() else ("--ro-bind", os.devnull, real)
-        grants = [("--ro-bind", path) for path in readable] + [("--bind", p) for p in writable]
-        for how, path in grants:
+                layers[real] = (
+                    ("--tmpfs", real) if real.is_dir() else ("--ro-bind", os.devnull, real)
+                )
+        for path in readable + writable:
             if not path.exists():
                 raise CheckError(f"{path} is granted to the check, but does not exist.")
-            yield how, path, path
+            layers[path] = ("--bind" if path in writable else "--ro-bind", path, path)
+        # Parents first: granting the home folder does not grant the keys in it.
+        yield from (layers[path] for path in sorted(layers))
 
         yield "--bind", workspace.scratch, workspace.scratch
         if workspace.mounted:

@@ -4,22 +4,25 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from bonsai_nb.core import limits
+from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings
-from bonsai_nb.core.edits import unified_diff
-from bonsai_nb.core.errors import CheckError, InputError, ModelError
+from bonsai_nb.core.edits import text_of, unified_diff
+from bonsai_nb.core.errors import CheckError, EditError, InputError, ModelError
 from bonsai_nb.core.events import Noted
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.core.verdict import BEST_FIRST, first_obstacle
+from bonsai_nb.fixing import tests
 from bonsai_nb.fixing.ask import ask
 from bonsai_nb.fixing.prompts import Brief, build_prompt
 from bonsai_nb.fixing.search import Search
 from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
-from bonsai_nb.models.replies import fenced
+from bonsai_nb.models.replies import fenced, split_reasoning
 from bonsai_nb.session.judge import Judge
 
 _MORE = "Raise n for more."
@@ -77,8 +80,15 @@ class Growth:
             return list(grown.values())
 
         self._get_ready()
+        is_open = self.parent.parent or self.judge.verdict(self.parent).name == "PASS"
+        if self.activity != "fix" and not is_open:
+            raise InputError("Fix comes first: this opens up on a root only when its check passes.")
         capacity = model.connect(job)
-        brief = self._brief()
+        brief, read = self._brief(), None
+        if self.activity == "tests":
+            path = tests.new_test_path(brief.snapshot, brief.main)
+            brief = replace(brief, answer=tests.answer_form(path, brief.snapshot, brief.main))
+            read = partial(tests.read_tests, path=path, snapshot=brief.snapshot, main=brief.main)
         prompt = build_prompt(brief, capacity.context)
         # A click goes on where its siblings left off, so that it tries other strategies.
         siblings = sum(c.provenance.activity == self.activity for c in self.parent.children)
@@ -90,7 +100,7 @@ class Growth:
             try:
                 with turn:
                     job.stop_if_cancelled()
-                    candidate = ask(model, brief, prompt, index + offset, job, step)
+                    candidate = ask(model, brief, prompt, index + offset, job, step, read)
                 # Recorded before it is run: the reply is what cannot be had again for free.
                 grown[index] = tree.grow(self.parent, candidate, keys[index])
                 job.progress(step, "running the check")
@@ -112,6 +122,25 @@ class Growth:
         self._note(" ".join(filter(None, notes)))
         return branches
 
+    def write_check(self) -> Check:
+        """For code that has no check: the model's tests of what the code is meant to do."""
+        main = self.parent.planted.main
+        if not main or not main.endswith(".py"):
+            raise InputError("A model can write the check for one Python file or cell only.")
+        model = choose_model(self.settings)
+        self._get_ready()
+        answer = tests.answer_form(main, self.tree.snapshot(self.parent), main)
+        intent = "The code has a bug, so test what it is meant to do, not what it does."
+        brief = replace(self._brief(), activity="tests", answer=f"{intent} {answer}")
+        prompt = build_prompt(brief, model.connect(self.job).context)
+        reply = ask(model, brief, prompt, 0, self.job, "tests", lambda _: {}).provenance.reply
+        try:
+            code = text_of(main, brief.snapshot[main])
+            source = tests.python_tests(split_reasoning(reply)[1], code)[0].lstrip("\n")
+        except EditError as error:
+            raise ModelError(f"{model.name} wrote no check. {error}") from None
+        return Check(source, setup=self.judge.check.setup, by_model=model.name)
+
     def _brief(self) -> Brief:
         parent, tree, attempt = self.parent, self.tree, ""
         verdict = self.judge.verdict(parent)
@@ -120,7 +149,9 @@ class Growth:
         if verdict.name == "INVALID":
             attempt = f"The last reply could not be used. {verdict.reason}"
         elif parent.parent and verdict.name in ("FAIL", "PARTIAL"):
-            diff = unified_diff(tree.base(parent), snapshot, parent.changes).decode(errors="replace")
+            diff = unified_diff(tree.base(parent), snapshot, parent.changes).decode(
+                errors="replace"
+            )
             tried = fenced(diff[:3000], "diff")
             attempt = f"This change is in the code above:\n{tried}\nIt fell short. {verdict.reason}"
         return Brief(
@@ -153,7 +184,9 @@ class Growth:
             digest = tree.snapshot(parent).changed(candidate.changes).digest
             return next((child for child in parent.children if child.digest == digest), None)
 
-        search = Search(judge.judged(parent), result, targets, judge.runner, self.job, self.count, self.hint)
+        search = Search(
+            judge.judged(parent), result, targets, judge.runner, self.job, self.count, self.hint
+        )
         if self.job.clicked:  # a click asks for more than is there already
             search.is_known = lambda candidate: twin(candidate) is not None
         found = []

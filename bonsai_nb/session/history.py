@@ -36,7 +36,7 @@ class History:
         event = Acted(verb=verb, node=branch.uid, test=test)
         key = self._key(clicked, verb, branch.uid, test)
         if key in self.tree.by_key:
-            return f"{self._describe(event).capitalize()} {_REPLAYED}"
+            return f"{self.describe(event).capitalize()} {_REPLAYED}"
         return self._perform(event.model_copy(update={"key": key}))
 
     def undo(self, roots: list[Branch], clicked: bool, action: Acted | None = None) -> str:
@@ -51,7 +51,7 @@ class History:
                 branch = self.tree.branches[action.node]
                 self._write(branch, self.applied(branch, before=action))
             self.tree.add(Undone(action=action.id, key=key))
-        return f"Undid {self._describe(action)}."
+        return f"Undid {self.describe(action)}."
 
     def redo(self, roots: list[Branch], clicked: bool) -> str:
         key = self._key(clicked, "redo", self._last_call)
@@ -69,7 +69,9 @@ class History:
 
     def _latest(self, actions: list[Acted], roots: list[Branch]) -> Acted | None:
         tree = self.tree
-        return next((a for a in reversed(actions) if tree.root(tree.branches[a.node]) in roots), None)
+        return next(
+            (a for a in reversed(actions) if tree.root(tree.branches[a.node]) in roots), None
+        )
 
     def applied(self, branch: Branch, before: Acted | None = None) -> Branch:
         """The node of this tree that the project should now match."""
@@ -88,7 +90,7 @@ class History:
             else:
                 is_repeat = any(same_action(event, other) for other in self.tree.actions.values())
             if is_repeat:  # a second copy would take a second undo
-                return f"{self._describe(event).capitalize()} is already done."
+                return f"{self.describe(event).capitalize()} is already done."
             self.tree.add(event)
         past = {"trim": "Trimmed", "apply": "Applied", "accept": "Accepted", "waive": "Waived"}
         return f"{past[event.verb]} {self._object(event)}{detail}."
@@ -121,6 +123,6 @@ class History:
         node = f"node {self.tree.branches[event.node].id}"
         return {"accept": f"the tests of {node}", "waive": f"`{event.test}`"}.get(event.verb, node)
 
-    def _describe(self, event: Acted) -> str:
+    def describe(self, event: Acted) -> str:
         doing = {"trim": "trimming", "apply": "applying", "accept": "accepting", "waive": "waiving"}
         return f"{doing[event.verb]} {self._object(event)}"

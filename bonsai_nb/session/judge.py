@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bonsai_nb.core import guard, verdict
-from bonsai_nb.core.check import COMMAND, Result
+from bonsai_nb.core.check import COMMAND, RUNS, Result
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import Changes, Snapshot
@@ -96,7 +96,9 @@ class Judge:
 
     def own_result(self, branch: Branch) -> Result | None:
         """The result under the node's own edits to the tests, if it made any."""
-        return self._recorded(branch.digest) if branch.digest != self.judged(branch).digest else None
+        return (
+            self._recorded(branch.digest) if branch.digest != self.judged(branch).digest else None
+        )
 
     def _recorded(self, digest: str) -> Result | None:
         result = self.tree.results.get((self.check.digest, digest))
@@ -119,21 +121,32 @@ class Judge:
             return Verdict("UNCHECKED", "There is no check.")
         if before is None or after is None:
             return Verdict("UNCHECKED", "It has not been run yet.")
+        parent = self.result(branch.parent) if branch.parent else None
+        is_fix = branch.provenance.activity not in KEEPS_BEHAVIOUR
         if not self.check:
+            if parent and not is_fix and (changed := verdict.changed_behaviour(parent, after)):
+                return changed
             return verdict.judge_unchecked(before, after, is_root=not branch.parent)
         if self.check.by_model:
             return verdict.judge_by_model(after, self.check.by_model)
         if not branch.parent:
             return verdict.judge_root(after, waived)
-
-        parent = self.result(branch.parent)
-        is_fix = branch.provenance.activity not in KEEPS_BEHAVIOUR
         if is_fix:
             found = verdict.judge_fix(before, after, waived | self._wrong_tests(branch))
         elif parent is None:
             return Verdict("UNCHECKED", "Its parent has not been run yet.")
         else:
             found = verdict.judge_change(before, parent, after, waived)
+            has_new_file = any(
+                verdict.is_added(p) for p in branch.changes if p not in branch.parent.changes
+            )
+            ran = {
+                test.partition("::")[0]
+                for test in after.named("passed")
+                if test not in parent.tests
+            }
+            if found.name == "PASS" and has_new_file and not (ran and after.covered):
+                return Verdict("UNCHECKED", "The new tests never run the code.")
         return self._unless_tampered(branch, after, found)
 
     def _baseline(self, branch: Branch) -> Result | None:
@@ -146,7 +159,9 @@ class Judge:
         remaining = {
             test: outcome
             for test, outcome in root.tests.items()
-            if theirs.tests.get(test, "skipped") != "skipped" or outcome == "error" or test == COMMAND
+            if theirs.tests.get(test, "skipped") != "skipped"
+            or outcome == "error"
+            or test == COMMAND
         }
         return replace(root, tests=remaining)
 
@@ -159,14 +174,18 @@ class Judge:
     def _unless_tampered(self, branch: Branch, after: Result, found: Verdict) -> Verdict:
         for _, why in self._objections(branch):
             return Verdict("FAIL", why)
-        if found.name == "PASS" and list(after.tests) == [COMMAND]:
+        root = self.result(self.tree.root(branch))
+        is_coarse = list(after.tests) in ([COMMAND], [RUNS]) or (root and root.named("error"))
+        if found.name == "PASS" and is_coarse:
             base = self.tree.snapshot(self._vouched_for(branch))
             if any(guard.adds_exit(p, base.get(p), file) for p, file in branch.changes.items()):
-                why = "The command succeeds, but it reports only an exit code, and this adds an exit."
+                why = "The check succeeds, but may have been cut short by the exit that this adds."
                 return Verdict("UNCHECKED", why)
         if branch.digest != self.judged(branch).digest:
             edited = ", ".join(self.edited_tests(branch))
-            return found._replace(reason=f"{found.reason[:-1]}; its edits to {edited} were left out.")
+            return found._replace(
+                reason=f"{found.reason[:-1]}; its edits to {edited} were left out."
+            )
         return found
 
     # Running
@@ -197,7 +216,8 @@ class Judge:
             repeated.add(digest)
             self.run(branch, job, again and is_first)
 
-        due = [branch for branch in branches if again or not self.result(branch)]
+        usable = (branch for branch in branches if not branch.provenance.problem)
+        due = [b for b in usable if again or not (self.result(b) and self._recorded(b.digest))]
         for depth in sorted({branch.depth for branch in due}):
             job.progress("judging", f"{len(repeated)} of {len(due)} nodes")
             job.map(run, [b for b in due if b.depth == depth], os.cpu_count() or 1)
@@ -269,5 +289,9 @@ class Judge:
 
     def _record(self, snapshot: Snapshot, result: Result) -> None:
         known = self._recorded(snapshot.digest)
-        if not known or (known.tests, known.messages) != (result.tests, result.messages) or known.runs < result.runs:
+        if (
+            not known
+            or (known.tests, known.messages) != (result.tests, result.messages)
+            or known.runs < result.runs
+        ):
             self.tree.add_result(self.check, snapshot.digest, result)

@@ -11,83 +11,106 @@ from bonsai_nb.core.events import AnyEvent
 from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.snapshot import Snapshot, read_file
 from bonsai_nb.core.tree import Tree
-from bonsai_nb.session import opening
+from bonsai_nb.session import bonsaide, opening
 from bonsai_nb.session.place import current_notebook, kernel_shell
 from bonsai_nb.session.session import Session
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
     trust: bool = False,
     *,
     name: str | None = None,
     model: str | None = None,
     **settings: Any,
 ) -> Session:
-    """Reads a saved notebook or a journal. `name` picks one of several sessions."""
-    file = Path(path).expanduser().resolve()
-    sessions = _read(file)
-    if not sessions:
+    """Reads a saved notebook, an export (ours or BonsAIDE's) or a journal.
+
+    With no path, reads the notebook that it is called from. `name` picks one of several sessions.
+    """
+    file = Path(path).expanduser().resolve() if path else current_notebook()
+    if file is None:
+        raise InputError("Cannot tell which notebook this is. Pass its path to load().")
+    if file.suffix == ".jsonl":
+        sessions = {file.stem: record.Journal(file).read_new()}
+    else:
+        sessions = parse_sessions(record.read_json(file), file)
+    if name and not path:  # the notebook may not have been saved since
+        sessions[name] = opening.open_tree(name, file.parent, file).events
+    return open_one(sessions, file, name, {"model": model, **settings}, trust)
+
+
+def open_one(
+    sessions: dict[str, list[AnyEvent]],
+    file: Path,
+    name: str | None = None,
+    arguments: dict[str, Any] = {},
+    trust: bool = False,
+) -> Session:
+    """Opens the named session, or else the one that was worked on last."""
+    names = [key for key, events in sessions.items() if events]
+    if not names:
         raise RecordError(f"{file} holds no bonsai session.")
-    if name is None:
-        name = max(sessions, key=lambda found: max((e.time for e in sessions[found]), default=0))
-    elif name not in sessions:
-        raise InputError(f"{file} has no session {name!r}, only {', '.join(map(repr, sessions))}.")
-    folder = file.parent.parent if file.suffix == ".jsonl" else file.parent
-    session = from_events(sessions[name], name, file, folder, {"model": model, **settings}, trust)
-    if others := [other for other in sessions if other != name]:
-        session.say(f"Loaded {name!r}. With name=, the file also has {', '.join(map(repr, others))}.")
+    if name is not None and name not in names:
+        raise InputError(f"{file} has no session {name!r}, only {', '.join(map(repr, names))}.")
+    chosen = name or max(reversed(names), key=lambda key: max(e.time for e in sessions[key]))
+    session = _from_events(sessions[chosen], chosen, file, dict(arguments), trust)
+    if not name and (others := [key for key in names if key not in (chosen, session.name)]):
+        session.say(
+            f"Loaded {chosen!r}. With name=, the file also has {', '.join(map(repr, others))}."
+        )
     return session
 
 
-def _read(file: Path) -> dict[str, list[AnyEvent]]:
-    if file.suffix == ".jsonl":
-        events = record.Journal(file).read_new()
-        return {file.stem: events} if events else {}
-    return record.notebook_sessions(record.read_json(file), file)
+def parse_sessions(content: Any, where: object) -> dict[str, list[AnyEvent]]:
+    if not isinstance(content, dict):
+        raise RecordError(f"{where} is neither a notebook nor an export.")
+    if "cells" in content:
+        return record.notebook_sessions(content, where)
+    trees = bonsaide.read_trees(content, where)
+    if record.METADATA_KEY in content:
+        return record.from_json(content[record.METADATA_KEY], where)
+    return {name: bonsaide.to_events(nodes) for name, nodes in trees.items()}
 
 
-def from_events(
-    events: list[AnyEvent],
-    name: str,
-    file: Path,
-    folder: Path,
-    arguments: dict[str, Any],
-    trust: bool,
+def _from_events(
+    events: list[AnyEvent], name: str, file: Path, arguments: dict[str, Any], trust: bool
 ) -> Session:
     tree = Tree(events, where=file)
     saved = tree.opened
     if saved is None or not saved.roots:
         raise RecordError(f"The session in {file} has no code yet.")
     notebook = current_notebook()
+    home = notebook.parent if notebook else Path.cwd().resolve()
     if kernel_shell():
         # Work done on it here belongs to this notebook's record. The loaded file is never written.
         name = f"loaded-{saved.roots[0][:8]}"
-        home = notebook.parent if notebook else Path.cwd().resolve()
         tree = opening.open_tree(name, home, notebook, events)
 
     session = Session.__new__(Session)
     session.notebook = notebook
-    session._set_up(tree, name, folder, arguments, trust)
+    session._set_up(tree, name, home, arguments, trust)
     session.is_foreign = True
     session.roots = [tree.branches[uid] for uid in saved.roots]
-    session._project = _find_project(session, file)
+    places = (file.parent.parent if file.suffix == ".jsonl" else file.parent, home)
+    projects = (_find_project(session, place, file) for place in places)
+    session._project = next(filter(None, projects), Project())
     session._given = saved.check
     last = tree.opened
-    session._use(last.check if last and last.given == saved.check.digest else saved.check)
+    session._use(last.check if last and last.given == saved.check.wording else saved.check)
     session.judge.as_recorded = True
     for hook in Session.on_open:
         hook(session)
     return session
 
 
-def _find_project(session: Session, file: Path) -> Project:
+def _find_project(session: Session, place: Path, file: Path) -> Project | None:
     """A record may name any folder, so it gets one only if it knows exactly what is in it."""
     root = session.roots[0]
     planted = root.planted
-    folder = (session.folder / planted.folder).resolve()
+    folder = (place / planted.folder).resolve()
     if planted.source == "code" or not folder.is_dir():
-        return Project()
+        return None
     with contextlib.suppress(BonsaiError, OSError):
         if planted.source == "folder":
             project = read_project(folder, file, planted.main)
@@ -95,6 +118,8 @@ def _find_project(session: Session, file: Path) -> Project:
             found = {planted.main: read_file(folder / planted.main)} if planted.main else {}
             project = Project(folder, files={path: f for path, f in found.items() if f})
         now = Snapshot(project.files)
-        if any(opening.reattach(session.tree, b, now) for b in (session.history.applied(root), root)):
+        if any(
+            opening.reattach(session.tree, b, now) for b in (session.history.applied(root), root)
+        ):
             return project
-    return Project()
+    return None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from bonsai_nb.analysis.metrics import Metrics, coverage_of, metrics_of
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import text_of, unified_diff
 from bonsai_nb.core.events import Provenance
@@ -102,9 +104,61 @@ class Node:
         diff = unified_diff(other.snapshot, self.snapshot, paths)
         return diff.decode(errors="surrogateescape")
 
-    def fix(self, n: int = 4, hint: str | None = None, model: str | None = None) -> list[Node]:
-        """Grows up to `n` candidate fixes, and runs each. The same call again replays them."""
-        return self.session.grow(self, "fix", n, hint, model)
+    @property
+    def metrics(self) -> dict[str, Metrics]:
+        """Lines, complexity, tokens and parameters of each function in `files`."""
+        return self.metrics_in(self.files)
+
+    @property
+    def coverage(self) -> dict[str, tuple[int, int]]:
+        """For each function, how many of its statements the added tests ran, and how many it has."""
+        covered, snapshot, main = (
+            self.result and self.result.covered,
+            self.snapshot,
+            self.branch.planted.main,
+        )
+        return {
+            name if path == main else f"{path}: {name}": counts
+            for path, lines in (covered or {}).items()
+            if path in snapshot
+            for name, counts in coverage_of(path, text_of(path, snapshot[path]), set(lines)).items()
+        }
+
+    def metrics_in(self, paths: Iterable[str]) -> dict[str, Metrics]:
+        snapshot, main = self.snapshot, self.branch.planted.main
+        return {
+            name if path == main else f"{path}: {name}": metrics
+            for path in paths
+            if path in snapshot
+            for name, metrics in metrics_of(path, text_of(path, snapshot[path])).items()
+        }
+
+    def fix(
+        self,
+        n: int = 4,
+        hint: str | None = None,
+        model: str | None = None,
+        write_tests: bool = False,
+    ) -> list[Node]:
+        """Grows up to `n` candidate fixes, and runs each. The same call again replays them.
+
+        With `write_tests` and no check, the model first writes tests to rank its fixes by.
+        """
+        return self.session.grow(self, "fix", n, hint, model, write_tests)
+
+    def tests(self, n: int = 2, hint: str | None = None, model: str | None = None) -> list[Node]:
+        """Grows `n` children that each add a file of tests, and runs them."""
+        return self.session.grow(self, "tests", n, hint, model)
+
+    def refactor(self, n: int = 2, hint: str | None = None, model: str | None = None) -> list[Node]:
+        """Grows `n` refactorings. One that changes what a test sees is FAIL."""
+        return self.session.grow(self, "refactor", n, hint, model)
+
+    def handle_exceptions(
+        self, n: int = 2, hint: str | None = None, model: str | None = None
+    ) -> list[Node]:
+        """Grows `n` versions with better error handling."""
+        return self.session.grow(self, "exceptions", n, hint, model)
 
     def edit(self, code: str, path: str | None = None) -> Node:
         """Grows a child with your own text for one file, and runs it."""

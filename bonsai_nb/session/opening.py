@@ -25,7 +25,9 @@ def default_name(subject: Subject | None, check: Check, folder: Path) -> str:
     return f"{Path(subject.main or 'project').stem[:40]}-{fingerprint(identity, check.digest)[:8]}"
 
 
-def open_tree(name: str, folder: Path, notebook: Path | None, more: Iterable[AnyEvent] = ()) -> Tree:
+def open_tree(
+    name: str, folder: Path, notebook: Path | None, more: Iterable[AnyEvent] = ()
+) -> Tree:
     """Merges the notebook's two copies of the record with the journal."""
     if not isinstance(name, str) or not name.strip() or len(name.encode()) > 80:
         raise InputError("A session's name must be text of 1 to 80 bytes.")
@@ -33,7 +35,11 @@ def open_tree(name: str, folder: Path, notebook: Path | None, more: Iterable[Any
     if notebook and notebook.stat().st_size:
         events = record.notebook_sessions(record.read_json(notebook), notebook, name).get(name, [])
     journal = record.Journal.of(folder, name)
-    return Tree([*events, *more], journal, " or ".join(map(str, filter(None, [notebook, journal.path]))))
+    tree = Tree(
+        [*events, *more], journal, " or ".join(map(str, filter(None, [notebook, journal.path])))
+    )
+    with tree.writing():  # brings the journal up to date: Run All is about to clear the outputs
+        return tree
 
 
 def relative_folder(subject: Subject, folder: Path) -> str:
@@ -46,7 +52,7 @@ def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
     """The root of an earlier run if the code is as it was then, or as we left it; else a new one."""
     now = Snapshot(subject.project.files)
     planted = Planted(
-        number=0,
+        number=1,
         digest=now.digest,
         source=subject.kind,
         folder=relative_folder(subject, folder),
@@ -55,7 +61,11 @@ def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
     applied = [tree.branches[action.node] for action in reversed(tree.in_force("apply"))]
     for branch in [*applied, *(b for b in tree.branches.values() if not b.parent)]:
         was = branch.planted
-        is_same = (was.source, was.folder, was.main) == (planted.source, planted.folder, planted.main)
+        is_same = (was.source, was.folder, was.main) == (
+            planted.source,
+            planted.folder,
+            planted.main,
+        )
         if is_same and reattach(tree, branch, now):
             return tree.root(branch)
     return tree.plant(planted, now)

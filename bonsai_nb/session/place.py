@@ -34,3 +34,8 @@ def _guesses() -> Iterator[str]:
             named = [word for word in words if word.endswith(".ipynb")]
             if len(named) == 1 and any("execute" in word for word in words):
                 yield os.path.join(parent.cwd(), named[0])
+
+
+def cell_id() -> str:
+    """The running cell's id, where the front end sends it."""
+    return str(kernel_shell().get_parent().get("metadata", {}).get("cellId", ""))

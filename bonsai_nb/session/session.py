@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings, remember_trust
 from bonsai_nb.core.edits import rewrite
@@ -18,17 +19,26 @@ from bonsai_nb.core.errors import ConsentError, InputError
 from bonsai_nb.core.events import Opened, Provenance
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
+from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate, Tree
 from bonsai_nb.running.runner import Runner
-from bonsai_nb.session import opening
+from bonsai_nb.session import exporting, opening
+from bonsai_nb.session.comparing import Comparer
 from bonsai_nb.session.growing import Growth
 from bonsai_nb.session.history import History, Verb
 from bonsai_nb.session.judge import Judge
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.place import current_notebook, kernel_shell
 from bonsai_nb.session.ranking import ranked
-from bonsai_nb.session.source import CheckLike, SourceLike, Subject, read_check, read_source
+from bonsai_nb.session.source import (
+    CheckLike,
+    SourceLike,
+    Subject,
+    or_own_tests,
+    read_check,
+    read_source,
+)
 
 
 class Session:
@@ -36,7 +46,8 @@ class Session:
 
     `source` is code, a function, or a Path to a file or folder; with none, the widget asks for it.
     `check` is Python source or an argv list. `name` is what the record is kept under. `filename`
-    gives pasted code its language. Other keywords are settings (docs/configuration.md).
+    gives pasted code its language. `notebook` and `records`, the folder for the journal, are
+    found by themselves. Other keywords are settings (docs/configuration.md).
     """
 
     on_open: ClassVar[list[Callable[[Session], None]]] = []  # how an interface learns of one
@@ -51,6 +62,7 @@ class Session:
         *,
         filename: str | None = None,
         notebook: str | os.PathLike[str] | None = None,
+        records: Path | None = None,
         **settings: Any,
     ):
         given = read_check(check)
@@ -58,10 +70,11 @@ class Session:
         if self.notebook and not self.notebook.is_file():
             raise InputError(f"There is no notebook {self.notebook}.")
         subject = None if source is None else read_source(source, given, filename, self.notebook)
+        given = or_own_tests(given, subject)
         arguments = {"model": model, **settings}
         load_settings(arguments, subject and subject.project.folder)  # fail before any writing
 
-        folder = self.notebook.parent if self.notebook else Path.cwd().resolve()
+        folder = (records or (self.notebook.parent if self.notebook else Path.cwd())).resolve()
         is_kept = name is not None or self.notebook or kernel_shell()
         name = opening.default_name(subject, given, folder) if name is None else name
         tree = opening.open_tree(name, folder, self.notebook) if is_kept else Tree()
@@ -74,11 +87,14 @@ class Session:
         self.tree, self.name, self.folder = tree, name, folder
         self.jobs: list[Job] = []
         self.say: Callable[[str], None] = lambda text: print(text, file=sys.stderr)
+        self.view: Any = None  # the widget, in a kernel
         self.instructions = ""
         self.is_foreign = False
         self.history = History(tree, self._folder_of)
+        self.comparer = Comparer(self)
         self.roots: list[Branch] = []
         self._arguments, self._trust = arguments, trust
+        self._chosen: dict[str, Any] = {}
         self._project = Project()
         self._given = Check()  # the check as cells last set it, which a click does not change
         self._clicks = threading.local()
@@ -87,7 +103,8 @@ class Session:
     def _open(self, subject: Subject | None, given: Check) -> None:
         last, self._given = self.tree.opened, given
         # A check that was set by a click holds until the cell's own check changes.
-        check = last.check if last and last.given == given.digest else given
+        is_replaced = last and last.given == given.wording
+        check = replace(last.check, setup=given.setup) if last and is_replaced else given
         if subject:
             self._adopt(subject, check)
         elif last:
@@ -96,7 +113,8 @@ class Session:
             self._use(check)
         for hook in self.on_open:
             hook(self)
-        with contextlib.suppress(ConsentError), self.job("Running the check") as job:
+        is_slow = self._project.whole or bool(check.setup)
+        with contextlib.suppress(ConsentError), self.job("Running the check", is_slow) as job:
             has_changed = any(self.judge.root_has_changed(root, job) for root in self.roots)
             self.catch_up(job, again=has_changed)
 
@@ -105,12 +123,14 @@ class Session:
         self._project = subject.project
         self._use(check)
 
-    def _use(self, check: Check, key: str = "") -> None:
+    def _use(self, check: Check) -> None:
         self.judge = self._make_judge(check)
-        given = "" if check == self._given else self._given.digest
-        opened = Opened(roots=[root.uid for root in self.roots], check=check, given=given, key=key)
+        given = "" if check == self._given else self._given.wording
+        opened = Opened(roots=[root.uid for root in self.roots], check=check, given=given)
         last = self.tree.opened
-        if self.roots and (not last or (last.roots, last.check, last.given) != (opened.roots, check, given)):
+        if self.roots and (
+            not last or (last.roots, last.check, last.given) != (opened.roots, check, given)
+        ):
             self.tree.add(opened)
 
     def _make_judge(self, check: Check) -> Judge:
@@ -130,6 +150,9 @@ class Session:
     def __repr__(self) -> str:
         best = self.best
         return f"<Session {self.name}: {len(self.nodes)} nodes, best {best.id if best else 'none'}>"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.view and self.view._repr_mimebundle_(**options)
 
     @property
     def root(self) -> Node:
@@ -161,27 +184,71 @@ class Session:
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes)
 
+    def similarity(self, a: Node | int, b: Node | int, by: str = "text") -> float:
+        """From 0 to 1. `by="behaviour"` compares per-test results instead of the code."""
+        one, other = (n.branch if isinstance(n, Node) else self[n].branch for n in (a, b))
+        value = self.comparer.similarities([one], [other], by)[0][0]
+        if value is None:
+            raise InputError("Behaviour can be compared only for nodes that have been run.")
+        return value
+
+    def heatmap(self, by: str = "text") -> Any:
+        """A plotly figure: leaf by leaf for "text" and "behaviour", node by test for "tests"."""
+        return self.comparer.heatmap(by)
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        """Writes a notebook that reopens the session (.ipynb), or JSON for BonsAIDE and `load`."""
+        return exporting.export(self, Path(path).expanduser(), overwrite)
+
     def settings(self, model: str | None = None) -> Settings:
         """The settings in force now. Calls, magics and clicks all get theirs here."""
         chosen = {"model": model} if model else {}
         folder = None if self.is_foreign else self._project.folder
-        return load_settings(self._arguments | chosen, folder)
+        return load_settings(self._arguments | (chosen or self._chosen), folder)
+
+    def use_model(self, model: str, base_url: str | None = None) -> None:
+        """Changes the model for the rest of this run. A server given here is sent no key."""
+        self._chosen = {"model": model} | (
+            {"base_url": base_url, "api_key": ""} if base_url else {}
+        )
+        self.tree.notify()
+
+    def load_instructions(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Adds a file's text, by default the nearest AGENTS.md, to every prompt from now on."""
+        nearby = (f / "AGENTS.md" for f in (self._project.folder, self.folder) if f)
+        file = Path(path) if path else next(filter(Path.is_file, nearby), self.folder / "AGENTS.md")
+        try:
+            if file.stat().st_size > limits.INSTRUCTIONS_BYTES or is_credential(file.resolve()):
+                raise ValueError(
+                    f"it holds credentials, or over {limits.INSTRUCTIONS_BYTES:,} bytes"
+                )
+            self.instructions = file.read_text("utf-8-sig").strip()
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot use {file}: {getattr(error, 'strerror', error)}.") from None
+        self.tree.notify()
+        return file
 
     # Doing
 
-    def fix(self, n: int = 4, hint: str | None = None, model: str | None = None) -> list[Node]:
+    def fix(
+        self,
+        n: int = 4,
+        hint: str | None = None,
+        model: str | None = None,
+        write_tests: bool = False,
+    ) -> list[Node]:
         """Grows up to `n` candidate fixes on the root, runs each, and returns them.
 
         The same call again replays them from the record. Raise `n` for more.
         """
-        return self.root.fix(n, hint, model)
+        return self.root.fix(n, hint, model, write_tests)
 
     def check(self, check: CheckLike) -> None:
         """Sets the check, and judges every node again."""
         new = replace(read_check(check), setup=self.judge.check.setup)
         self.judge.require_runnable(self.root.branch)
         self._make_judge(new)  # fail before anything changes
-        if not self._is_click:
+        if not self.is_click:
             self._given = new
         if not self.is_foreign:
             self._project = opening.refreshed(self._project, new)
@@ -191,37 +258,49 @@ class Session:
 
     def undo(self) -> None:
         """Undoes the latest apply, trim, accepted test edit or waiver."""
-        self._report(self.history.undo(self.roots, self._is_click))
+        self._report(self.history.undo(self.roots, self.is_click))
 
     def redo(self) -> None:
-        self._report(self.history.redo(self.roots, self._is_click))
+        self._report(self.history.redo(self.roots, self.is_click))
 
     def start(self, code: str, check: CheckLike = None, filename: str | None = None) -> None:
         """Starts a tree from pasted code. The session's earlier trees stay in its record."""
         new = read_check(check)
-        self._adopt(read_source(code, new, filename, self.notebook), new)
+        subject = read_source(code, new, filename, self.notebook)
+        self._adopt(subject, or_own_tests(new, subject))
         with self.job("Running the check") as job:
             self.catch_up(job)
 
     def grow(
-        self, node: Node, activity: str, n: int, hint: str | None, model: str | None
+        self,
+        node: Node,
+        activity: str,
+        n: int,
+        hint: str | None,
+        model: str | None,
+        write_tests: bool = False,
     ) -> list[Node]:
         self._require_present(node)
         settings = self.settings(model)
-        with self.job(f"{activity.capitalize()} on node {node.id}, by {settings.model}") as job:
+        with self.job(
+            f"{activity.capitalize()} on node {node.id}, by {settings.model}", True
+        ) as job:
             growth = Growth(
                 parent=node.branch,
                 activity=activity,
                 count=n,
                 hint=(hint or "").strip(),
                 instructions=self.instructions,
-                context=self._given.digest,
+                context=self._given.wording,
                 settings=settings,
                 judge=self.judge,
                 job=job,
                 say=self.say,
                 prepare=lambda: self.catch_up(job),
             )
+            if write_tests and not self.judge.check:
+                self._use(growth.write_check())
+                growth.judge = self.judge
             return [Node(self, branch) for branch in growth.grow()]
 
     def edit(self, node: Node, code: str, path: str | None) -> Node:
@@ -234,10 +313,12 @@ class Session:
         digest = node.snapshot.changed(changes).digest
         if digest == node.branch.digest:
             raise InputError("The code is unchanged.")
-        key = "" if self._is_click else fingerprint(node.branch.uid, "edit", digest)
+        key = "" if self.is_click else fingerprint(node.branch.uid, "edit", digest)
         known = self.tree.by_key.get(key)
         candidate = Candidate(changes, Provenance("edit"))
-        child = self.tree.branches[known.id] if known else self.tree.grow(node.branch, candidate, key)
+        child = (
+            self.tree.branches[known.id] if known else self.tree.grow(node.branch, candidate, key)
+        )
         with self.job("Running the check") as job:
             self.catch_up(job)
         return Node(self, child)
@@ -251,14 +332,16 @@ class Session:
             results = filter(None, [node.result, self.judge.result(self.tree.root(node.branch))])
             if not any(test in result.tests for result in results):
                 raise InputError(f"There is no test {test!r}. See node.result.tests for the names.")
-        report = self.history.act(verb, node.branch, self._is_click, test)
+        report = self.history.act(verb, node.branch, self.is_click, test)
         is_unproven = verb == "apply" and node.verdict != "PASS"
         self._report(report + f" Its verdict is {node.verdict}." * is_unproven)
 
     def _report(self, text: str) -> None:
         self.say(text)
         # Accepting or waiving changes what nodes are judged by, and undoing a trim shows old ones.
-        if not self.judge.as_recorded and all(root.uid in self.tree.complete for root in self.roots):
+        if not self.judge.as_recorded and all(
+            root.uid in self.tree.complete for root in self.roots
+        ):
             with contextlib.suppress(ConsentError), self.job("Judging again") as job:
                 self.catch_up(job)
 
@@ -273,7 +356,7 @@ class Session:
         self.judge.run_all(self.tree.visible(self.roots), job, again)
 
     @property
-    def _is_click(self) -> bool:
+    def is_click(self) -> bool:
         return bool(getattr(self._clicks, "active", False))
 
     @contextlib.contextmanager
@@ -286,8 +369,8 @@ class Session:
             self._clicks.active = False
 
     @contextlib.contextmanager
-    def job(self, title: str) -> Iterator[Job]:
-        job = Job(title, self._is_click, self.tree.notify)
+    def job(self, title: str, is_slow: bool = False) -> Iterator[Job]:
+        job = Job(title, self.is_click, self.tree.notify, is_slow)
         self.jobs.append(job)
         try:
             self.tree.notify()

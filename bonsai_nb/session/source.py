@@ -1,22 +1,24 @@
 """From what the user passes as `source` and `check` to a project and a check."""
 
 import ast
+import dis
 import inspect
 import os
 import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal
 
 from bonsai_nb.analysis.functions import language_of
 from bonsai_nb.analysis.pasted import tidy, to_python
+from bonsai_nb.analysis.syntax import Definition
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
-from bonsai_nb.core.edits import is_text, parse_python
+from bonsai_nb.core.edits import is_text, parse_python, text_of
 from bonsai_nb.core.errors import EditError, InputError
 from bonsai_nb.core.guard import is_test_path
 from bonsai_nb.core.project import Project, project_root, read_project, read_surroundings
@@ -42,7 +44,9 @@ def read_source(
     try:
         if isinstance(source, os.PathLike):
             return _read_path(Path(source).expanduser(), check, notebook)
-        return _read_code(source if isinstance(source, str) else _source_of(source), check, filename)
+        return _read_code(
+            source if isinstance(source, str) else _source_of(source), check, filename
+        )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
@@ -71,7 +75,9 @@ def surroundings(folder: Path, files: dict[str, File], check: Check) -> Project:
 
 def _filename_in(check: Check) -> str:
     """A command such as `node main.js` says what the pasted code is called."""
-    words = (word.removeprefix("./") for part in check.argv for word in re.findall(r"[\w./-]+", part))
+    words = (
+        word.removeprefix("./") for part in check.argv for word in re.findall(r"[\w./-]+", part)
+    )
     names = [word for word in words if language_of(word) and not os.path.isabs(word)]
     new = [name for name in names if not os.path.exists(name) and ".." not in name]
     code = [name for name in new if not is_test_path(name)]
@@ -152,8 +158,6 @@ def _with_globals(thing: Any, seen: set[str]) -> Iterator[str]:
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
-    import dis
-
     for instruction in dis.get_instructions(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield instruction.argval
@@ -172,7 +176,9 @@ def read_check(check: CheckLike) -> Check:
     if check is None or isinstance(check, Check):
         return check if check is not None else Check()
     if not isinstance(check, str):
-        if not isinstance(check, Sequence) or not all(isinstance(w, str | os.PathLike) for w in check):
+        if not isinstance(check, Sequence) or not all(
+            isinstance(w, str | os.PathLike) for w in check
+        ):
             raise InputError("The check must be Python source, or a command as a list of words.")
         return Check(argv=tuple(map(os.fspath, check)))
     text = tidy(check)
@@ -219,10 +225,28 @@ def _require_tests(module: ast.Module, text: str) -> None:
         raise InputError(f"Line {node.lineno} of the check {problem}")
     functions = [s for s in module.body if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)]
     rest = [node for s in module.body if s not in functions for node in ast.walk(s)]
-    calls = (n for n in rest if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call | ast.Await))
+    calls = (
+        n for n in rest if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call | ast.Await)
+    )
     if not (
         any(function.name.startswith("test") for function in functions)
         or any(isinstance(node, ast.Assert | ast.Raise) for node in rest)
         or any(not ast.unparse(call).startswith("print(") for call in calls)
     ):
         raise InputError("The check tests nothing. Add an assert, or a function named test_...")
+
+
+def or_own_tests(check: Check, subject: Subject | None) -> Check:
+    """With no check given, Python code that has tests of its own is checked by those."""
+    main = subject and subject.main
+    if check or not subject or not main or not main.endswith(".py") or subject.kind == "folder":
+        return check
+    text = text_of(main, subject.project.files[main])
+    if (
+        re.search(r"^(def test_|class \w+\((unittest\.)?TestCase\))", text, re.M)
+        and not check.setup
+    ):
+        return Check(argv=("python", "-m", "pytest", "-q", "-pno:nbval", main))
+    body = (parse_python(text) or ast.Module([], [])).body
+    run = (node for s in body if not isinstance(s, Definition) for node in ast.walk(s))
+    return replace(check, inline=any(isinstance(node, ast.Assert) for node in run))

@@ -24,15 +24,23 @@ from pathlib import Path
 from libraries import environment, sdist
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.job import Job
+from bonsai_nb.fixing.search import Search
 
 LIBRARIES = {  # version, source folder, tests, what the tests need
     "sqlparse": ("0.5.1", "sqlparse", "tests", []),
-    "humanize": ("4.10.0", "src/humanize", "tests", ["freezegun==1.5.5"]),
+    "humanize": (
+        "4.10.0",
+        "src/humanize",
+        "tests",
+        ["humanize==4.10.0", "freezegun==1.5.5", "pytest-cov==6.0.0"],
+    ),
     "click": ("8.1.8", "src/click", "tests", []),
     "jinja2": ("3.1.5", "src/jinja2", "tests", ["markupsafe==3.0.2", "trio==0.27.0"]),
     "toolz": ("1.0.0", "toolz", "toolz", []),
     "semver": ("3.0.2", "src/semver", "tests", ["pytest-cov==6.0.0"]),
-    "markdown": ("3.7", "markdown", "tests/test_syntax", []),
+    "boltons": ("24.0.0", "boltons", "tests", []),
+    "markdown": ("3.7", "markdown", "tests/test_syntax", ["pyyaml==6.0.2"]),
 }
 GROUPS = {
     "comparison": ["<", "<=", ">", ">=", "==", "!="],
@@ -97,6 +105,15 @@ def seed_fault(rng, by_kind, notices):
         path.write_text(original)
 
 
+def sustained_rate(session):
+    """Candidates a second when the search goes on for 10 s, as if no winner would do."""
+    result, runner = session.root.result, session.judge.runner
+    runner.settings = runner.settings.model_copy(update={"search_seconds": 10})
+    search = Search(session.root.snapshot, result, result.failing, runner, Job(), 1, is_known=bool)
+    list(search)
+    return search.tried / search.screening_seconds if search.tried else None
+
+
 def measure(name, faults, seed):
     version, source, tests, needs = LIBRARIES[name]
     command = [str(environment(["pytest==8.3.5", *needs])), "-m", "pytest", "-q", tests]
@@ -118,7 +135,7 @@ def measure(name, faults, seed):
             for kind, token, options in spots(path) if "tests" not in path.parts else ():
                 by_kind[kind].append((path, token, options))
         rng = random.Random(f"{name}{seed}")
-        for _ in range(faults):
+        for number in range(faults):
             kind, path, original, fault = seed_fault(rng, by_kind, fails)
             session = bonsai.Session(project, command, model="search", timeout=40)
             said = []
@@ -128,9 +145,15 @@ def measure(name, faults, seed):
                 session.fix(n=1)
             except bonsai.BonsaiError as error:
                 said.append(str(error))
-            row = {"kind": kind, "seconds": time.monotonic() - started, "repaired": bool(session.best)}
+            row = {
+                "kind": kind,
+                "seconds": time.monotonic() - started,
+                "repaired": bool(session.best),
+            }
             fixed = session.best and session.best.files.get(path.relative_to(project).as_posix())
-            row["exact"] = bool(fixed) and ast.dump(ast.parse(fixed)) == ast.dump(ast.parse(original))
+            row["exact"] = bool(fixed) and ast.dump(ast.parse(fixed)) == ast.dump(
+                ast.parse(original)
+            )
             counts = re.search(r"tried ([\d,]+) edits in ([\d.]+) s", said[-1])
             row["tried"] = int(counts[1].replace(",", "")) if counts else 0
             row["screening"] = float(counts[2]) if counts else 0
@@ -138,10 +161,15 @@ def measure(name, faults, seed):
             target = session.root.result.failing[0]
             started = time.monotonic()
             fails(target if "::" in target else tests)
-            row["fresh"] = time.monotonic() - started if session.root.result.ending == "finished" else None
+            row["fresh"] = (
+                time.monotonic() - started if session.root.result.ending == "finished" else None
+            )
+            row["sustained"] = sustained_rate(session) if row["fresh"] and number < 2 else None
             path.write_text(original)
             outcome = "exact" if row["exact"] else "repaired" if row["repaired"] else "MISSED"
-            print(f"{name:9}{outcome:9}{row['seconds']:4.0f} s  {fault}  {said[-1][:110]}", flush=True)
+            print(
+                f"{name:9}{outcome:9}{row['seconds']:4.0f} s  {fault}  {said[-1][:110]}", flush=True
+            )
             yield row
 
 
@@ -151,7 +179,9 @@ def main():
     parser.add_argument("--faults", type=int, default=10, help="for each library")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    rows = [row for name in options.libraries for row in measure(name, options.faults, options.seed)]
+    rows = [
+        row for name in options.libraries for row in measure(name, options.faults, options.seed)
+    ]
 
     for kind in [*sorted({row["kind"] for row in rows}), "all"]:
         group = [row for row in rows if kind in ("all", row["kind"])]
@@ -160,9 +190,16 @@ def main():
     timed = [row for row in rows if row["fresh"] and row["tried"]]
     tried, seconds = (sum(row[key] for row in timed) for key in ("tried", "screening"))
     fresh = sum(row["tried"] * row["fresh"] for row in timed)
-    print(f"{tried / seconds:.0f} candidates a second on {os.cpu_count()} cores, start-up included")
-    print(f"{fresh / seconds:.0f} times a fresh pytest for each ({tried / fresh:.2f} a second)")
-    print(f"median time to a fix: {statistics.median(r['seconds'] for r in rows if r['repaired']):.0f} s")
+    print(f"a fresh pytest for each candidate: {tried / fresh:.1f} a second")
+    print(f"until the first fix: {tried / seconds:.0f} a second, {fresh / seconds:.0f} times that")
+    longer = [row for row in rows if row["sustained"]]
+    rate = statistics.median(row["sustained"] for row in longer)
+    ratios = sorted(row["sustained"] * row["fresh"] for row in longer)
+    print(f"over 10 s, median: {rate:.0f} a second, {statistics.median(ratios):.0f} times that")
+    print(f"  (from {ratios[0]:.0f} to {ratios[-1]:.0f} times; {os.cpu_count()} cores)")
+    print(
+        f"median time to a fix: {statistics.median(r['seconds'] for r in rows if r['repaired']):.0f} s"
+    )
 
 
 if __name__ == "__main__":

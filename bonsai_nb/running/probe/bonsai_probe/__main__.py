@@ -7,6 +7,7 @@ that the host names on standard input.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import json
 import os
 import sys
@@ -27,8 +28,9 @@ def perform(task: dict[str, Any], state: ModuleType | None) -> int:
         os.environ["PYTEST_PLUGINS"] = "bonsai_probe.pytest_hook"
         options = ["-q", "-c", os.devnull, "--rootdir", ".", "--noconftest"]
         options += ["-pno:cacheprovider", "-pno:nbval"]  # nbval takes longer to load than pytest
-        if state and task.get("preload"):
-            statements.load_code(task["main"], state)
+        if task.get("preload"):
+            with contextlib.suppress(BaseException):  # the tests' own import will report it
+                statements.load_code(task["main"], state)
         return int(pytest.main([*options, *task["pytest"]]))
     report.claim()
     if task["check"]:

@@ -68,7 +68,9 @@ class _Reporter:
             items = {_name(item.nodeid): item for item in session.items}
 
             def run(name: str, following: str | None) -> None:
-                runtestprotocol(items[name], log=False, nextitem=items.get(following or ""))
+                steps = runtestprotocol(items[name], False, items.get(following or ""))
+                if not all(step.passed for step in steps):
+                    os._exit(1)
 
             screen.serve_hot(run, items)
 
@@ -79,8 +81,9 @@ class _Reporter:
         report.stop()
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> None:
-        if call.excinfo and report.task.get("screen") == "hot":
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        has_raised = call.excinfo or getattr(item, "_excinfo", None)  # the latter under unittest
+        if has_raised and report.task.get("screen") == "hot":
             os._exit(1)  # formatting the failure would take longer than the test did
 
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -67,7 +67,9 @@ def start(name: str) -> None:
 def outcome(name: str, outcome: str, message: str = "") -> None:
     if not task.get("screen"):
         if len(message) > 3000:
-            message = message[:800].rpartition(" ")[0] + "\n...\n" + message[-2000:].partition(" ")[2]
+            message = (
+                message[:800].rpartition(" ")[0] + "\n...\n" + message[-2000:].partition(" ")[2]
+            )
         emit(test=name, outcome=outcome, message=message)
     elif outcome in ("failed", "error") and name not in task["ignored"]:
         _exit(1)

@@ -177,7 +177,9 @@ def _swap_code(candidate: dict[str, Any], live: list[FunctionType]) -> None:
     text = report.task["sources"][candidate["path"]]
     flags = __future__.annotations.compiler_flag & live[0].__code__.co_flags
     old, new = (
-        compile(header + "\n" * (line - 1) + body, live[0].__code__.co_filename, "exec", flags, True)
+        compile(
+            header + "\n" * (line - 1) + body, live[0].__code__.co_filename, "exec", flags, True
+        )
         for body in (text[start:end], _edited(candidate, start, end))
     )
     replacements = {(a.co_name, a.co_firstlineno): b for a, b in _pairs(old, new)}

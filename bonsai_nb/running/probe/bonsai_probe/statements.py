@@ -165,7 +165,9 @@ def _examples(source: str) -> Iterator[Step]:
         test.globs = namespace
         runner = doctest.DocTestRunner(verbose=False)
         if runner.run(test, out=complaint.append, clear_globs=False).failed:
-            raise AssertionError(" ".join("".join(complaint).partition("Failed example:")[2].split()))
+            raise AssertionError(
+                " ".join("".join(complaint).partition("Failed example:")[2].split())
+            )
 
     for example in doctest.DocTestParser().get_examples(source):
         yield " ".join(example.source.split())[:120], partial(run, example)

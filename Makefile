@@ -1,0 +1,49 @@
+# Needs Python 3.11 or later, git and make. Everything else is installed into .venv.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export VIRTUAL_ENV := $(CURDIR)/.venv
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+FRONT_END := $(wildcard js/widget/* js/lab/* js/schema/*) js/build.mjs
+
+.PHONY: lab setup test lint format bench
+
+lab: setup
+	$(BIN)/bonsai-nb $(ARGS)
+
+setup: .venv/installed
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd js && npm run --silent lint
+
+format: setup
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+	cd js && npx biome check --write .
+
+bench: setup
+	$(BIN)/python tests/benchmarks/search_repair.py
+	$(BIN)/pytest -s tests/benchmarks/large_trees.py
+
+.venv/tools: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(INSTALL) --requirements pyproject.toml --group dev
+	touch $@
+
+js/node_modules/.package-lock.json: js/package-lock.json | .venv/tools
+	cd js && npm ci --silent
+
+bonsai_nb/static/app.js: js/node_modules/.package-lock.json $(FRONT_END)
+	cd js && npm run --silent build
+
+.venv/installed: .venv/tools bonsai_nb/static/app.js
+	$(INSTALL) --no-deps --reinstall --editable .
+	touch $@

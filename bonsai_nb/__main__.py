@@ -1,0 +1,3 @@
+from bonsai_nb.ui.cli import main
+
+main()

@@ -1,0 +1,150 @@
+"""BonsAIDE's export format, `bonsai.v1`, in both directions."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from bonsai_nb.analysis.functions import language_of
+from bonsai_nb.core import limits
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.errors import RecordError, first_problem
+from bonsai_nb.core.events import AnyEvent, Opened, Planted, Provenance
+from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.core.tree import Branch, Candidate, Tree
+
+if TYPE_CHECKING:
+    from bonsai_nb.session.node import Node
+
+SCHEMA = "bonsai.v1"
+_THEIRS = {
+    "root": "initial",
+    "tests": "gen_tests",
+    "refactor": "refactor",
+    "exceptions": "exceptions",
+}
+_OURS = {theirs: ours for ours, theirs in _THEIRS.items() if ours != "root"}
+
+
+class _Tokens(BaseModel):
+    prompt: int | None = 0
+    completion: int | None = 0
+
+
+class _Node(BaseModel):
+    id: int = Field(strict=True)
+    parent: int | None = Field(alias="parentId", strict=True)
+    code: str = Field(max_length=limits.FILE_BYTES)
+    activity: str
+    prompt: str | None = ""
+    reasoning: str | None = ""
+    milliseconds: float | None = Field(0, alias="durationMs", allow_inf_nan=False)
+    tokens: _Tokens | None = None
+    lizard: Any = None
+
+
+def to_export(name: str, nodes: list[Node]) -> dict[str, Any]:
+    parents = {node.branch.parent for node in nodes}
+    rows = []
+    for node in nodes:
+        made = node.provenance
+        fix = "fix_with_context" if made.hint or node.activity == "edit" else "fix_without_context"
+        rows.append(
+            {
+                "id": node.id,
+                "parentId": node.parent and node.parent.id,
+                "label": f"#{node.id} {node.verdict}",
+                "activity": _THEIRS.get(node.activity, fix),
+                "code": "\n".join(node.files.values()),  # it has one text for a node
+                "prompt": made.prompt,
+                "reasoning": made.reasoning,
+                "isLeaf": node.branch not in parents,
+                "children": [],
+                "durationMs": made.milliseconds,
+                "tokens": {
+                    "prompt": made.prompt_tokens,
+                    "completion": made.tokens,
+                    "total": made.prompt_tokens + made.tokens,
+                },
+            }
+        )
+    return {
+        "schema": SCHEMA,
+        "exportedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "activeBranchId": "main",
+        "branches": [{"id": "main", "name": name, "nodes": rows}],
+    }
+
+
+def read_trees(export: dict[str, Any], where: object) -> dict[str, list[_Node]]:
+    """Each of its "branches" is a whole tree. The active one comes last. Parents come first."""
+    trees = export.get("branches")
+    if export.get("schema", SCHEMA) != SCHEMA:
+        raise RecordError(f"{where} has the schema {export['schema']!r}, not {SCHEMA}.")
+    if not isinstance(trees, list) or not all(
+        isinstance(tree, dict) and isinstance(tree.get("nodes"), list) for tree in trees
+    ):
+        raise RecordError(f"{where} is neither a notebook nor an export with branches and nodes.")
+    trees = sorted(trees, key=lambda tree: tree.get("id") == export.get("activeBranchId"))
+    return {str(t.get("id", "main")): _ordered(t["nodes"], where) for t in trees if t["nodes"]}
+
+
+def _ordered(rows: list[Any], where: object) -> list[_Node]:
+    if len(rows) > limits.NODES:
+        raise RecordError(f"{where} has more than {limits.NODES:,} nodes.")
+    nodes: dict[int, _Node] = {}
+    for place, row in enumerate(rows, 1):
+        try:
+            node = _Node.model_validate(row)
+        except ValidationError as error:
+            name = row.get("id", f"number {place}") if isinstance(row, dict) else f"number {place}"
+            raise RecordError(
+                f"Node {name} in {where} is invalid: {first_problem(error)}."
+            ) from None
+        if node.id in nodes:
+            raise RecordError(f"{where} has a duplicate id: two nodes are node {node.id}.")
+        nodes[node.id] = node
+
+    ordered: dict[int, _Node] = {}
+    for node in nodes.values():
+        chain = {node.id: node}
+        while node.parent is not None and node.parent not in ordered:
+            if node.parent not in nodes:
+                raise RecordError(f"Node {node.id} in {where} is an orphan: no node {node.parent}.")
+            if node.parent in chain:
+                raise RecordError(f"Node {node.id} in {where} is part of a cycle.")
+            node = nodes[node.parent]
+            chain[node.id] = node
+        ordered |= reversed(chain.items())
+    return list(ordered.values())
+
+
+def to_events(nodes: list[_Node]) -> list[AnyEvent]:
+    """The same file always gives the same events, so loading it again duplicates nothing."""
+    analysed = (n.lizard.get("filename") for n in nodes if isinstance(n.lizard, dict))
+    known = next((str(name) for name in analysed if language_of(str(name))), "snippet.py")
+    main = "snippet" + PurePosixPath(known).suffix
+    tree, grown = Tree(clock=lambda: 0), dict[int, Branch]()
+    for node in nodes:
+        files = {main: File(node.code.encode(errors="replace"))}
+        if node.parent is None:
+            root = Snapshot(files)
+            planted = Planted(number=node.id, digest=root.digest, source="code", main=main)
+            grown[node.id] = tree.plant(planted, root)
+            continue
+        tokens = node.tokens or _Tokens()
+        provenance = Provenance(
+            _OURS.get(node.activity, "fix"),
+            model="BonsAIDE",
+            prompt=(node.prompt or "").encode(errors="replace").decode(),
+            reasoning=(node.reasoning or "").encode(errors="replace").decode(),
+            prompt_tokens=tokens.prompt or 0,
+            tokens=tokens.completion or 0,
+            milliseconds=int(node.milliseconds or 0),
+        )
+        grown[node.id] = tree.grow(grown[node.parent], Candidate(files, provenance), number=node.id)
+    tree.add(Opened(roots=[b.uid for b in grown.values() if not b.parent], check=Check()))
+    return tree.events

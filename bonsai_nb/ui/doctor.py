@@ -1,0 +1,100 @@
+"""Tries each thing that bonsai_nb relies on."""
+
+import importlib.util
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from bonsai_nb.core import process
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.config import Settings, load_settings
+from bonsai_nb.core.errors import BonsaiError
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.project import Project
+from bonsai_nb.models import catalog, pi
+from bonsai_nb.running.runner import Runner
+
+
+class Finding(NamedTuple):
+    name: str
+    state: Literal["ok", "note", "broken"]
+    text: str
+
+
+def findings() -> Iterator[Finding]:
+    try:
+        settings = load_settings({}, Path.cwd())
+    except BonsaiError as error:
+        yield Finding("settings", "broken", str(error))
+        return
+    yield Finding(
+        "settings", "ok", f"The model is {settings.model}, from {settings.origin('model')}."
+    )
+    for name, examine in _EXAMINATIONS.items():
+        try:
+            yield Finding(name, *examine(settings))
+        except BonsaiError as error:
+            yield Finding(name, "note" if name == "Pi" else "broken", str(error))
+
+
+_Answer = tuple[Literal["ok", "note", "broken"], str]
+
+
+def _confinement(settings: Settings) -> _Answer:
+    runner = Runner(Project(), None, Check("assert 1 + 1 == 2"), settings)
+    if runner.sandbox.kind == "none":
+        return "note", "None works here. Checks run with your permissions, after --trust."
+    result = runner.run({}, Job())
+    if result.failing:
+        return "broken", f"A trivial check fails under {runner.sandbox}: {result.output}"
+    if runner.sandbox.kind == "landlock":
+        return "note", f"{runner.sandbox}. Install bubblewrap to hide credentials and sockets too."
+    return "ok", f"Checks run under {runner.sandbox}."
+
+
+def _search(_: Settings) -> _Answer:
+    return ("ok", "Available.") if hasattr(os, "fork") else ("note", "It needs fork. Use a model.")
+
+
+def _model(settings: Settings) -> _Answer:
+    return "ok", catalog.try_model(settings, Job())
+
+
+def _runtime(_: Settings) -> _Answer:
+    if importlib.util.find_spec("xllamacpp"):
+        return "ok", "llama.cpp is installed. `bonsai-nb models` lists the weights."
+    return "broken", "Run `pip install xllamacpp`."
+
+
+def _pi(_: Settings) -> _Answer:
+    count = len(pi.list_models(Job()))
+    return (
+        ("ok", f"Models: {count}.") if count else ("note", "No models. Run `pi`, and use /login.")
+    )
+
+
+def _sidebar(_: Settings) -> _Answer:
+    from jupyter_core.paths import jupyter_path
+
+    if any(Path(folder, "bonsai-nb").exists() for folder in jupyter_path("labextensions")):
+        return "ok", "The JupyterLab extension is installed."
+    return "broken", "Install bonsai_nb into the environment that runs JupyterLab."
+
+
+def _node(_: Settings) -> _Answer:
+    if program := shutil.which("node"):
+        return "ok", process.run([program, "--version"], 20).output.strip()
+    return "note", "Not found. Only JavaScript and TypeScript checks need it."
+
+
+_EXAMINATIONS = {
+    "confinement": _confinement,
+    "search": _search,
+    "model": _model,
+    "runtime": _runtime,
+    "Pi": _pi,
+    "sidebar": _sidebar,
+    "Node": _node,
+}

@@ -1,0 +1,118 @@
+"""`%bonsai` and `%%bonsai`: the command line's grammar, with cells for files."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+from IPython.core.magic import no_var_expand
+
+from bonsai_nb.analysis.cells import needed_cells
+from bonsai_nb.analysis.pasted import to_python
+from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.snapshot import fingerprint
+from bonsai_nb.session.place import cell_id, kernel_shell
+from bonsai_nb.session.session import Session
+from bonsai_nb.session.source import CheckLike, read_check
+from bonsai_nb.ui.cli import cli
+
+_WORD = re.compile(r"""\s*((?:[^\s'"]|'[^']*'|"(?:\\.|[^"\\])*")+)""")
+_OURS = re.compile(r"^\s*%%?bonsai\b|\bbonsai_nb\b|\bbonsai\.\w", re.MULTILINE)
+
+
+@no_var_expand
+def bonsai(line: str, cell: str | None = None) -> Any:
+    """Grow and run fixes for a cell.
+
+    %bonsai fix [options] [hint]     the cell that last raised
+    %%bonsai [fix] [options] [hint]  this cell's body; with no words, only opens the session
+    %bonsai --help                   the other commands
+    """
+    if cell is not None and not line.strip():
+        return Cells(cell).open(None, {})
+    try:
+        result = cli.main(_words(line, cell), "%bonsai", standalone_mode=False, obj=Cells(cell))
+    except click.ClickException as error:
+        raise InputError(error.format_message()) from None
+    return None if isinstance(result, int) else result
+
+
+def _words(line: str, cell: str | None) -> list[str]:
+    """After `fix` and its options, the rest of the line is a hint, exactly as it was typed."""
+    name, _, rest = line.strip().partition(" ")
+    if name not in cli.commands and cell is not None:
+        name, rest = "fix", line
+    if name != "fix":
+        return _split(line) or ["--help"]
+    options = [p for p in cli.commands[name].params if isinstance(p, click.Option)]
+    takes_value = {flag for option in options if not option.is_flag for flag in option.opts}
+    words = [name]
+    while word := _WORD.match(rest):
+        if word[1] == "--":
+            return [*words, *_split(rest)]
+        is_path = cell is None and re.search(r"[./]", word[1]) and Path(_split(word[1])[0]).exists()
+        if not (word[1].startswith("-") or words[-1] in takes_value or is_path):
+            break
+        words += _split(word[1])
+        rest = rest[word.end() :]
+    return [*words, "--hint", rest.strip()] if rest.strip() else words
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"Cannot read the line: {error}.") from None
+
+
+@dataclass
+class Cells:
+    """How the `fix` command gets its code in a notebook."""
+
+    body: str | None
+
+    def open(self, check: CheckLike, arguments: dict[str, Any]) -> Session | None:
+        history = kernel_shell().history_manager
+        ran = dict(enumerate(history.input_hist_raw[:-1]))
+        ran = {count: source for count, source in ran.items() if not _OURS.search(source)}
+        failed = [count for count in ran if count in history.exceptions]
+        if self.body is not None:
+            source, before, raised = self.body, len(history.input_hist_raw), None
+        elif failed:
+            source, before = ran[failed[-1]], failed[-1]
+            raised = history.exceptions[before]["ename"]
+        else:
+            print("No cell has raised in this kernel, so there is nothing to fix.")
+            return None
+
+        earlier = {}
+        for count in (count for count in ran if count < before and count not in failed):
+            try:
+                earlier[count] = to_python(ran[count])
+            except InputError:  # a cell in another language
+                continue
+        given = read_check(check)
+        needed = needed_cells(to_python(source) + given.source, earlier)
+        if needed:
+            print("It starts from these earlier cells, run again once in a confined copy:")
+            for count in needed:
+                first, *more = ran[count].strip().splitlines()
+                print(f"  [{count}] {first[:70]}{' …' * bool(more)}")
+        setup = tuple(earlier[count] for count in needed)
+        # Named without the earlier cells, which differ between a day's work and a Run All.
+        name = (
+            arguments.pop("name", None)
+            or f"cell-{fingerprint(source, given.digest, cell_id())[:8]}"
+        )
+        session = Session(source, replace(given, setup=setup), name, **arguments)
+        session.view.origin = source
+        result = session.root.result
+        if raised and result and not given and raised not in "".join(result.messages.values()):
+            found = result.signature or "no error"
+            raise InputError(
+                f"The cell raised {raised}, but run again from its earlier cells it gives {found}. "
+                "It depends on something that the notebook's history does not show."
+            )
+        return session

@@ -1,0 +1,69 @@
+"""One line that says what a call is doing: under its cell, or on a terminal's standard error."""
+
+import shutil
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from bonsai_nb.core.job import Job
+from bonsai_nb.models import weights
+from bonsai_nb.session.place import kernel_shell
+
+
+class ProgressLine:
+    def __init__(self) -> None:
+        self._shown, self._when = "", 0.0
+        self._lock = threading.Lock()
+        self._output: Any = None
+
+    def follow(self, jobs: list[Job]) -> None:
+        """Call on every change. The first call for a job must come from the cell's own thread."""
+        job = next((job for job in jobs if job.is_slow and not job.clicked), None)
+        steps = (
+            "; ".join(f"{step}: {state}" for step, state in list(job.steps.items())) if job else ""
+        )
+        text = f"{job.title}… {steps}".strip() if job else ""
+        with self._lock:
+            is_too_soon = text and self._shown and time.monotonic() - self._when < 0.25
+            if text != self._shown and not is_too_soon:
+                self._show(text)
+                self._shown, self._when = text, time.monotonic()
+
+    def _show(self, text: str) -> None:
+        if kernel_shell():
+            from IPython.display import display
+
+            if not self._shown:  # empty, as it will be in the end, so that reruns compare equal
+                self._output = display({"text/plain": ""}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+            self._output.update({"text/plain": text}, raw=True)
+        elif sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r\x1b[K{text[:width]}", end="", file=sys.stderr, flush=True)
+        elif text and not self._shown:
+            print(text, file=sys.stderr, flush=True)
+
+    def say(self, text: str) -> None:
+        if kernel_shell():
+            print(text)
+        else:
+            print("\r\x1b[K" * sys.stderr.isatty() + printable(text), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A model's or a test's text must not be able to steer the terminal."""
+    return "".join(
+        c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text.replace("\r\n", "\n")
+    )
+
+
+def download(model: str = "bonsai-4b") -> Path:
+    """Fetches a Bonsai model's weights from Hugging Face, or resumes doing so."""
+    line = ProgressLine()
+    job: Job = Job("Downloading", on_change=lambda: line.follow([job]), is_slow=True)
+    try:
+        job.on_change()
+        return weights.download(model, job)
+    finally:
+        line.follow([])

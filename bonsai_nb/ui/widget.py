@@ -1,0 +1,183 @@
+"""Keeps the browser's copy of a session current, and the notebook's copy of its record.
+
+Intents arrive as messages, not trait changes, which a busy kernel can jam. Each runs in a thread,
+so no click waits for another. Updates are numbered deltas, sent a few times a second at most.
+"""
+
+import threading
+import time
+import traceback
+from functools import cache
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from bonsai_nb.core.errors import BonsaiError, Cancelled, ConsentError
+from bonsai_nb.core.events import VERSION
+from bonsai_nb.session.picture import picture_output, record_output
+from bonsai_nb.session.place import cell_id, kernel_shell
+from bonsai_nb.session.session import Session
+from bonsai_nb.ui import state
+from bonsai_nb.ui.intents import STATIC, Intents
+from bonsai_nb.ui.state import Data
+
+_PAUSE = 0.06  # Jupyter's server drops messages beyond a thousand a second
+_DETAILS_PUSHED = 12  # a busy kernel cannot be asked, so the newest nodes bring theirs along
+_EARLY_NODES = 500
+
+
+class _Library(anywidget.AnyWidget):
+    """Never shown. It carries the front end once, however many sessions a notebook has."""
+
+    _esm = (STATIC / "app.js").read_text("utf-8")
+    _css = (STATIC / "app.css").read_text("utf-8")
+
+
+_library = cache(_Library)
+_by_cell: dict[tuple[str, str], "TreeWidget"] = {}
+
+
+class TreeWidget(anywidget.AnyWidget):
+    _esm = (STATIC / "loader.js").read_text("utf-8")
+    library = anywidget.WidgetTrait().tag(sync=True)
+    # Until the browser says hello, messages might reach nobody, so the state is kept here.
+    early: Any = traitlets.Dict().tag(sync=True)
+    widget_id = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, session: Session):
+        super().__init__(library=_library())
+        self.widget_id = self.model_id
+        self.session, self.intents = session, Intents(session)
+        self.origin = ""  # the source of the cell that the code came from
+        self._lock = threading.RLock()
+        self._timer: threading.Timer | None = None
+        self._greeted = self._browser_records = False
+        self._number = self._events_sent = self._events_output = 0
+        self._seen: object = None
+        self._nodes: dict[int, Data] = {}
+        self._overview: Data = {}
+        self._head: Data = {}
+        self._notice: Data | None = None
+        self._picture: Data = {}
+
+        self._print, session.say = session.say, self._say
+        self._output = None
+        if not session.is_click:
+            self._output = display(record_output(session), raw=True, display_id=True)  # type: ignore[no-untyped-call]
+            if cell_id() and (replaced := _by_cell.get((cell_id(), session.name))):
+                replaced.close()
+            _by_cell[cell_id(), session.name] = self
+        session.tree.listeners.append(self._schedule)
+        kernel_shell().events.register("post_run_cell", self._after_cell)
+        self.on_msg(self._receive)
+        self._flush()
+
+    def __repr__(self) -> str:
+        return repr(self.session)
+
+    def close(self) -> None:
+        if self.comm and hasattr(self, "_output"):
+            self.session.tree.listeners.remove(self._schedule)
+            kernel_shell() and kernel_shell().events.unregister("post_run_cell", self._after_cell)
+        super().close()
+
+    def _say(self, text: str) -> None:
+        self._notice = {"id": time.time(), "text": text}
+        if not self.session.is_click:
+            self._print(text)
+        self._schedule()
+
+    # From the browser
+
+    def _receive(self, _: object, message: Data, buffers: object) -> None:
+        if message["intent"] == "hello":
+            self._greeted, self._browser_records = True, message["records"]
+            self._flush(whole=True)
+        else:
+            threading.Thread(target=self._answer, args=(message,), daemon=True).start()
+
+    def _answer(self, message: Data) -> None:
+        answer: Data = {"type": "answer", "id": message["id"]}
+        try:
+            name = message["intent"]
+            with self.session.clicking():
+                answer["value"] = getattr(self.intents, name.lstrip("_"))(**message["arguments"])
+        except ConsentError as error:
+            self.intents.question = error
+            answer |= {"error": error.question, "consent": error.kind}
+        except BonsaiError as error:
+            answer |= {"error": str(error), "cancelled": isinstance(error, Cancelled)}
+        except Exception:  # a thread's traceback would be lost
+            answer["error"] = f"This is a bug in bonsai_nb.\n{traceback.format_exc()}"
+        self._flush()
+        self.send(answer)
+
+    # To the browser
+
+    def _schedule(self) -> None:
+        if self._timer is None:
+            self._timer = timer = threading.Timer(_PAUSE, self._flush)
+            timer.daemon = True
+            timer.start()
+
+    def _after_cell(self, _: object) -> None:
+        self._flush()
+        self._update_output()
+
+    def _flush(self, whole: bool = False) -> None:
+        with self._lock:
+            self._timer = None
+            session, events = self.session, self.session.tree.events
+            update: Data = {"nodes": [], "removed": []}
+            count = len(events)
+            if whole or self._seen != (count, session.judge, session.judge.as_recorded):
+                self._seen = (count, session.judge, session.judge.as_recorded)
+                update = self._tree_update(whole or not self._greeted)
+            head = self._overview | state.activity(session)
+            head["connection"] = self.intents.connections.get(head["model"])
+            head |= {"notice": self._notice, "origin": self.origin}
+            if not (
+                whole or head != self._head or count != self._events_sent or any(update.values())
+            ):
+                return
+
+            self._head, self._number = head, self._number + 1
+            update |= {"type": "update", "number": self._number, "head": head}
+            if not self._greeted:
+                self.early = self.early | update if update["nodes"] else self.early | {"head": head}
+            else:
+                if self._browser_records:
+                    new = events[0 if whole else self._events_sent : count]
+                    update |= {"version": VERSION, "events": [event.to_json() for event in new]}
+                self.send(update | {"whole": whole})
+                self.early = {}
+            self._events_sent = count
+        if self._greeted and not session.jobs:
+            self._update_output()
+
+    def _tree_update(self, whole: bool) -> Data:
+        session = self.session
+        nodes = session.nodes if self._greeted else session.nodes[:_EARLY_NODES]
+        now = {node.id: state.summary(node) for node in nodes}
+        changed = [row for id, row in now.items() if whole or self._nodes.get(id) != row]
+        removed = list(self._nodes.keys() - now.keys())
+        self._nodes, self._overview = now, state.overview(session)
+        pushed = {row["id"] for row in [*changed[:1], *changed[-_DETAILS_PUSHED:]]}
+        details = [state.details(session[id]) for id in pushed if not whole or not self._greeted]
+        return {"nodes": changed, "removed": removed, "details": details}
+
+    def _update_output(self) -> None:
+        """The output is the record where nothing can write metadata, and always the picture."""
+        with self._lock:
+            count = len(self.session.tree.events)
+            if not self._output or count == self._events_output:
+                return
+            self._events_output = count
+            if not self._browser_records:
+                self._output.update(record_output(self.session), raw=True)
+            # After a page reload only the browser can still find the output.
+            elif (picture := picture_output(self.session)) != self._picture:
+                self._picture = picture
+                self.send({"type": "picture", "data": picture})

@@ -1,0 +1,37 @@
+import type { Widget } from "@lumino/widgets";
+import type { CellModel, Context, Signal } from "../widget/jupyter";
+
+export interface NotebookPanel {
+  context: Context & { ready: Promise<void> };
+  sessionContext: unknown;
+  content: {
+    activeCell: { model: CellModel } | null;
+    activeCellIndex: number;
+    deselectAll(): void;
+    rendermime: {
+      createRenderer(type: string): Widget & { renderModel(model: object): Promise<void> };
+    };
+  };
+}
+
+export interface Tracker {
+  currentWidget: NotebookPanel | null;
+  currentChanged: Signal;
+  activeCellChanged: Signal;
+  find(test: (panel: NotebookPanel) => boolean): NotebookPanel | undefined;
+}
+
+export interface App {
+  shell: {
+    add(widget: Widget, area: string, options: object): void;
+    activateById(id: string): void;
+  };
+  commands: {
+    addCommand(id: string, options: object): void;
+    notifyCommandChanged(id: string): void;
+  };
+}
+
+export interface Palette {
+  addItem(item: { command: string; category: string }): void;
+}

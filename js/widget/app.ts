@@ -1,0 +1,109 @@
+// The workbench, put together. One hidden widget carries this for all of a kernel's sessions.
+import "./app.css";
+import { header, statusBar } from "./bars";
+import { type Commands, commandsOf } from "./commands";
+import { DetailsView } from "./details";
+import { button, dress, fill, h } from "./dom";
+import { startForm } from "./forms";
+import { HeatmapView } from "./heatmap";
+import { isEnabled, Overlay } from "./overlay";
+import { Panes } from "./panes";
+import type { Store } from "./store";
+import { Toolbar } from "./toolbar";
+import { TreeView } from "./tree";
+
+function mount(element: HTMLElement, store: Store, signal: AbortSignal): void {
+  if (store.head) return build(element, store, signal);
+  // After a page reload, the state comes from the kernel, which may be busy.
+  fill(element, h("p", "b-waiting", "Waiting for the kernel…"));
+  const once = new AbortController();
+  store.subscribe(() => {
+    if (!store.head || signal.aborted) return;
+    once.abort();
+    build(element, store, signal);
+  }, once.signal);
+}
+
+function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
+  const overlay = new Overlay();
+  const toolbar = new Toolbar(store, signal);
+  const tree = new TreeView(
+    store,
+    (at) => overlay.menu([...commands.grow, ...commands.ofNode], at),
+    signal,
+  );
+  const nodeButtons = () =>
+    commands.ofNode.filter(isEnabled).map(({ label, run }, index) => {
+      const isKeeping = index === 0 && store.node?.verdict === "PASS" && store.node.parent !== null;
+      return button(label, run, { class: isKeeping ? "b-primary" : "" });
+    });
+  const details = new DetailsView(store, nodeButtons, signal);
+  const heatmap = new HeatmapView(store, signal);
+  const panes = new Panes({
+    tree: tree.element,
+    details: details.element,
+    heatmap: heatmap.element,
+  });
+  const commands: Commands = commandsOf({ store, overlay, toolbar, tree, details, panes });
+  void details.draw();
+
+  const start = h("div", "b-form b-start");
+  const pictureRule = h("style");
+  const root = h(
+    "div",
+    {
+      class: "bonsai",
+      tabindex: -1,
+      "data-session": store.head.name,
+      // Without these, `d, d` here would delete the cell, and a right-click open Lab's menu.
+      "data-lm-suppress-shortcuts": "true",
+      "data-jp-suppress-context-menu": "true",
+      oncontextmenu: (event: Event) => event.stopPropagation(),
+      onkeydown: (event: KeyboardEvent) => onKey(event, store, commands, overlay),
+    },
+    pictureRule,
+    header(store, commands, overlay, signal),
+    h("div", "b-main", toolbar.element, panes.element, start, overlay.element),
+    statusBar(store, signal),
+  );
+
+  const follow = () => {
+    const isEmpty = store.head.source === null;
+    dress(root, { "data-empty": isEmpty, "data-live": store.isLive });
+    if (isEmpty !== start.hasChildNodes()) fill(start, isEmpty && startForm(store));
+    // The still picture is for when there is no live tree.
+    const picture = `img.bonsai-picture[alt="${CSS.escape(`The tree of ${store.head.name}`)}"]`;
+    const own = `.bonsai[data-live][data-session="${CSS.escape(store.head.name)}"]`;
+    const rule = `.jp-Notebook:has(${own}) .jp-OutputArea-child:has(${picture}) { display: none }`;
+    if (pictureRule.textContent !== rule) pictureRule.textContent = rule;
+  };
+  store.subscribe((change) => change === "head" && follow(), signal);
+  follow();
+  fill(element, root);
+}
+
+function onKey(event: KeyboardEvent, store: Store, commands: Commands, overlay: Overlay): void {
+  event.stopPropagation();
+  const target = event.target as HTMLElement;
+  if (event.ctrlKey || event.metaKey || event.altKey) {
+    if (event.key === "s" && store.context) {
+      event.preventDefault();
+      void store.context.save();
+    }
+    return;
+  }
+  if (target.closest("input, select, [contenteditable=true]")) {
+    if (event.key === "Escape" && !target.closest(".b-form"))
+      target.closest(".b-main")?.querySelector<SVGElement>(".b-canvas")?.focus();
+    return;
+  }
+  const isScrolling = event.key.startsWith("Arrow") && target.closest(".b-panel");
+  if (overlay.isOpen || isScrolling || !target.isConnected) return;
+  const command = commands.all.find(({ keys }) => keys?.includes(event.key));
+  if (!command) return;
+  event.preventDefault();
+  // A held key may walk the tree, but must not order a hundred branches.
+  if (isEnabled(command) && (!event.repeat || event.key.startsWith("Arrow"))) command.run();
+}
+
+export default { initialize: () => ({ mount }) };

@@ -1,0 +1,147 @@
+// Everything that can be done, once. Buttons, menus, the palette and the keys all come from here.
+import { type DetailsView, TABS } from "./details";
+import { ACTIVITY_NAMES } from "./dom";
+import { exportFile, importFile } from "./files";
+import { checkForm, editForm, startForm } from "./forms";
+import type { CellModel } from "./jupyter";
+import { modelMenu } from "./models";
+import type { Command, Overlay } from "./overlay";
+import type { Panes } from "./panes";
+import type { Store } from "./store";
+import { ACTIVITIES, type Toolbar } from "./toolbar";
+import type { TreeView } from "./tree";
+
+export interface Parts {
+  store: Store;
+  overlay: Overlay;
+  toolbar: Toolbar;
+  tree: TreeView;
+  details: DetailsView;
+  panes: Panes;
+}
+
+export function commandsOf({ store, overlay, toolbar, tree, details, panes }: Parts) {
+  const hasNode = () => store.isLive && store.node !== undefined;
+  const isChild = () => hasNode() && store.node?.parent !== null;
+  const hasCode = () => hasNode() && store.node?.verdict !== "INVALID";
+  const act = (verb: string) => () => store.act("act", { verb, node: store.selected });
+  const go = (label: string, keys: string[], target: () => number | null | undefined): Command => ({
+    label,
+    keys,
+    run: () => store.select(target() ?? Number.NaN),
+  });
+  const edit = async () => {
+    const node = store.node;
+    const file = node && (await details.file(await store.details(node)));
+    if (node && file) editForm(store, overlay, node.id, file);
+  };
+
+  const grow: Command[] = ACTIVITIES.map((activity) => ({
+    label: `Grow: ${ACTIVITY_NAMES[activity]}`,
+    keys: [activity[0]],
+    when: () => !toolbar.obstacle(activity),
+    run: () => toolbar.spawn(toolbar.current(activity)),
+  }));
+  const named = {
+    apply: {
+      label: "Apply",
+      when: () => isChild() && hasCode() && store.head.source !== "code",
+      run: act("apply"),
+    },
+    replace: {
+      label: "Replace cell",
+      when: () => isChild() && hasCode() && store.originCell !== undefined,
+      run: () => store.toCell({ replace: store.originCell as CellModel }),
+    },
+    insert: {
+      label: "Insert as cell",
+      when: () =>
+        isChild() && hasCode() && store.head.source === "code" && store.context !== undefined,
+      run: () => store.toCell({ after: store.cell }),
+    },
+    edit: { label: "Edit", keys: ["i"], when: hasNode, run: edit },
+    trim: { label: "Trim", keys: ["x", "Delete"], when: isChild, run: act("trim") },
+    undo: {
+      label: "Undo",
+      keys: ["u"],
+      when: () => Boolean(store.head.undo),
+      run: () => store.act("undo"),
+    },
+    redo: {
+      label: "Redo",
+      keys: ["U"],
+      when: () => Boolean(store.head.redo),
+      run: () => store.act("redo"),
+    },
+    check: { label: "Set the check", when: hasNode, run: () => checkForm(store, overlay) },
+    model: { label: "Choose a model", keys: ["m"], run: () => modelMenu(store, overlay) },
+    heatmap: {
+      label: "Show or hide the heatmap",
+      keys: ["h"],
+      when: hasNode,
+      run: () => panes.showHeatmap(!panes.hasHeatmap),
+    },
+    palette: {
+      label: "List the commands",
+      keys: ["?", "k"],
+      run: (): void => overlay.palette(all),
+    },
+  } satisfies Record<string, Command>;
+  const files: Command[] = [
+    { label: "Export as a notebook", when: hasNode, run: () => exportFile(store, ".ipynb") },
+    { label: "Export as JSON", when: hasNode, run: () => exportFile(store, ".json") },
+    { label: "Import a file", run: () => importFile(store) },
+    {
+      label: "Start from new code",
+      when: hasNode,
+      run: () =>
+        overlay.dialog(
+          "New code",
+          startForm(store, () => overlay.close()),
+          true,
+        ),
+    },
+  ];
+  const all: Command[] = [
+    ...grow,
+    {
+      label: "Repeat the last activity",
+      keys: ["."],
+      when: () => toolbar.last !== undefined,
+      run: () => toolbar.last && toolbar.spawn(toolbar.last),
+    },
+    {
+      label: "Cancel",
+      keys: ["c"],
+      when: () => store.head.jobs.length > 0,
+      run: () => store.cancel(),
+    },
+    ...Object.values(named),
+    go("Select the parent", ["p", "ArrowDown"], () => store.node?.parent),
+    go("Select the first child", ["ArrowUp"], () => store.childrenOf(store.selected)[0]?.id),
+    go("Select the node to the left", ["ArrowLeft"], () => tree.neighbour(-1)),
+    go("Select the node to the right", ["ArrowRight"], () => tree.neighbour(1)),
+    go("Select the best", ["b"], () => store.head.best),
+    { label: "Type a hint", keys: ["/"], run: () => toolbar.hint.focus() },
+    { label: "Pin the last activity with this count", run: () => toolbar.pin() },
+    ...Array.from({ length: 9 }, (_, index) => ({
+      label: `Grow pin ${index + 1}`,
+      keys: [String(index + 1)],
+      when: () => index < toolbar.pins.length,
+      run: () => toolbar.spawn(toolbar.pins[index]),
+    })),
+    { label: "Zoom in", keys: ["+", "="], run: () => tree.scale(1.5) },
+    { label: "Zoom out", keys: ["-"], run: () => tree.scale(1 / 1.5) },
+    { label: "Fit the tree", keys: ["0"], run: () => tree.fit() },
+    ...TABS.map((tab) => ({ label: `Show ${tab}`, run: () => details.show(tab) })),
+    ...(["tree", "details", "heatmap"] as const).map((pane) => ({
+      label: `Focus on the ${pane}`,
+      run: () => panes.focus(pane),
+    })),
+    ...files,
+  ];
+  const ofNode: Command[] = [named.apply, named.replace, named.insert, named.edit, named.trim];
+  return { ...named, grow, ofNode, files, all };
+}
+
+export type Commands = ReturnType<typeof commandsOf>;

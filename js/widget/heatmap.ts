@@ -1,0 +1,144 @@
+// The heatmap pane. The kernel makes the figure; this themes it and shares the selection.
+import { choice, fill, h } from "./dom";
+import type { Store } from "./store";
+import { empty } from "./tabs";
+
+type Kind = "text" | "behaviour" | "tests";
+type Label = number | string;
+
+interface Figure {
+  data: object[];
+  layout: { meta: { rows: Label[]; columns: number[] } };
+}
+
+interface Plotly {
+  react(element: HTMLElement, data: object[], layout: object, config: object): Promise<void>;
+  purge(element: HTMLElement): void;
+}
+
+type Plot = HTMLElement & {
+  on(
+    event: string,
+    listener: (click: { points: { pointIndex: [number, number] }[] }) => void,
+  ): void;
+  removeAllListeners(event: string): void;
+};
+
+const key = Symbol.for("bonsai_nb.plotly");
+const page = globalThis as { [key]?: Promise<Plotly> };
+
+/** Once for the page, whatever the number of sessions and notebooks. */
+function loadPlotly(store: Store): Promise<Plotly> {
+  page[key] ??= store.ask<string>("plotly").then(
+    async (source) =>
+      (await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })))).default,
+    (error) => {
+      page[key] = undefined;
+      throw error;
+    },
+  );
+  return page[key];
+}
+
+export class HeatmapView {
+  readonly element: HTMLElement;
+  private readonly kinds = h("div", "b-row");
+  private readonly note = h("div");
+  private readonly plot = h("div", "b-plot");
+  private kind: Kind = "tests";
+  private drawn: { plotly: Plotly; figure: Figure } | undefined;
+  private isStale = true;
+  private timer = 0;
+
+  constructor(
+    private readonly store: Store,
+    signal: AbortSignal,
+  ) {
+    this.element = h("div", "b-heatmap", this.kinds, this.note, this.plot);
+    store.subscribe((change) => {
+      if (change === "selection") void this.paint();
+      if (change !== "tree") return;
+      this.isStale = true;
+      clearTimeout(this.timer);
+      this.timer = window.setTimeout(() => this.paint(), 200);
+    }, signal);
+    const resizes = new ResizeObserver(() => this.paint());
+    resizes.observe(this.plot);
+    // JupyterLab names the theme before its colours have loaded.
+    const themes = new MutationObserver(() => setTimeout(() => this.paint(), 400));
+    themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+    signal.addEventListener("abort", () => {
+      resizes.disconnect();
+      themes.disconnect();
+      this.drawn?.plotly.purge(this.plot);
+    });
+    this.show(this.kind);
+  }
+
+  show(kind: Kind): void {
+    [this.kind, this.isStale] = [kind, true];
+    const names = {
+      tests: "Node by test",
+      text: "Leaves by text",
+      behaviour: "Leaves by behaviour",
+    };
+    fill(
+      this.kinds,
+      choice("Heatmap", names, kind, (next) => this.show(next)),
+    );
+    void this.paint();
+  }
+
+  private async paint(): Promise<void> {
+    const { store, kind } = this;
+    if (!this.plot.clientWidth) return; // the pane is closed
+    if (this.isStale) {
+      this.isStale = false;
+      try {
+        const [plotly, figure] = await Promise.all([
+          loadPlotly(store),
+          store.ask<Figure>("heatmap", { by: kind }),
+        ]);
+        if (kind !== this.kind) return;
+        this.drawn = { plotly, figure };
+        fill(this.note);
+      } catch (error) {
+        this.drawn?.plotly.purge(this.plot);
+        this.drawn = undefined;
+        fill(this.note, empty((error as Error).message));
+      }
+    }
+    if (!this.drawn) return;
+    const { plotly, figure } = this.drawn;
+    const { rows, columns } = figure.layout.meta;
+    const { color, fontFamily } = getComputedStyle(this.element);
+    const column = columns.indexOf(store.selected as number);
+    const outline = {
+      type: "rect",
+      x0: column - 0.5,
+      x1: column + 0.5,
+      y0: -0.5,
+      y1: rows.length - 0.5,
+    };
+    const layout = {
+      ...structuredClone(figure.layout),
+      width: this.plot.clientWidth,
+      height: this.plot.clientHeight,
+      font: { color, family: fontFamily, size: 11 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      shapes: column < 0 ? [] : [{ ...outline, line: { color, width: 2 } }],
+    };
+    await plotly.react(this.plot, figure.data, layout, { displayModeBar: false });
+    const plot = this.plot as HTMLElement as Plot;
+    plot.dataset.kind = kind;
+    plot.removeAllListeners("plotly_click");
+    plot.on("plotly_click", ({ points: [{ pointIndex }] }) => {
+      const row = rows[pointIndex[0]];
+      store.select(
+        columns[pointIndex[1]],
+        typeof row === "number" ? { other: row } : { test: row },
+      );
+    });
+  }
+}

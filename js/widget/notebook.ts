@@ -1,0 +1,61 @@
+// Writing to the notebook: the record in its metadata, the still picture, and cells.
+import { type CellModel, type Context, METADATA_KEY, outputsOf } from "./jupyter";
+
+interface Saved {
+  version: number;
+  sessions: Record<string, { id: string }[]>;
+}
+
+/** Only ever adds events. Returns false, having changed nothing, if the record is not one we know. */
+export function record(context: Context, name: string, version: number, events: { id: string }[]) {
+  const saved = (context.model.getMetadata(METADATA_KEY) ?? { version, sessions: {} }) as Saved;
+  if (saved.version !== version || !saved.sessions || typeof saved.sessions !== "object")
+    return false;
+  const known = Object.hasOwn(saved.sessions, name) ? saved.sessions[name] : [];
+  if (!Array.isArray(known)) return false;
+  const ids = new Set(known.map((event) => event?.id));
+  const fresh = events.filter((event) => !ids.has(event.id));
+  if (fresh.length) {
+    const sessions = { ...saved.sessions, [name]: [...known, ...fresh] };
+    context.model.setMetadata(METADATA_KEY, { ...saved, sessions });
+  }
+  return true;
+}
+
+export function repaint(context: Context, picture: Record<string, string>): void {
+  for (const cell of context.model.cells) {
+    outputsOf(cell).forEach((output, index) => {
+      const isOurs = output.data?.["text/plain"] === picture["text/plain"];
+      if (isOurs && output.data?.["text/html"] !== picture["text/html"]) {
+        cell.outputs?.set(index, { ...output, data: { ...output.data, ...picture } });
+      }
+    });
+  }
+}
+
+/** Inserts a code cell below `after`, or at the end, and returns its index. */
+export function insertCell(context: Context, source: string, after?: CellModel): number {
+  const cells = [...context.model.cells];
+  const index = after && cells.includes(after) ? cells.indexOf(after) + 1 : cells.length;
+  context.model.sharedModel.insertCell(index, {
+    cell_type: "code",
+    source,
+    metadata: { trusted: true },
+  });
+  return index;
+}
+
+/** One step in the cell's own undo history. A `%%bonsai` line stays. */
+export function replaceCell(cell: CellModel, source: string): void {
+  const magic = cell.sharedModel.getSource().match(/^%%bonsai.*\n/)?.[0] ?? "";
+  cell.sharedModel.undoManager?.stopCapturing();
+  cell.sharedModel.setSource(magic + source);
+  cell.sharedModel.undoManager?.stopCapturing();
+}
+
+export function bodyOf(cell: CellModel): string {
+  return cell.sharedModel
+    .getSource()
+    .replace(/^%%bonsai.*\n/, "")
+    .trim();
+}

@@ -1,0 +1,260 @@
+// One session's state in the browser, shared by all its views. It draws nothing and decides nothing.
+import { type CellModel, type Context, outputsOf, registry, WIDGET_VIEW } from "./jupyter";
+import { bodyOf, insertCell, record, repaint, replaceCell } from "./notebook";
+import type { Answer, Details, Head, Measure, Message, Summary, Update } from "./types";
+
+export interface Model {
+  get(name: string): unknown;
+  on(event: string, listener: (message: Message) => void): void;
+  send(message: object): void;
+  widget_manager: {
+    context?: Context;
+    kernel?: { interrupt(): Promise<void>; status: string } | null;
+    get_model(id: string): Promise<{ comm_live: boolean }>;
+  };
+}
+
+export type Change = "tree" | "head" | "selection" | "similarity" | "notice";
+
+export interface Notice {
+  text: string;
+  isError?: boolean;
+  action?: { label: string; run(): void };
+}
+
+export class Refusal extends Error {
+  constructor(readonly answer: Answer) {
+    super(answer.error);
+  }
+}
+
+export class Store {
+  readonly nodes = new Map<number, Summary>();
+  readonly context: Context | undefined;
+  readonly widgetId: string;
+  head!: Head;
+  selected: number | null = null;
+  /** A heatmap's cell: a second node to compare with, or one test. */
+  focus: { other: number } | { test: string } | null = null;
+  measure: Measure = "text";
+  similarity = new Map<number, number>();
+  notice: Notice | null = null;
+  isLive = true;
+  /** Until the user selects something, the selection follows the best node. */
+  private isChosen = false;
+  private number = 0;
+  private replaced: CellModel | undefined;
+  private readonly cache = new Map<number, Details>();
+  private readonly waiting = new Map<string, (answer: Answer) => void>();
+  private readonly listeners = new Set<(change: Change) => void>();
+
+  constructor(private readonly model: Model) {
+    this.context = model.widget_manager?.context;
+    this.widgetId = model.get("widget_id") as string;
+    const takeEarly = () => {
+      const early = model.get("early") as Update;
+      if (early.head) this.update({ ...early, whole: true });
+    };
+    takeEarly();
+    model.on("change:early", takeEarly);
+    model.on("msg:custom", (message) => this.receive(message));
+    model.on("comm:close", () => this.disconnect());
+    this.context?.sessionContext.kernelChanged.connect(() => this.disconnect());
+    this.context?.sessionContext.statusChanged.connect((_, status) => {
+      if (/restarting|dead|terminating/.test(status)) this.disconnect();
+    });
+    // A notebook that was saved with its widgets brings them back without their kernel.
+    model.widget_manager?.get_model(this.widgetId).then(
+      (own) => own.comm_live || this.disconnect(),
+      () => {},
+    );
+    registry.stores.add(this);
+    this.greet();
+  }
+
+  subscribe(listener: (change: Change) => void, signal: AbortSignal): void {
+    this.listeners.add(listener);
+    signal.addEventListener("abort", () => this.listeners.delete(listener));
+  }
+
+  get node(): Summary | undefined {
+    return this.selected === null ? undefined : this.nodes.get(this.selected);
+  }
+
+  childrenOf(id: number | null): Summary[] {
+    return [...this.nodes.values()].filter((node) => node.parent === id);
+  }
+
+  // Talking to the kernel
+
+  ask<T = void>(intent: string, args: object = {}): Promise<T> {
+    const id = Math.random().toString(36).slice(2);
+    return new Promise((resolve, reject) => {
+      const settle = (answer: Answer) =>
+        answer.error === undefined ? resolve(answer.value as T) : reject(new Refusal(answer));
+      if (!this.isLive) return settle({ type: "answer", id, error: GONE });
+      this.waiting.set(id, settle);
+      this.model.send({ intent, id, arguments: args });
+    });
+  }
+
+  /** Like `ask`, for what the user did: a refusal is shown, and a question gets a button. */
+  async act<T = void>(intent: string, args: object = {}): Promise<{ value: T } | undefined> {
+    const isBusy = this.model.widget_manager?.kernel?.status === "busy";
+    this.tell(isBusy ? { text: "Waiting for the running cell to finish…" } : null);
+    const waiting = this.notice;
+    try {
+      const value = await this.ask<T>(intent, args);
+      if (this.notice === waiting) this.tell(null);
+      return { value };
+    } catch (error) {
+      const { consent, cancelled } = (error as Refusal).answer;
+      const run = async () => (await this.act("consent")) && this.act(intent, args);
+      const label = consent === "trust" ? "Trust and run" : "Download";
+      const text = (error as Error).message;
+      this.tell(consent ? { text, action: { label, run } } : { text, isError: !cancelled });
+      return undefined;
+    }
+  }
+
+  cancel(): void {
+    void this.ask("cancel").catch(() => {});
+    // A running cell keeps the kernel from hearing that, so its job is stopped by an interrupt.
+    if (this.head.jobs.some((job) => !job.clicked))
+      void this.model.widget_manager.kernel?.interrupt();
+  }
+
+  async details(node: Summary): Promise<Details> {
+    const known = this.cache.get(node.id);
+    if (known?.stamp === node.stamp) return known;
+    const details = await this.ask<Details>("details", { node: node.id });
+    this.cache.set(node.id, details);
+    return details;
+  }
+
+  private greet(): void {
+    this.model.send({ intent: "hello", records: Boolean(this.context?.model.setMetadata) });
+  }
+
+  private receive(message: Message): void {
+    if (message.type === "answer") {
+      this.waiting.get(message.id)?.(message);
+      this.waiting.delete(message.id);
+    } else if (message.type === "picture") {
+      if (this.context) repaint(this.context, message.data);
+    } else if (message.whole || message.number === this.number + 1) {
+      this.update(message);
+    } else {
+      this.greet(); // an update was lost, so start over
+    }
+  }
+
+  private update(update: Update): void {
+    const before = this.head;
+    this.number = update.number;
+    this.head = update.head;
+    if (this.context && update.events?.length && update.version) {
+      if (!record(this.context, this.head.name, update.version, update.events)) {
+        this.tell({ text: UNRECORDED, isError: true });
+      }
+    }
+    const fallback = this.node?.parent;
+    if (update.whole) this.nodes.clear();
+    for (const id of update.removed) this.nodes.delete(id);
+    for (const node of update.nodes) this.nodes.set(node.id, node);
+    for (const details of update.details ?? []) this.cache.set(details.id, details);
+
+    const isReshaped = update.whole || update.nodes.length > 0 || update.removed.length > 0;
+    if (!this.node || !this.isChosen) {
+      const choices = [this.isChosen ? fallback : null, this.head.best, ...this.nodes.keys()];
+      this.selected = choices.find((id) => id != null && this.nodes.has(id)) ?? null;
+    }
+    if (isReshaped) this.emit("tree");
+    if (isReshaped && this.isChosen) void this.compare();
+    this.emit("head");
+    const notice = this.head.notice;
+    if (notice && notice.id !== before?.notice?.id) this.tell({ text: notice.text });
+    if (!before) registry.changes.dispatchEvent(new Event("change"));
+  }
+
+  private disconnect(): void {
+    if (!this.isLive) return;
+    this.isLive = false;
+    for (const [id, settle] of this.waiting) settle({ type: "answer", id, error: GONE });
+    this.waiting.clear();
+    registry.stores.delete(this);
+    registry.changes.dispatchEvent(new Event("change"));
+    if (this.head) this.head = { ...this.head, jobs: [] };
+    this.emit("head");
+    this.tell({ text: GONE });
+  }
+
+  // What is only in the browser
+
+  select(id: number, focus: Store["focus"] = null): void {
+    if (!this.nodes.has(id)) return;
+    [this.selected, this.focus, this.isChosen] = [id, focus, true];
+    this.emit("selection");
+    void this.compare();
+  }
+
+  async compare(measure = this.measure): Promise<void> {
+    const node = this.selected;
+    this.measure = measure;
+    const isWorthIt = node !== null && this.nodes.size > 1;
+    const request = isWorthIt
+      ? this.ask<[number, number][]>("similarity", { node, by: measure })
+      : null;
+    const pairs = (await request?.catch(() => null)) ?? [];
+    if (node !== this.selected || measure !== this.measure) return;
+    this.similarity = new Map(pairs);
+    this.emit("similarity");
+  }
+
+  tell(notice: Notice | null): void {
+    this.notice = notice;
+    this.emit("notice");
+  }
+
+  private emit(change: Change): void {
+    for (const listener of this.listeners) listener(change);
+  }
+
+  // Cells
+
+  /** The cell that shows this session. */
+  get cell(): CellModel | undefined {
+    const shows = (cell: CellModel) =>
+      outputsOf(cell).some(
+        ({ data }) => (data?.[WIDGET_VIEW] as { model_id?: string })?.model_id === this.widgetId,
+      );
+    return [...(this.context?.model.cells ?? [])].findLast(shows);
+  }
+
+  /** The cell that the code came from, if it is still there and unchanged but by us. */
+  get originCell(): CellModel | undefined {
+    const cells = [...(this.context?.model.cells ?? [])];
+    const origin = this.head.origin.trim();
+    const above = cells.slice(0, cells.indexOf(this.cell as CellModel) + 1 || undefined);
+    const found = origin ? above.findLast((cell) => bodyOf(cell) === origin) : undefined;
+    return found ?? cells.find((cell) => cell === this.replaced);
+  }
+
+  async toCell(target: { replace: CellModel } | { after: CellModel | undefined }): Promise<void> {
+    const code = await this.act<string>("cell", { node: this.selected });
+    if (!code || !this.context) return;
+    if ("replace" in target) {
+      replaceCell(target.replace, code.value);
+      this.replaced = target.replace;
+      this.tell({ text: "Replaced the cell. Undo in that cell brings its code back." });
+    } else {
+      insertCell(this.context, code.value, target.after);
+      this.tell({ text: `Inserted node ${this.selected} as a new cell.` });
+    }
+  }
+}
+
+const GONE = "This view has no kernel. Run its cell again to go on; the tree is in the record.";
+const UNRECORDED =
+  "The record in this notebook's metadata is damaged or newer, so it was left as it is. " +
+  "New work is kept in the journal only.";

@@ -1,0 +1,143 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bonsai_nb import EditError
+from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.models.replies import fenced, split_reasoning, to_changes
+from support.samples import BUGGY, FIXED, edits
+from support.server import fence
+
+TWO = "import os\n\n\ndef one():\n    return 1\n\n\ndef two():\n    return os.sep\n"
+CLASS = "class A:\n    def one(self):\n        return 1\n\n    def two(self):\n        return 0\n"
+
+
+def read(reply, old):
+    changes = to_changes(
+        split_reasoning(reply)[1], Snapshot({"a.py": File(old.encode())}), ["a.py"]
+    )
+    return changes["a.py"].data.decode()
+
+
+@pytest.mark.parametrize("inner", ["```sh", "```"])
+def test_nested_fences_never_shorten_a_file(inner):
+    old = f'HELP = """\n{inner}\nmake tea\n```\n"""\nCUPS = 1\n'
+    new = old.replace("1", "2")
+    assert read(fence(new), old) == new
+    assert read(fenced(new, "python"), old) == new
+    assert fenced(old).startswith("````\n")
+
+
+@pytest.mark.parametrize(
+    "placeholder", ["# ... others as before", "# rest of the code unchanged", "..."]
+)
+def test_a_placeholder_is_refused(placeholder):
+    with pytest.raises(EditError, match="placeholder"):
+        read(fence(f"def one(): return 2\n{placeholder}"), TWO)
+
+
+def test_a_stub_that_was_there_is_no_placeholder():
+    old = "def one():\n    return 1\ndef later():\n    ...\n"
+    assert read(fence(old.replace("1", "2")), old) == old.replace("1", "2")
+
+
+@pytest.mark.parametrize(
+    ("old", "reply"),
+    [
+        (TWO, "def one():\n    return 2"),
+        (TWO, "def one():\n    return 2\n\nprint(one())"),
+        (CLASS, "def one(self):\n    return 2"),
+        (CLASS, "    def one(self):\n        return 2"),
+        (CLASS, "class A:\n    def one(self):\n        return 2"),
+    ],
+)
+def test_one_definition_goes_in_its_place(old, reply):
+    assert read(fence(reply), old) == old.replace("return 1", "return 2")
+
+
+def test_a_definition_brings_its_imports_and_helpers():
+    new = read(
+        fence("import re\ndef helper():\n    return 2\ndef one():\n    return helper()"), TWO
+    )
+    assert new == TWO.replace("os\n", "os\nimport re\n", 1).replace(
+        "def one():\n    return 1",
+        "def helper():\n    return 2\n\n\ndef one():\n    return helper()",
+    )
+
+
+def test_an_ambiguous_edit_changes_nothing():
+    with pytest.raises(EditError, match=r"Edit 2, in a\.py, matches lines 2 and 3"):
+        read(edits(("a.py", "a = 1", "a = 2"), ("a.py", "n = 0", "n = 9")), "a = 1\nn = 0\nn = 0\n")
+
+
+def test_reasoning_is_kept_apart():
+    reply = "```python\nn = 1\n```\n</think>\n```python\nn = 2\n```"
+    assert read(reply, "n = 0\n") == "n = 2\n"
+    assert "n = 1" in split_reasoning(reply)[0]
+    for code in ('END = "</think>"\n', 'END = """\n</think>\n"""\n'):
+        assert read(fence(code), "END = 0\n") == code
+        assert read(f"<think>hm</think>\n{fence(code)}", "END = 0\n") == code
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        FIXED,
+        fence(FIXED).replace("\n", "\r\n"),
+        f"Was:\n{fence(BUGGY)}Now:\n{fence(FIXED)}Try:\n{fence('print(add(1, 2))')}```\n3\n```",
+        f"solution.py\n```python\n{FIXED}```",
+        "1. Replace it:\n   ```python\n   def add(a, b):\n       return a + b\n   ```",
+        f"```\n{edits(('a.py', 'return a - b', 'return a + b'))}```",
+        "```diff\n--- a/a.py\n+++ b/a.py\n@@ -9,2 +9,2 @@\n def add(a, b):\n-    return a - b\n+    return a + b\n```",
+    ],
+)
+def test_the_ways_that_models_answer(reply):
+    assert read(reply, BUGGY) == FIXED
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ("Sorry.", "no code"),
+        (fence(TWO), "unchanged"),
+        ("```python\ndef one():\n", "never closed"),
+        (fence("    return 2"), "only a part"),
+        ("a.py\n<<<<<<< SEARCH\nreturn 1\n=======\nreturn 2", "lacks its"),
+        (edits(("../a.py", "", "x = 1")), "leaves the project"),
+    ],
+)
+def test_unusable_replies_say_why(reply, message):
+    with pytest.raises(EditError, match=message):
+        read(reply, TWO)
+
+
+LINES = [
+    "```",
+    "```python",
+    "````",
+    "a.py",
+    "<<<<<<< SEARCH",
+    "=======",
+    ">>>>>>> REPLACE",
+    "@@",
+    "+++ b/a.py",
+]
+LINES += [
+    "def one():",
+    "    return 2",
+    "class A:",
+    '"""',
+    "</think>",
+    "",
+    "-    return 1",
+    "+x",
+    "import re",
+]
+
+
+@given(st.lists(st.sampled_from(LINES), max_size=12))
+def test_any_reply_is_read_or_refused(lines):
+    with contextlib.suppress(EditError):
+        assert read("\n".join(lines), TWO) != TWO
