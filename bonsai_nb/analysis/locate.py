@@ -55,8 +55,9 @@ def frames_in(text: str, paths: Iterable[str]) -> list[Frame]:
     return frames
 
 
-def locate(snapshot: Snapshot, text: str, executed: Executed = {}) -> list[Location]:
+def locate(snapshot: Snapshot, text: str, executed: Executed | None = None) -> list[Location]:
     """`text` is an issue or a failure. `executed` are the lines that a failing test ran."""
+    executed = executed or {}
     sources = {
         path: text_of(path, file)
         for path, file in snapshot.items()

@@ -129,7 +129,7 @@ def merge_definitions(old: str, new: str, may_remove: bool = False) -> str | Non
         ):
             place = line_range(top).start - 1
             splices.append((place, place, [*text(node), "", ""]))
-    for start, end, lines in reversed(sorted(splices, key=lambda splice: splice[:2])):
+    for start, end, lines in sorted(splices, key=lambda splice: splice[:2], reverse=True):
         old_lines[start:end] = lines
     return "\n".join(old_lines) + "\n"
 

@@ -32,7 +32,7 @@ def write_changes(folder: Path, expected: Changes, wanted: Changes) -> list[str]
 
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
-    paths, conflicts = [], []
+    paths, conflicts = list[str](), list[str]()
     for path in sorted(wanted):
         target = folder / inside_path(path)
         if target.parent.resolve() != target.parent:

@@ -26,7 +26,7 @@ _USER_ONLY = {"base_url", "api_key", "confinement", "memory_mb", "network", "rea
 class Settings(BaseModel, frozen=True):
     model: str = "search"
     base_url: str = ""
-    api_key: str = Field("", repr=False)
+    api_key: str = Field(default="", repr=False)
     context: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     model_timeout: PositiveFloat = 900
@@ -80,7 +80,7 @@ def load_settings(arguments: Mapping[str, object], project: Path | None = None) 
     except ValidationError as error:
         origin = origins[str(error.errors()[0]["loc"][0])]
         raise InputError(f"Bad setting in {origin}: {first_problem(error)}.") from None
-    settings._origins = origins
+    settings._origins.update(origins)
 
     if origins.get("model") == str(project_file) and not _stays_with_user(settings):
         raise InputError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from bonsai_nb.core import limits
-from bonsai_nb.core.check import Check, Result
+from bonsai_nb.core.check import Check, Outcome, Result
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import (
     Acted,
@@ -171,7 +171,9 @@ class Tree:
         self.require_room(parent, 1)
         base, before = self.base(parent), self.snapshot(parent)
         changes = {p: file for p, file in candidate.changes.items() if file != before.get(p)}
-        deltas = {p: file and Delta.between(before.get(p), file) for p, file in changes.items()}
+        deltas = {
+            p: Delta.between(before.get(p), file) if file else None for p, file in changes.items()
+        }
         with self.writing():
             for path in changes:
                 if path in base and (parent.planted.id, path) not in self._kept:
@@ -194,7 +196,9 @@ class Tree:
             )
 
     def add_result(self, check: Check, snapshot: str, result: Result) -> None:
-        unusual = {name: outcome for name, outcome in result.tests.items() if outcome != "passed"}
+        unusual: dict[str, Outcome] = {
+            name: outcome for name, outcome in result.tests.items() if outcome != "passed"
+        }
         with self.writing():
             names = self._share(list(result.tests))
             brief = replace(result, tests=unusual)
@@ -271,7 +275,7 @@ class Tree:
             raise ValueError(f"more than {limits.NODES:,} nodes, or {limits.DEPTH} levels")
         base, before = self.base(parent), self.snapshot(parent)
         own: dict[str, File | None] = {
-            path: delta and delta.applied_to(before.get(path))
+            path: delta.applied_to(before.get(path)) if delta else None
             for path, delta in event.changes.items()
         }
         prompt = event.provenance.prompt and "".join(self._shared[event.provenance.prompt])

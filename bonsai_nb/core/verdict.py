@@ -60,7 +60,7 @@ def judge_fix(before: Result, after: Result, waived: Collection[str] = ()) -> Ve
         return Verdict("PARTIAL", f"It fixes {_count(targets, 'failing ')}, but {breaks}.")
     if list(after.tests) == [COMMAND]:
         return Verdict("PASS", "The command now succeeds; it reports only its exit code.")
-    aside = [test for test in after.named("failed", "error", "flaky", "missing")]
+    aside = list(after.named("failed", "error", "flaky", "missing"))
     note = f" (set aside: {_list(aside)})" if aside else ""
     return Verdict("PASS", f"It fixes {_count(targets, 'failing ')} and breaks none{note}.")
 

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from bonsai_nb.analysis.syntax import Function, Located, Source, line_range
@@ -68,7 +68,7 @@ class Mutator:
         self._called = {n.func for n in self._parents if isinstance(n, ast.Call)}
         self._methods = {n.attr for n in self._called if isinstance(n, ast.Attribute)}
         tokens = _TOKEN.findall(text)
-        self._pairs = Counter(zip(tokens, tokens[1:], strict=False))
+        self._pairs = Counter(pairwise(tokens))
         self._scopes: dict[ast.AST, tuple[set[str], Counter[str]]] = {}
 
     def edits(self, site: Site) -> Iterator[Edit]:

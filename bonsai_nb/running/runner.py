@@ -170,7 +170,7 @@ class Runner:
             if done.exit_code == 1 and done.output.startswith("bwrap: "):
                 raise CheckError(f"The sandbox could not start the check. {result.output.strip()}")
             obstacles = self._obstacles(result, workspace)
-        facts = {"environment": self.environment, "confinement": str(self.sandbox)}
+        facts: dict[str, Any] = {"environment": self.environment, "confinement": str(self.sandbox)}
         return replace(
             result, milliseconds=milliseconds, obstacles=obstacles, **facts
         ), report.entries

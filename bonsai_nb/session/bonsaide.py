@@ -48,7 +48,7 @@ class _Node(BaseModel):
 
 def to_export(name: str, nodes: list[Node]) -> dict[str, Any]:
     parents = {node.branch.parent for node in nodes}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for node in nodes:
         made = node.provenance
         fix = "fix_with_context" if made.hint or node.activity == "edit" else "fix_without_context"

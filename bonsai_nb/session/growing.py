@@ -189,7 +189,7 @@ class Growth:
         )
         if self.job.clicked:  # a click asks for more than is there already
             search.is_known = lambda candidate: twin(candidate) is not None
-        found = []
+        found: list[Branch] = []
         for candidate in search:
             self.job.progress("search", f"confirming fix {len(found) + 1} with a full run")
             if judge.holds_up(parent, candidate, self.job):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def open_one(
     sessions: dict[str, list[AnyEvent]],
     file: Path,
     name: str | None = None,
-    arguments: dict[str, Any] = {},
+    arguments: Mapping[str, Any] = {},
     trust: bool = False,
 ) -> Session:
     """Opens the named session, or else the one that was worked on last."""

@@ -35,7 +35,7 @@ class Node:
 
     @property
     def parent(self) -> Node | None:
-        return self.branch.parent and Node(self.session, self.branch.parent)
+        return Node(self.session, self.branch.parent) if self.branch.parent else None
 
     @property
     def children(self) -> list[Node]:

@@ -72,7 +72,9 @@ class Session:
         subject = None if source is None else read_source(source, given, filename, self.notebook)
         given = or_own_tests(given, subject)
         arguments = {"model": model, **settings}
-        load_settings(arguments, subject and subject.project.folder)  # fail before any writing
+        load_settings(
+            arguments, subject.project.folder if subject else None
+        )  # fail before any writing
 
         folder = (records or (self.notebook.parent if self.notebook else Path.cwd())).resolve()
         is_kept = name is not None or self.notebook or kernel_shell()

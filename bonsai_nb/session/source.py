@@ -81,7 +81,7 @@ def _filename_in(check: Check) -> str:
     names = [word for word in words if language_of(word) and not os.path.isabs(word)]
     new = [name for name in names if not os.path.exists(name) and ".." not in name]
     code = [name for name in new if not is_test_path(name)]
-    return (code or new or ["snippet.py"])[0]
+    return str((code or new or ["snippet.py"])[0])
 
 
 def _read_path(path: Path, check: Check, notebook: Path | None) -> Subject:
@@ -180,7 +180,7 @@ def read_check(check: CheckLike) -> Check:
             isinstance(w, str | os.PathLike) for w in check
         ):
             raise InputError("The check must be Python source, or a command as a list of words.")
-        return Check(argv=tuple(map(os.fspath, check)))
+        return Check(argv=tuple(os.fspath(word) for word in check))
     text = tidy(check)
     if not text.strip():
         return Check()

@@ -36,7 +36,7 @@ def open_session(path: Path, check: CheckLike, arguments: dict[str, Any]) -> Ses
     if kernel_shell():
         return Session(path, check, **arguments)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-    return Session(path, check, **{"name": name, "records": _records(path)} | arguments)
+    return Session(path, check, arguments.pop("name", name), records=_records(path), **arguments)
 
 
 def undo(path: Path) -> str:

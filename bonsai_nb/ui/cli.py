@@ -57,7 +57,7 @@ def cli(ctx: click.Context, port: int | None, no_browser: bool) -> None:
         shutil.copyfile(next(filter(Path.exists, shipped)), tour)
     options = [f"--port={port}"] * bool(port) + ["--no-browser"] * no_browser
     options += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    LabApp.launch_instance([*options, f"--LabApp.default_url=/lab/tree/{tour}"])
+    LabApp.launch_instance([*options, f"--LabApp.default_url=/lab/tree/{tour}"])  # type: ignore[no-untyped-call]
 
 
 @cli.command(cls=_WithCommand)
@@ -117,7 +117,7 @@ def fix(
         click.echo(json.dumps({"best": best and best.id, "nodes": nodes}))
     else:
         _print_tree(session, apply)
-    ctx.exit(0 if best else 1)
+    raise click.exceptions.Exit(0 if best else 1)
 
 
 def _asking(work: Callable[[], T], may_download: bool = False) -> T:
@@ -220,7 +220,7 @@ def main() -> None:
         click.echo("Interrupted.", err=True)
         sys.exit(130)
     except BonsaiError as error:
-        if "--json" in sys.argv[: (sys.argv + ["--"]).index("--")]:
+        if "--json" in sys.argv[: ([*sys.argv, "--"]).index("--")]:
             click.echo(json.dumps({"error": str(error)}))
         click.echo(f"bonsai-nb: {printable(str(error))}", err=True)
         sys.exit(2)

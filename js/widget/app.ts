@@ -13,7 +13,10 @@ import { Toolbar } from "./toolbar";
 import { TreeView } from "./tree";
 
 function mount(element: HTMLElement, store: Store, signal: AbortSignal): void {
-  if (store.head) return build(element, store, signal);
+  if (store.head) {
+    build(element, store, signal);
+    return;
+  }
   // After a page reload, the state comes from the kernel, which may be busy.
   fill(element, h("p", "b-waiting", "Waiting for the kernel…"));
   const once = new AbortController();

@@ -9,6 +9,7 @@ that kind inside any function, then a replacement, and keeps the fault if the su
 import argparse
 import ast
 import io
+import itertools
 import os
 import random
 import re
@@ -68,7 +69,7 @@ def spots(path):
             for n in inner
             if isinstance(n, ast.Name) and type(n.ctx) is ast.Load
         }
-        for before, token in zip(tokens, tokens[1:], strict=False):
+        for before, token in itertools.pairwise(tokens):
             word = token.string
             if not function.body[0].lineno <= token.start[0] <= function.end_lineno:
                 continue

@@ -28,10 +28,10 @@ SLIPS = {
     "method": ("def f(s):\n    return s.{}()", "lstrip", "strip", "f(' a ') == 'a'"),
     "typo": ("def f(xs):\n    return {}(xs)", "lenn", "len", "f([4, 4]) == 2"),
     "extra wrapper": (
-        "def f(x):\n    return {} / 2",
+        "def f(x):\n    return {} * 2",
         "int(x)",
         "x",
-        "f(1.5) == 0.75 and f(-3) == -1.5",
+        "f(-1.5) == -3 and f([1]) == [1, 1]",
     ),
     "missing wrapper": (
         "def f(a, b):\n    return {}",

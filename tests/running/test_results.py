@@ -123,7 +123,7 @@ def test_any_language_works_with_a_command():
 
 
 def test_a_missing_program_is_named():
-    with pytest.raises(bonsai.CheckError, match="no program 'pytest -q'.*list of words"):
+    with pytest.raises(bonsai.CheckError, match=r"no program 'pytest -q'.*list of words"):
         bonsai.Session(BUGGY, ["pytest -q"])
     with pytest.raises(bonsai.CheckError, match="needs pytest"):
         bonsai.Session(BUGGY, [sys.executable, "-S", "-m", "pytest"]).fix()

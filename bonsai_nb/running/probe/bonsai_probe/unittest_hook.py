@@ -86,7 +86,7 @@ def _listen_to(result: Any) -> Any:
 
     for method, outcome in _OUTCOMES.items():
         also(method, lambda *arguments, outcome=outcome: ended(outcome, *arguments))
-    also("addSubTest", lambda test, _, error: error and ended("failed", test, error))
+    also("addSubTest", lambda test, _, error: ended("failed", test, error) if error else None)
     also("startTest", lambda test: report.start(_name(test)))
     also("stopTest", lambda test: report.stop())
     return result
