@@ -42,11 +42,10 @@ def tests_figure(ids: list[int], results: Sequence[Result], title: str) -> Any:
         names.sort(key=lambda test: all(r.tests.get(test) == "passed" for r in results))
         del names[_TESTS:]
     outcomes = [[result.tests.get(test, "not run") for result in results] for test in names]
-    # plotly reads labels as a kind of HTML. The number keeps two shortened names apart.
+    # plotly reads labels as a kind of HTML. An invisible suffix keeps shortened names apart.
     short = (name if len(name) <= 44 else f"{name[:14]}…{name[-29:]}" for name in names)
-    labels = [
-        f"{html.escape(n, quote=False).replace('$', '&#36;')} ·{i}" for i, n in enumerate(short, 1)
-    ]
+    labels = [html.escape(name, quote=False).replace("$", "&#36;") for name in short]
+    labels = [label + "\u200b" * labels[:i].count(label) for i, label in enumerate(labels)]
     heatmap = {
         "z": [[_OUTCOMES.get(outcome, (1,))[0] for outcome in row] for row in outcomes],
         "text": [[_OUTCOMES.get(outcome, (1, "–"))[1] for outcome in row] for row in outcomes],

@@ -89,7 +89,8 @@ def judge_change(
     kept = parent.named("passed")
     if not kept and not new:
         return Verdict("UNCHECKED", "No test passed before, so nothing shows what it kept.")
-    return Verdict("PASS", f"All that passed still does ({_count(kept)}, and {len(new)} new).")
+    more = f", and {len(new)} new" * bool(new)
+    return Verdict("PASS", f"All that passed still does ({_count(kept)}{more}).")
 
 
 def changed_behaviour(

@@ -62,6 +62,4 @@ def try_model(settings: Settings, job: Job) -> str:
     model = choose_model(settings)
     context = model.connect(job).context
     model.reply(Request("Be brief.", "Reply with the word OK.", max_tokens=8), job, lambda _: None)
-    return f"{model.name} answers" + (
-        f", with a context of {context:,} tokens." if context else "."
-    )
+    return "It answers" + (f", with a context of {context:,} tokens." if context else ".")

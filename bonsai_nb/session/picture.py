@@ -82,7 +82,9 @@ def draw(session: Session) -> str:
             f'<text y="{-23 if branch.parent else 27}" font-size="9" fill="{colour}">{verdict}</text></g>'
         )
     part = f"the first {_NODES} of " * (len(everything) > _NODES)
-    caption = html.escape(f"{session.name}: {part}{len(everything)} nodes")
+    caption = html.escape(
+        f"{session.name}: {part}{len(everything)} node{'s' * (len(everything) != 1)}"
+    )
     parts.append(f'<text x="{width / 2:g}" y="{height - 14}" fill="#666">{caption}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height}" '

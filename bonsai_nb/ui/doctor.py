@@ -59,7 +59,7 @@ def _search(_: Settings) -> _Answer:
 
 
 def _model(settings: Settings) -> _Answer:
-    return "ok", catalog.try_model(settings, Job())
+    return "ok", f"{settings.model}: {catalog.try_model(settings, Job())}"
 
 
 def _runtime(_: Settings) -> _Answer:

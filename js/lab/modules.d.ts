@@ -4,15 +4,10 @@ declare module "*.css";
 
 declare module "@lumino/widgets" {
   export class Widget {
-    constructor(options?: { node: HTMLElement });
     id: string;
     readonly node: HTMLElement;
     readonly title: { icon: unknown; caption: string };
     addClass(name: string): void;
-    dispose(): void;
-  }
-  export class Panel extends Widget {
-    addWidget(widget: Widget): void;
   }
 }
 

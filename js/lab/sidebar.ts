@@ -1,7 +1,7 @@
 // The sidebar: the active notebook's sessions, and a second view of one of them.
-import { Panel, Widget } from "@lumino/widgets";
+import { Widget } from "@lumino/widgets";
 import { fill, h } from "../widget/dom";
-import { METADATA_KEY, registry, WIDGET_VIEW } from "../widget/jupyter";
+import { METADATA_KEY, registry } from "../widget/jupyter";
 import type { Store } from "../widget/store";
 import type { Tracker } from "./types";
 
@@ -12,20 +12,20 @@ const STYLE = `
 .bonsai-sessions select { width: 100%; height: 28px; border: 1px solid var(--jp-border-color2); border-radius: 6px;
   background: var(--jp-layout-color1); color: inherit; font: inherit; font-weight: 600 }
 .bonsai-sessions p { margin: 8px 4px; color: var(--jp-ui-font-color2); line-height: 1.5 }
-.bonsai-second-view { flex: 1; min-height: 0 }
-.bonsai-second-view > *, .bonsai-second-view :has(> .bonsai) { height: 100% }`;
+.bonsai-second-view { flex: 1; min-height: 0 }`;
 
-export class Sidebar extends Panel {
+export class Sidebar extends Widget {
   private readonly list = h("div", "bonsai-sessions");
   private readonly chosen = new WeakMap<object, string>();
-  private shown: { store: Store; view: Widget } | undefined;
+  private readonly view = h("div", "bonsai-second-view");
+  private shown: { store: Store; end: AbortController } | undefined;
 
   constructor(private readonly tracker: Tracker) {
     super();
     this.id = "bonsai-sidebar";
     this.addClass("bonsai-sidebar");
     document.head.append(h("style", {}, STYLE));
-    this.addWidget(new Widget({ node: this.list }));
+    fill(this.node, this.list, this.view);
     tracker.currentChanged.connect(() => {
       this.refresh();
       void tracker.currentWidget?.context.ready.then(() => this.refresh());
@@ -79,24 +79,11 @@ export class Sidebar extends Panel {
     );
 
     if (this.shown?.store === store) return;
-    this.shown?.view.dispose();
+    this.shown?.end.abort();
     this.shown = undefined;
-    if (!panel || !store) return;
-    const view = panel.content.rendermime.createRenderer(WIDGET_VIEW);
-    view.addClass("bonsai-second-view");
-    this.addWidget(view);
-    this.shown = { store, view };
-    void view.renderModel({
-      data: { [WIDGET_VIEW]: { model_id: store.widgetId } },
-      metadata: {},
-      trusted: true,
-    });
-    // Just after a page reload, a renderer that is made too early never finishes.
-    setTimeout(() => {
-      if (this.shown?.view !== view || view.node.querySelector(".bonsai")) return;
-      view.dispose();
-      this.shown = undefined;
-      this.refresh();
-    }, 2000);
+    fill(this.view);
+    if (!store || !registry.mount) return;
+    this.shown = { store, end: new AbortController() };
+    registry.mount(this.view, store, this.shown.end.signal);
   }
 }

@@ -8,9 +8,6 @@ export interface NotebookPanel {
     activeCell: { model: CellModel } | null;
     activeCellIndex: number;
     deselectAll(): void;
-    rendermime: {
-      createRenderer(type: string): Widget & { renderModel(model: object): Promise<void> };
-    };
   };
 }
 

@@ -6,6 +6,7 @@ import { DetailsView } from "./details";
 import { button, dress, fill, h } from "./dom";
 import { startForm } from "./forms";
 import { HeatmapView } from "./heatmap";
+import { registry } from "./jupyter";
 import { isEnabled, Overlay } from "./overlay";
 import { Panes } from "./panes";
 import type { Store } from "./store";
@@ -109,4 +110,10 @@ function onKey(event: KeyboardEvent, store: Store, commands: Commands, overlay: 
   if (isEnabled(command) && (!event.repeat || event.key.startsWith("Arrow"))) command.run();
 }
 
-export default { initialize: () => ({ mount }) };
+export default {
+  initialize() {
+    registry.mount = mount;
+    registry.changes.dispatchEvent(new Event("change"));
+    return { mount };
+  },
+};

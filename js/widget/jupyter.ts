@@ -40,6 +40,8 @@ export interface Context {
 export interface Registry {
   stores: Set<Store>;
   changes: EventTarget;
+  /** Set by the widget's library, once a kernel has sent it. */
+  mount?: (element: HTMLElement, store: Store, signal: AbortSignal) => void;
   /** Set by the JupyterLab extension, since only an extension can run a cell. */
   runCell?: (context: Context, index: number) => void;
 }

@@ -27,6 +27,9 @@ export class TreeView {
   private view: ZoomTransform = zoomIdentity;
   private isMoved = false;
   private frame = 0;
+  // As last seen: a hidden pane measures nothing, and must come back as it was.
+  private width = 0;
+  private height = 0;
 
   constructor(
     private readonly store: Store,
@@ -65,6 +68,10 @@ export class TreeView {
 
     this.zoom
       .clickDistance(4)
+      .extent(() => [
+        [0, 0],
+        [this.width, this.height],
+      ])
       // The wheel scrolls the notebook until the tree has been clicked.
       .filter((e) =>
         e.type === "wheel" ? e.ctrlKey || document.activeElement === this.canvas : !e.button,
@@ -81,7 +88,12 @@ export class TreeView {
       event.buttons === 1 && this.centre(...pointer(event, this.map));
     dress(this.map, { onpointerdown: jump, onpointermove: jump });
 
-    const resizes = new ResizeObserver(() => (this.isMoved ? this.paint() : this.fit()));
+    const resizes = new ResizeObserver(([{ contentRect }]) => {
+      if (!contentRect.width || !contentRect.height) return;
+      ({ width: this.width, height: this.height } = contentRect);
+      if (this.isMoved) this.paint();
+      else this.fit();
+    });
     resizes.observe(this.element);
     signal.addEventListener("abort", () => resizes.disconnect());
     store.subscribe((change) => {
@@ -93,7 +105,7 @@ export class TreeView {
   }
 
   fit(): void {
-    const { width, height } = this.canvas.getBoundingClientRect();
+    const { width, height } = this;
     const { left, right, top, bottom } = this.box;
     this.isMoved = false;
     if (!width || !height) return;
@@ -132,7 +144,7 @@ export class TreeView {
 
   private reveal(): void {
     const spot = this.spots.get(this.store.selected ?? Number.NaN);
-    if (spot && this.canvas.clientWidth && !contains(this.visible(), spot, -spot.radius))
+    if (spot && this.width && !contains(this.visible(), spot, -spot.radius))
       this.centre(spot.x, spot.y);
   }
 
@@ -148,7 +160,7 @@ export class TreeView {
 
   private visible(): Box {
     const [left, top] = this.view.invert([0, 0]);
-    const [right, bottom] = this.view.invert([this.canvas.clientWidth, this.canvas.clientHeight]);
+    const [right, bottom] = this.view.invert([this.width, this.height]);
     return { left, top, right, bottom };
   }
 
@@ -237,7 +249,11 @@ export class TreeView {
     );
   }
 
-  private bud({ node, x, y, radius }: Spot, ring: string | undefined, zoomed = 1): SVGElement {
+  private bud(
+    { node, x, y, radius, load }: Spot,
+    ring: string | undefined,
+    zoomed = 1,
+  ): SVGElement {
     const { head, selected } = this.store;
     const twin = node.duplicateOf === null ? "" : `same as ${node.duplicateOf}`;
     const standing = node.id === head.applied ? "applied" : node.id === head.best ? "★ best" : "";
@@ -271,7 +287,12 @@ export class TreeView {
       node.parent !== null &&
         svg(
           "text",
-          { class: "b-label", y: -radius - 14, "data-standing": Boolean(standing) },
+          {
+            class: "b-label",
+            "data-standing": Boolean(standing),
+            // Limbs leave from above, so a node that has any is labelled on its side.
+            ...(load > 1 ? { x: -radius - 9, y: 16, "text-anchor": "end" } : { y: -radius - 14 }),
+          },
           (node.warned ? "⚠ " : "") + (standing || twin || short(node.strategy)),
         ),
     );

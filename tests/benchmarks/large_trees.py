@@ -45,7 +45,9 @@ def test_large_tree(lab, count):
     frames = []
     lab.page.on("websocket", lambda socket: socket.on("framereceived", frames.append))
     add = "from bonsai_nb.core import events, snapshot, tree\nmade = events.Provenance('edit')\n"
-    add += "s.tree.grow(s[5].branch, tree.Candidate({'snippet.py': snapshot.File(b'x = 1')}, made));"
+    add += (
+        "s.tree.grow(s[5].branch, tree.Candidate({'snippet.py': snapshot.File(b'x = 1')}, made));"
+    )
     lab.create("import bonsai_nb\ns = bonsai_nb.load('big.json')\ns", add)
     lab.open()
     started = time.monotonic()
@@ -55,7 +57,9 @@ def test_large_tree(lab, count):
     print(f"\n{count:,} nodes: loaded and drawn in {time.monotonic() - started:.1f} s")
 
     first, *times = (lab.page.evaluate(RECOLOUR, count - i) for i in range(21))
-    print(f"  first selection {first:,.0f} ms, then median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms")
+    print(
+        f"  first selection {first:,.0f} ms, then median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
+    )
     lab.shoot(f"large-{count}")
     zoom = """async (button) => {
       const start = performance.now();
@@ -72,5 +76,7 @@ def test_large_tree(lab, count):
     lab.page.wait_for_function(f"{SIZE} === {count + 1}")
     lab.page.wait_for_timeout(3000)
     updates = [frame for frame in frames if b'"type": "update"' in frame]
-    print(f"  adding a node: {sum(map(len, updates)):,} bytes of updates, {sum(map(len, frames)):,} in all")
+    print(
+        f"  adding a node: {sum(map(len, updates)):,} bytes of updates, {sum(map(len, frames)):,} in all"
+    )
     assert sum(update.count(b'"duplicateOf"') for update in updates) == 1

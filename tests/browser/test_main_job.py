@@ -50,7 +50,6 @@ def test_the_tour_survives_a_restart(lab):
     before = widget.verdicts()
     lab.theme("Dark")
     lab.shoot("tour-dark")
-    lab.theme("Light")
 
     lab.restart()
     expect(lab.page.locator(".bonsai[data-live]")).to_have_count(0)

@@ -85,7 +85,6 @@ def test_activities_similarity_and_heatmaps(lab, theme):
     lab.sidebar.button("Heatmap").click()
     expect(lab.sidebar.find('.b-plot[data-kind="tests"]')).to_be_visible()
     lab.shoot(f"sidebar-heatmap-{theme}")
-    lab.theme("Light")
 
 
 def test_the_keyboard_does_everything_and_nothing_leaks(lab):

@@ -221,6 +221,8 @@ def lab(browser, jupyter, request):
     lab = Lab(context.new_page(), jupyter)
     yield lab
     lab.shoot(f"end-{request.node.name}")
+    for chosen in jupyter.folder.parent.glob("config/**/themes.jupyterlab-settings"):
+        chosen.unlink()
     api, key = context.request, {"Authorization": f"token {jupyter.token}"}
     lab.page.close()
     for session in api.get(f"{jupyter.address}/api/sessions", headers=key).json():

@@ -60,7 +60,7 @@ def test_a_reply_cannot_steer_the_terminal(server):
 def test_models_and_doctor(server):
     names = [model["name"] for model in json.loads(cli("models", "--json").stdout)["models"]]
     assert {"search", "bonsai-4b", "openai:scripted"} <= set(names)
-    assert "openai:scripted answers" in cli("doctor").stdout
+    assert "openai:scripted: It answers" in cli("doctor").stdout
     server.close()
     done = cli("doctor", "--json")
     (broken,) = [check for check in json.loads(done.stdout)["checks"] if check["state"] == "broken"]
