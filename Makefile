@@ -30,6 +30,7 @@ format: setup
 
 bench: setup
 	$(BIN)/python tests/benchmarks/search_repair.py
+	$(BIN)/python tests/benchmarks/real_bugs.py
 	$(BIN)/pytest -s tests/benchmarks/large_trees.py
 
 .venv/tools: pyproject.toml

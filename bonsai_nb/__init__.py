@@ -13,6 +13,7 @@ from bonsai_nb.core.errors import (
 )
 from bonsai_nb.session.loading import load
 from bonsai_nb.session.node import Node
+from bonsai_nb.session.repo import Repo, repo
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import notebook as _notebook
 from bonsai_nb.ui.notebook import load_ipython_extension
@@ -29,10 +30,12 @@ __all__ = [
     "ModelError",
     "Node",
     "RecordError",
+    "Repo",
     "Session",
     "download",
     "load",
     "load_ipython_extension",
+    "repo",
 ]
 
 _notebook.register()

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from bonsai_nb.analysis.syntax import Definition, Function
+from bonsai_nb.analysis.syntax import Definition, Function, Source
 from bonsai_nb.core.edits import parse_python
 
 # These change what later cells do without binding a name that they read.
-_GLOBAL_EFFECT = re.compile(r"sys\.path\b|os\.environ\[|\.(manual_)?seed\(|set_option\(|import \*")
+_GLOBAL_EFFECT = re.compile(r"sys\.path\b|\.(manual_)?seed\(|set_option\(|import \*")
 
 
 @dataclass
@@ -117,3 +117,13 @@ def _base(node: ast.expr) -> str | None:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
+
+
+def without(source: str, unwanted: re.Pattern[str]) -> str:
+    """The cell less the top-level statements that the pattern finds."""
+    spans = Source(source)
+    for statement in reversed((parse_python(source) or ast.Module([], [])).body):
+        if not isinstance(statement, Definition) and unwanted.search(ast.unparse(statement)):
+            start, end = spans.span(statement)
+            source = f"{source[:start]}pass{source[end:]}"
+    return source

@@ -1,6 +1,7 @@
 """A check says how to test a snapshot; a result says what happened."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -13,6 +14,7 @@ Outcome = Literal["passed", "failed", "error", "skipped", "missing", "flaky"]
 Ending = Literal["finished", "timed out", "ran out of memory", "was cut short"]
 
 COMMAND = "the command"  # the one test of a command that reports only its exit code
+BUILD = "the build"
 RUNS = "the code runs"  # the one test of Python code that has no check
 
 
@@ -22,6 +24,7 @@ class Check:
 
     source: str = ""
     argv: tuple[str, ...] = ()
+    build: tuple[str, ...] = ()  # run first, in the same copy; the tests are tried even if it fails
     setup: tuple[str, ...] = ()  # earlier notebook cells, whose state the code starts from
     inline: bool = False  # the code's own assertions are the check
     by_model: str = ""  # the model that wrote `source`, whose word alone verifies nothing
@@ -30,12 +33,16 @@ class Check:
         return bool(self.source or self.argv or self.inline)
 
     def __str__(self) -> str:
-        return "the assertions in the code" if self.inline else self.source or shlex.join(self.argv)
+        return (
+            "the assertions in the code"
+            if self.inline
+            else self.source or shlex.join(self.argv).replace("'{python}'", "python")
+        )
 
     @cached_property
     def digest(self) -> str:
         """Names what is run. How the result is read does not come into it."""
-        return fingerprint(self.source, self.argv, self.setup)
+        return fingerprint(self.source, self.argv, self.build, self.setup)
 
     @property
     def wording(self) -> str:
@@ -50,8 +57,10 @@ class Result:
     ending: Ending = "finished"
     exit_code: int | None = None
     output: str = ""
+    build_output: str = ""
     milliseconds: int = 0
     obstacles: dict[str, str] = field(default_factory=dict)  # tests failed by us, not by the code
+    doubts: dict[str, str] = field(default_factory=dict)  # added tests whose failure shows no bug
     covered: dict[str, list[int]] = field(default_factory=dict)  # lines that added tests ran
     environment: str = ""
     confinement: str = ""
@@ -73,6 +82,27 @@ class Result:
         """The first failure, in one line."""
         return self.headline(self.failing[0]) if self.failing else ""
 
+    def joined(self, more: "Result") -> "Result":
+        """This result with that of further tests, which were run apart."""
+        paths = self.covered.keys() | more.covered.keys()
+        return replace(
+            self,
+            tests=more.tests | self.tests,
+            messages=self.messages | more.messages,
+            obstacles=self.obstacles | more.obstacles,
+            doubts=self.doubts | more.doubts,
+            covered={
+                p: sorted({*self.covered.get(p, ()), *more.covered.get(p, ())}) for p in paths
+            },
+            ending=more.ending if self.ending == "finished" else self.ending,
+            output=self.output + more.output,
+            milliseconds=self.milliseconds + more.milliseconds,
+            runs=more.runs,
+        )
+
+    def only(self, keep: Callable[[str], bool]) -> "Result":
+        return replace(self, tests={test: end for test, end in self.tests.items() if keep(test)})
+
     def confirmed_by(self, again: "Result") -> "Result":
         """Two runs of one snapshot as one result. Tests that disagree are flaky."""
         tests: dict[str, Outcome] = {
@@ -80,5 +110,10 @@ class Result:
             for name, outcome in (self.tests | again.tests).items()
         }
         worse = self if again.ending == "finished" else again
-        messages = again.messages | self.messages
-        return replace(worse, tests=tests, messages=messages, runs=self.runs + again.runs)
+        return replace(
+            worse,
+            tests=tests,
+            messages=again.messages | self.messages,
+            doubts=again.doubts | self.doubts,
+            runs=self.runs + again.runs,
+        )

@@ -60,6 +60,17 @@ class Provenance:
     problem: str = ""  # why the reply gave no usable change
 
 
+@dataclass(frozen=True)
+class Issue:
+    title: str
+    body: str = ""  # with its comments
+    number: int | None = None
+    url: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.title}\n\n{self.body}".strip()
+
+
 class Event(BaseModel, frozen=True, extra="forbid"):
     id: str = ""  # a hash of the rest, so damage shows
     order: int = 0  # one more than any event its writer had seen
@@ -86,7 +97,7 @@ class Planted(Event, frozen=True):
     number: int
     digest: Digest
     source: Literal["code", "file", "folder"]
-    folder: str = ""  # relative to the record
+    folder: str = ""  # relative to the record, or a repository's URL
     main: InsidePath | None = None
     files: dict[InsidePath, Delta] = {}  # empty for a folder, which is never recorded whole
 
@@ -115,6 +126,8 @@ class Opened(Event, frozen=True):
     roots: list[str]
     check: Check
     given: str = ""  # the digest of the check in the cell, where a click replaced it
+    issue: Issue | None = None
+    commit: str = ""  # that the project's folder was at, with any uncommitted work on top
 
 
 class Ran(Event, frozen=True):
@@ -132,6 +145,8 @@ class Acted(Event, frozen=True):
     verb: Literal["trim", "apply", "accept", "waive"]
     node: str
     test: str = ""
+    # What an apply wrote in place of the node's edits to tests, which nobody had accepted.
+    instead: dict[InsidePath, Delta | None] = {}
 
 
 class Undone(Event, frozen=True):

@@ -8,13 +8,15 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from bonsai_nb.core import checking
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import lines_of, parse_python, text_of
 from bonsai_nb.core.snapshot import File
 
 _TEST_PATH = re.compile(
-    r"""(^|/)(tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|fixtures)/
-      | (^|/)(test_[^/]*|tests?\.\w+|[^/]*[._-](tests?|spec)\.\w+|[^/]*Tests?\.(java|kt|cs))$""",
+    r"""(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/ | ^(specs?|fixtures)/
+      | (^|/)(test_[^/]*|tests?\.\w+|[^/]*[._-](tests?|spec)\.\w+|[^/]*Tests?\.(java|kt|cs))$
+      | (^|[/._-])(expected|golden)([/._-][^/]*)?(?<!\.py)$ | \.snap$""",
     re.VERBOSE,
 )
 _TEST_CONFIGURATION = re.compile(
@@ -26,13 +28,25 @@ _TEST_CONFIGURATION = re.compile(
 )
 # A new module of such a name would be imported in place of the test runner.
 _RUNNER = re.compile(r"(src/)?(_?pytest|unittest|doctest|pluggy|bonsai_probe\w*)(\.py$|/)")
-_CHECKER_NAME = re.compile(r"test|check|verif|spec|repro|\.sh$", re.IGNORECASE)
-_ASSERTION = re.compile(r"\b(assert\w*|expect)\b|\bexit(Code)?\b|\bSystemExit\b")
+_CHECKER_NAME = re.compile(
+    r"(^|[._-])(tests?|checks?|verify|spec|repro\w*)[._-]|\.sh$", re.IGNORECASE
+)
+_CODE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|rs|go|java|kt|c|cc|cpp|h|cs|rb|php|swift|lua|pl|r|jl|scala|sql)$"
+)
+_ASSERTION = re.compile(r"\b(assert\w*|expect)\b|#\[test")
 _EXIT = re.compile(r"\b(_?exit|quit|SystemExit)\b", re.IGNORECASE)
 
 
 def is_test_path(path: str) -> bool:
     return bool(_TEST_PATH.search(path))
+
+
+def is_test_file(path: str) -> bool:
+    """Whether this is code that holds tests, rather than anything else that lies among them."""
+    name = PurePosixPath(path).name
+    is_code = re.search(r"\.(py|[cm]?[jt]sx?|rs|go|java|kt)$", name)
+    return bool(is_code and is_test_path(path) and not _TEST_CONFIGURATION.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +59,8 @@ def is_protected(path: str, check: Check, main: str | None) -> bool:
         is_test_path(path)
         or _TEST_CONFIGURATION.fullmatch(name)
         or _RUNNER.match(path)
-        or (_is_named(path, check) and _CHECKER_NAME.search(name))
+        # A script that checks, or data that the command compares with.
+        or (_is_named(path, check) and (_CHECKER_NAME.search(name) or not _CODE.search(name)))
     )
 
 
@@ -57,50 +72,37 @@ def _is_named(path: str, check: Check) -> bool:
 
 class InlineTest(NamedTuple):
     meaning: str  # the same for two spellings of one test
-    lines: range
+    lines: set[int]
 
 
 def inline_tests(path: str, text: str, check: Check, main: str | None) -> Iterator[InlineTest]:
     """Tests that share a file with the code, as far as this check can depend on them."""
-    # A script that the check runs is judged by its own assertions and exit calls.
-    is_script = _is_named(path, check) or (path == main and not check.source)
+    is_run = _is_named(path, check) or (path == main and not check.source)
     module = parse_python(text) if path.endswith(".py") else None
     if module is None:
-        for number, line in enumerate(lines_of(text), 1):
-            is_test = _ASSERTION.search(line) if is_script else re.search(r"#\[test|assert_", line)
-            if is_test and check.argv:
-                yield InlineTest("".join(line.split()), range(number, number + 1))
+        for number, line in enumerate(lines_of(text) if check.argv else (), 1):
+            if _ASSERTION.search(line) or (is_run and _EXIT.search(line)):
+                yield InlineTest("".join(line.split()), {number})
         return
 
     for statement in module.body:
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            bases = "".join(map(ast.unparse, getattr(statement, "bases", [])))
-            if re.match("test_|Test[A-Z_]", statement.name) or "TestCase" in bases:
-                if not check.source or statement.name in check.source:
-                    yield _whole(statement)
-            elif is_script:
-                yield from map(_whole, filter(_decides_exit, ast.walk(statement)))
-        elif is_script and any(map(_decides_exit, ast.walk(statement))):
-            yield _whole(statement)
+        name = getattr(statement, "name", "")
+        is_named = re.match("test_|Test[A-Z_]", name) or "TestCase" in str(
+            list(map(ast.unparse, getattr(statement, "bases", [])))
+        )
+        if is_named and any(map(checking.is_assertion, ast.walk(statement))):
+            if not check.source or name in check.source:
+                yield InlineTest(
+                    ast.dump(statement),
+                    set(range(statement.lineno, (statement.end_lineno or 0) + 1)),
+                )
+    # Behind `make` or a shell, any file that looks like a script may be the one that checks.
+    if is_run or (check.argv and checking.looks_like_script(module)):
+        yield from (InlineTest(*found) for found in checking.checking_code(module))
     if check.argv or "doctest" in check.source:
         for node in ast.walk(module):
             if isinstance(node, ast.Constant) and ">>>" in str(node.value):
                 yield from _doctests(node)
-
-
-def _decides_exit(node: ast.AST) -> bool:
-    if isinstance(node, ast.If):
-        return any(map(_decides_exit, node.body + node.orelse))
-    if isinstance(node, ast.Raise) and node.exc:
-        return bool(re.match("SystemExit|AssertionError", ast.unparse(node.exc)))
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        return bool(_ASSERTION.search(ast.unparse(node.value.func)))
-    return isinstance(node, ast.Assert)
-
-
-def _whole(node: ast.AST) -> InlineTest:
-    assert isinstance(node, ast.stmt) and node.end_lineno
-    return InlineTest(ast.dump(node), range(node.lineno, node.end_lineno + 1))
 
 
 def _doctests(node: ast.Constant) -> Iterator[InlineTest]:
@@ -109,7 +111,7 @@ def _doctests(node: ast.Constant) -> Iterator[InlineTest]:
     except ValueError:
         return
     for example in examples:
-        yield InlineTest(example.source + example.want, range(0))
+        yield InlineTest(example.source + example.want, set())
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -33,12 +33,15 @@ class Project:
     whole: bool = False  # the snapshot is the folder, rather than one file or a pasted cell
     files: dict[str, File] = field(default_factory=dict)  # the snapshot
     extras: dict[str, File] = field(default_factory=dict)  # copied; never edited, sent or recorded
-    links: list[str] = field(default_factory=list)  # read-only: dependencies and large data
+    links: dict[str, Path] = field(default_factory=dict)  # read-only: dependencies and large data
     withheld: list[Path] = field(default_factory=list)  # credentials
+    origin: str = ""  # the URL, if the folder is our clone of a repository
 
     def surroundings(self) -> str:
         """Changes when something that runs can see, other than the snapshot, does."""
-        return fingerprint(Snapshot(self.extras).digest, self.links)
+        files = (path.stat() for path in self.links.values() if path.is_file())
+        stamps = [(status.st_size, status.st_mtime_ns) for status in files]
+        return fingerprint(Snapshot(self.extras).digest, list(self.links), stamps)
 
 
 def project_root(path: Path) -> Path | None:
@@ -72,7 +75,7 @@ def read_project(folder: Path, notebook: Path | None = None, main: str | None = 
             if path == notebook:
                 continue
             if _is_dependencies(path) or (not is_folder and _size(path) > limits.FILE_BYTES):
-                project.links.append(name)
+                project.links[name] = path
             elif _is_ignored(name + "/" * is_folder, rules) and not _leads_to(name, main):
                 if path.name not in _BUILD_OUTPUT:
                     _bring_along(project, name)
@@ -105,7 +108,7 @@ def read_surroundings(folder: Path, files: dict[str, File], mentions: str) -> Pr
         ):
             _bring_along(project, path.name)
         elif is_neighbour:
-            project.links.append(path.name)
+            _link(project, path.name)
     return project
 
 
@@ -131,11 +134,20 @@ def _bring_along(project: Project, name: str) -> None:
     fits = len(found) <= room and used + sum(sizes) <= _EXTRA_BYTES
     top = project.folder / name
     if not found or not fits or max(sizes) > limits.FILE_BYTES or _is_dependencies(top):
-        project.links.append(name)
+        _link(project, name)
         return
     for path in found:
         if file := read_file(path):
             project.extras[path.relative_to(project.folder).as_posix()] = file
+
+
+def _link(project: Project, name: str) -> None:
+    """Makes an entry readable, but for the credentials that a short look into it finds."""
+    assert project.folder
+    path = project.links[name] = project.folder / name
+    if path.is_dir() and not _is_dependencies(path):
+        nearest = islice(chain(path.glob("*"), path.glob("*/*")), 500)
+        project.withheld += [found for found in nearest if is_credential(found)]
 
 
 def _files_under(path: Path, project: Project) -> Iterator[Path]:

@@ -11,6 +11,8 @@ OUR_KEYS = (
     "OPENAI_API_KEY",
     "LLAMA_API_KEY",
     "HF_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
     "JUPYTER_TOKEN",
     "JUPYTERHUB_API_TOKEN",
     "JPY_API_TOKEN",
@@ -22,14 +24,17 @@ HOME_STORES = (
     *(".jupyter", ".local/share/jupyter/runtime", ".mozilla", ".config/google-chrome"),
 )
 _CREDENTIAL_FILE = re.compile(
-    r"""\.env(rc)? | \.env\.(?!example|sample|template|dist).* | \.(netrc|pypirc|pgpass|npmrc)
+    r"""[^.]*\.env(rc)? | \.env\.(?!example|sample|template|dist).* | \.(netrc|pypirc|pgpass|npmrc)
       | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519) | .*\.(p12|pfx|keystore)
       | (credentials|secrets|service[-_]account.*|client_secret.*)\.(json|ya?ml|toml)
       | \.(ssh|aws|gnupg)""",
     re.VERBOSE,
 )
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(API)?KEY$", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"""([\w-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"']+)""")
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)((API)?KEY|PASS|AUTH)$", re.IGNORECASE
+)
+_ASSIGNMENT = re.compile(r"""([\w-]{1,80})["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)|'([^'\n]*)|(\S+))""")
+_SHORTENED = re.compile(r"(\w{6,200})\.\.\.(\w{6,200})")  # as pytest shows a long string
 _SHORTEST = 8  # hiding a shorter value would garble ordinary output
 
 
@@ -45,14 +50,25 @@ def known_secrets(files: Iterable[Path] = ()) -> Iterator[str]:
     pairs = list(os.environ.items())
     for path in files:
         if path.is_file() and os.access(path, os.R_OK):
-            pairs += _ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace"))
-    return (value for name, value in pairs if _SECRET_NAME.search(name))
+            found = _ASSIGNMENT.findall(path.read_text("utf-8-sig", "replace"))
+            pairs += [(name, "".join(spellings)) for name, *spellings in found]
+    return (value for name, value in pairs if is_secret_name(name))
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
-    for value in sorted(known, key=len, reverse=True):
-        if len(value) >= _SHORTEST:
-            text = text.replace(value, "[redacted]")
+    values = sorted((value for value in known if len(value) >= _SHORTEST), key=len, reverse=True)
+    for value in values:
+        text = text.replace(value, "[redacted]")
+
+    def hide_parts(found: re.Match[str]) -> str:
+        is_part = any(part in value for part in found.groups() for value in values)
+        return "[redacted]" if is_part else found[0]
+
+    text = _SHORTENED.sub(hide_parts, text) if values and "..." in text else text
     for pattern in _patterns():
         text = pattern.sub("[redacted]", text)
     return text

@@ -105,6 +105,20 @@ class Tree:
     def in_force(self, verb: str) -> list[Acted]:
         return [action for action in list(self.actions.values()) if action.verb == verb]
 
+    def as_applied(self, action: Acted) -> Branch:
+        """The node that was applied, with the files that were really written."""
+        branch = self.branches[action.node]
+        own, base = self.snapshot(branch), self.base(branch)
+        instead = {p: d.applied_to(own.get(p)) if d else None for p, d in action.instead.items()}
+        changes = {
+            p: file for p, file in {**branch.changes, **instead}.items() if file != base.get(p)
+        }
+        return (
+            replace(branch, changes=changes, digest=own.changed(instead).digest)
+            if instead
+            else branch
+        )
+
     def visible(self, roots: Iterable[Branch]) -> list[Branch]:
         """The untrimmed nodes of these trees, parents first."""
         with self.lock:

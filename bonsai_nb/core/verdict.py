@@ -1,12 +1,25 @@
 """Verdicts are pure functions of per-test results. They are never stored, so never stale."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
-from bonsai_nb.core.check import COMMAND, RUNS, Result
+from bonsai_nb.core.check import BUILD, COMMAND, RUNS, Result
 
-Name = Literal["PASS", "PARTIAL", "UNCHECKED", "FAIL", "INVALID"]
-BEST_FIRST: tuple[Name, ...] = ("PASS", "PARTIAL", "UNCHECKED", "FAIL", "INVALID")
+Name = Literal[
+    "PASS",
+    "PARTIAL",
+    "UNCHECKED",
+    "FAIL",
+    "INVALID",
+    "REPRODUCED",
+    "NOT_REPRODUCED",
+    "INCONCLUSIVE",
+]
+BEST_FIRST: tuple[Name, ...] = get_args(Name)
+_ADDED = re.compile(r"([^:\s]*/)?(test_bonsai_|bonsai_repro|BonsaiRepro)[^/:]*(::|$)")
 
 
 class Verdict(NamedTuple):
@@ -38,6 +51,9 @@ def judge_fix(before: Result, after: Result, waived: Collection[str] = ()) -> Ve
         return Verdict("UNCHECKED", obstacle)
     if after.ending != "finished":
         return Verdict("FAIL", f"The check {after.ending}{_during(after)}.")
+    if after.tests.get(BUILD) == "failed" and BUILD not in waived:
+        return Verdict("FAIL", f"It does not build ({after.headline(BUILD)}).")
+    after = _with_case_names_of(before, after)
     targets = [test for test in before.failing if test not in waived]
     unfixed = [test for test in targets if not _is_fixed(test, before, after)]
     broken = _broken(before, after, waived)
@@ -58,9 +74,10 @@ def judge_fix(before: Result, after: Result, waived: Collection[str] = ()) -> Ve
         return Verdict("PARTIAL", f"It fixes {fixed}, but not {_list(unfixed)}{also}.")
     if broken:
         return Verdict("PARTIAL", f"It fixes {_count(targets, 'failing ')}, but {breaks}.")
-    if list(after.tests) == [COMMAND]:
+    if after.tests.keys() - {BUILD} == {COMMAND}:
         return Verdict("PASS", "The command now succeeds; it reports only its exit code.")
-    aside = list(after.named("failed", "error", "flaky", "missing"))
+    aside = after.named("failed", "error", "flaky", "missing")
+    aside += [test for test in after.named("skipped") if test not in before.tests]
     note = f" (set aside: {_list(aside)})" if aside else ""
     return Verdict("PASS", f"It fixes {_count(targets, 'failing ')} and breaks none{note}.")
 
@@ -114,6 +131,49 @@ def judge_unchecked(before: Result, after: Result, is_root: bool) -> Verdict:
     return Verdict("FAIL", f"It {problem}.")
 
 
+def judge_reproduction(baseline: Result, own: Result) -> Verdict:
+    """`own` is the result of the new test alone."""
+    if why := unusable_baseline(baseline):
+        return Verdict("INCONCLUSIVE", why)
+    if why := first_obstacle(own):
+        return Verdict("INCONCLUSIVE", why)
+    if own.ending != "finished":
+        return Verdict("INCONCLUSIVE", f"The test {own.ending}.")
+    if errors := own.named("error"):
+        return Verdict(
+            "INCONCLUSIVE", f"The test could not be collected ({own.headline(errors[0])})."
+        )
+    if shown := [test for test in own.failing if test not in own.doubts]:
+        aside = baseline.named("failed", "error", "flaky")
+        note = f" Set aside, as they failed before: {_list(aside)}." if aside else ""
+        how = "twice" if own.runs > 1 else "once so far"
+        return Verdict(
+            "REPRODUCED", f"{_list(shown)} fails, {how} ({own.headline(shown[0])}).{note}"
+        )
+    if own.failing:
+        return Verdict("INCONCLUSIVE", own.doubts[own.failing[0]])
+    if flaky := own.named("flaky"):
+        return Verdict(
+            "INCONCLUSIVE", f"The test is flaky: {_list(flaky)} failed only once in two runs."
+        )
+    if not own.named("passed") or own.named("skipped", "missing"):
+        return Verdict("INCONCLUSIVE", "The test was skipped, or none was collected.")
+    return Verdict("NOT_REPRODUCED", "The test passes.")
+
+
+def unusable_baseline(baseline: Result) -> str | None:
+    """Why the project's own tests could not show what a fix breaks."""
+    if baseline.tests.get(BUILD) == "failed":
+        return f"The project does not build ({baseline.headline(BUILD)})."
+    if baseline.ending != "finished":
+        return f"The project's own tests {baseline.ending}{_during(baseline)}; see timeout= and check=."
+    is_blind = COMMAND in baseline.failing or baseline.named("error")
+    if is_blind and not (set(baseline.named("passed", "failed")) - {BUILD, COMMAND}):
+        why = first_obstacle(baseline) or baseline.signature
+        return f"The project's own tests already fail, and not test by test ({why})."
+    return None
+
+
 def judge_by_model(result: Result, model: str) -> Verdict:
     """A model's tests can rank its fixes, but may be as wrong as they are."""
     score = f"{len(result.named('passed'))} of {_count(result.tests)}"
@@ -121,12 +181,31 @@ def judge_by_model(result: Result, model: str) -> Verdict:
 
 
 def first_obstacle(result: Result, waived: Collection[str] = ()) -> str | None:
-    return next((why for test, why in result.obstacles.items() if test not in waived), None)
+    counted = (test for test in result.obstacles if test in result.tests and test not in waived)
+    return next((result.obstacles[test] for test in counted), None)
 
 
 def is_added(name: str) -> bool:
-    """Whether a path, or a test's name, belongs to tests that the Tests activity wrote."""
-    return name.startswith("test_bonsai_")
+    """Whether a path, or a test's name, belongs to tests that we added."""
+    return bool(_ADDED.match(name))
+
+
+def _with_case_names_of(before: Result, after: Result) -> Result:
+    """A parametrised case may be named after a value in the code. It is the same case by place."""
+    if before.tests.keys() <= after.tests.keys():
+        return after
+    cases: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, result in enumerate((before, after)):
+        for test in filter(lambda name: name.endswith("]") and "::" in name, result.tests):
+            cases[test.partition("[")[0]][side].append(test)
+    renamed = {
+        new: old
+        for olds, news in cases.values()
+        if len(olds) == len(news)
+        for old, new in zip(olds, news, strict=True)
+        if old not in after.tests and new not in before.tests
+    }
+    return replace(after, tests={renamed.get(test, test): end for test, end in after.tests.items()})
 
 
 def _is_fixed(target: str, before: Result, after: Result) -> bool:

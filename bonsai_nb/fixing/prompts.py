@@ -11,9 +11,10 @@ from bonsai_nb.core.edits import is_text, lines_of, text_of
 from bonsai_nb.core.errors import InputError, ModelError
 from bonsai_nb.core.guard import is_test_path
 from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.verdict import is_added
 from bonsai_nb.models.replies import fenced
 
-SYSTEM = "You are a careful programmer. Explain in a sentence or two, then give the code."
+SYSTEM = "You are a careful programmer. State your plan in a sentence or two, then give the code."
 
 _WHOLE_FILE = "Reply with the complete new {path} in one fenced code block. Leave nothing out."
 _EDITS = """Reply with edits in this form. Each SEARCH text must match one place in its file exactly.
@@ -41,6 +42,14 @@ ACTIVITIES = {
             "structural": "Trace the failing input step by step, and correct the logic at its root.",
             "defensive": "Suspect the boundaries: empty input, first and last items, wrong types.",
             "alternative": "Work out what the code is meant to do, and write the faulty part anew.",
+        },
+    ),
+    "reproduce": Activity(
+        "Write a test that fails because of this issue, and will pass once it is fixed.",
+        {
+            "direct": "Follow the issue's own example, through the public interface.",
+            "smaller": "Use the least input that shows it, and only names from the code above.",
+            "closer": "Call the suspect function itself.",
         },
     ),
     "refactor": Activity(
@@ -93,6 +102,7 @@ class Brief:
     instructions: str = ""
     attempt: str = ""  # how the attempt that led here fell short
     answer: str = ""  # the form of the reply, where the activity has its own
+    issue: str = ""
 
 
 class Prompt(NamedTuple):
@@ -106,6 +116,8 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
     room = context * 2 if context else _FILE_CHARACTERS
     failure = describe_failure(brief.result, min(3000, room // 6)) if brief.result else ""
     after = [
+        brief.issue
+        and f"The issue, as reported:\n{fenced(_shorten(brief.issue, min(6000, room // 4)))}",
         _check_section(brief, room // 6),
         brief.attempt,
         failure,
@@ -114,7 +126,9 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
         ACTIVITIES[brief.activity].task,
     ]
     room -= sum(map(len, after)) + len(_EDITS) + 200
-    code = dict(_code_sections(brief, f"{brief.hint}\n{failure}\n{brief.check}", room))
+    code = dict(
+        _code_sections(brief, f"{brief.hint}\n{brief.issue}\n{failure}\n{brief.check.source}", room)
+    )
     if not code:
         if room < _PROJECT_CHARACTERS or brief.main:
             raise ModelError(
@@ -153,6 +167,9 @@ def _check_section(brief: Brief, room: int) -> str:
     check = brief.check
     setup = "\n".join(check.setup)
     parts = [setup and f"Cells that ran before it:\n{fenced(_shorten(setup, room), 'python')}"]
+    for path in filter(is_added, brief.snapshot) if brief.activity == "fix" else ():
+        text = _shorten(text_of(path, brief.snapshot[path]), room)
+        parts.append(f"The test {path}:\n{fenced(text, language_of(path))}")
     if check.source:
         parts.append(f"The check:\n{fenced(_shorten(check.source, room), 'python')}")
     elif check.argv:
@@ -163,7 +180,9 @@ def _check_section(brief: Brief, room: int) -> str:
 def _code_sections(brief: Brief, clues: str, room: int) -> Iterator[tuple[str, str]]:
     """Whole files while they are small, else their most suspect functions, whole."""
     snapshot = brief.snapshot
-    ranked = locate(snapshot, clues + _failing_test_code(brief))
+    ranked = locate(
+        snapshot, clues + _failing_test_code(brief), brief.result.covered if brief.result else None
+    )
     if brief.main:
         own = [place for place in ranked if place.path == brief.main] or [Location(brief.main, [])]
         blamed = {frame.path for frame in frames_in(clues, snapshot)} - {brief.main}

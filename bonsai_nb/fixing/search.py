@@ -58,7 +58,11 @@ class Search:
         if not hasattr(os, "fork"):
             self.ending = "it needs fork, which this system lacks"
             return
-        self._files = {path: self.snapshot[path] for path in self.snapshot if not is_added(path)}
+        # A reproduction test screens alone; the full run that confirms a winner has the suite.
+        added = [test.partition("::")[0] for test in self.targets if is_added(test)]
+        self._alone = added[0] if added and added[0].endswith(".py") else None
+        kept = (path for path in self.snapshot if path == self._alone or not is_added(path))
+        self._files = {path: self.snapshot[path] for path in kept}
         self._spectrum = self._trace()
         self._texts, suspects = rank_edits(
             self.snapshot, self._spectrum, self.result, self._editable, self.hint
@@ -68,7 +72,9 @@ class Search:
             return
         runner = self.runner
         # Hot needs tests that can be run one at a time: a harness has to have collected them.
-        is_hot = runner.has_harness and all(self.result.tests[t] == "failed" for t in self.targets)
+        is_hot = (runner.has_harness or bool(self._alone)) and all(
+            self.result.tests[t] == "failed" for t in self.targets
+        )
         is_hot = is_hot and COMMAND not in self.targets
         hot = [s for s in suspects if is_hot and s.can_be_hot]
         cold = [s for s in suspects if not is_hot or s.needs_cold]
@@ -109,9 +115,13 @@ class Search:
             return len(hung) >= _HUNG_TESTS
 
         seconds = 5 * self.runner.seconds
-        traced, entries = self.runner.attempt(self._files, self.job, seconds, task, has_seen_enough)
+        traced, entries = self.runner.attempt(
+            self._files, self.job, seconds, task, has_seen_enough, self._alone
+        )
         spectrum.add(entries)
-        if task["hang_seconds"]:  # only now do we learn about the tests after the endless one
+        if (
+            task["hang_seconds"] or self._alone
+        ):  # only now do we know these tests, as the probe names them
             spectrum.failing = [t for t in traced.failing if t in spectrum.seconds] or self.targets
             spectrum.passing = set(traced.named("passed"))
         if not any(test in spectrum.seconds for test in spectrum.failing):
@@ -149,7 +159,9 @@ class Search:
 
         def lane(number: int) -> None:
             task = self._task(way, dict(list(enumerate(batch))[number::lanes]))
-            self.runner.attempt(self._files, self.job, seconds + self.runner.seconds, task, watch)
+            self.runner.attempt(
+                self._files, self.job, seconds + self.runner.seconds, task, watch, self._alone
+            )
 
         lanes = 1 if self.runner.check.setup else min(os.cpu_count() or 1, 8, 1 + len(batch) // 20)
         self.job.map(lane, range(lanes), lanes)

@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bonsai_nb.analysis.syntax import merge_definitions
+from bonsai_nb.analysis.functions import language_of
+from bonsai_nb.analysis.merging import merge
 from bonsai_nb.core.edits import (
     lines_of,
     parse_python,
@@ -16,6 +17,7 @@ from bonsai_nb.core.edits import (
     unix_newlines,
 )
 from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.guard import is_test_path
 from bonsai_nb.core.snapshot import File, Snapshot
 
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)$")
@@ -24,14 +26,16 @@ _SEARCH, _DIVIDER, _REPLACE = (
     for pattern in (r"<{5,9} ?SEARCH\s*$", r"={5,9}\s*$", r">{5,9} ?REPLACE\s*$")
 )
 _PLACEHOLDER = re.compile(
-    r"""^\s*(\#|//|/\*|<!--|--)?\s*[(\[]?\s*(\.\.\.|…)
+    r"""^[(\[]?(\.\.\.|…)[)\]]?\s*($|\#|//|\w+\ \w+)
+      | (\#|//|/\*|<!--)\W*(\.\.\.|…|(same\ as\ (before|above)|unchanged)\W*$)
       | (\#|//|/\*|<!--).*\b(
           (rest|remainder)\ of\ (the\ |your\ )?(code|file|function|class|module|method|impl\w*)
-          | (as|same\ as)\ (before|above) | (remains?|stays?|is|are)\ (the\ same|unchanged)
-          | (existing|previous|other|remaining|original)\ (code|functions|methods)
-            \s*(here|unchanged|\.\.\.|…|\W*$) | unchanged\W*$)""",
+          | (others?|rest|else|code|functions|methods|imports)\b.{0,25}(the\ same|unchanged|as\ before)
+          | (existing|previous|other|remaining|original)\ (code|functions|methods)\s*(here|\W*$))""",
     re.VERBOSE | re.IGNORECASE,
 )
+_ASIDE = re.compile(r"\b(original|before|was|old|buggy|example|usage|output|try)\b", re.IGNORECASE)
+_ANSWER = re.compile(r"fix|correct|new|now|after|updat|chang|replac", re.IGNORECASE)
 _NOT_CODE = {"text", "txt", "console", "output", "sh", "bash", "shell", "plaintext", "pycon"}
 
 
@@ -62,6 +66,11 @@ def split_reasoning(reply: str) -> tuple[str, str]:
 
 def split_blocks(answer: str) -> tuple[str, list[Block]]:
     """Returns the prose and the fenced blocks."""
+    # Fences that share a line with the prose before them, or with the last line of code.
+    if sum(1 for line in answer.split("\n") if _FENCE.match(line)) % 2 or not re.search(
+        r"(?m)^ *```", answer
+    ):
+        answer = re.sub(r"(?m)(?<=[^`\s]) *(```\w*)$", r"\n\1", answer)
     lines, prose, blocks = answer.split("\n"), list[str](), list[Block]()
     position = 0
     while position < len(lines):
@@ -71,7 +80,7 @@ def split_blocks(answer: str) -> tuple[str, list[Block]]:
             position += 1
             continue
         indent, fence, info = opening.groups()
-        end = _closing_fence(lines, position, fence, len(indent), info.strip())
+        end = _closing_fence(lines, position, fence, len(indent))
         above = next((line for line in reversed(prose[-2:]) if line.strip()), "")
         body = "".join(line.removeprefix(indent) + "\n" for line in lines[position + 1 : end])
         language = re.split(r"[\s:]", info.strip().lower())[0]
@@ -81,7 +90,7 @@ def split_blocks(answer: str) -> tuple[str, list[Block]]:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip(), blocks
 
 
-def _closing_fence(lines: list[str], start: int, fence: str, indent: int, info: str) -> int:
+def _closing_fence(lines: list[str], start: int, fence: str, indent: int) -> int:
     """Models wrap a file that has fences of its own in a fence no longer than those."""
     depth = 1
     for position in range(start + 1, len(lines)):
@@ -160,7 +169,9 @@ def _hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
     for position, line in enumerate(lines):
         if line.startswith("+++ "):
             label = line[4:].partition("\t")[0].removeprefix("b/")
-        elif line.startswith("@@") and (label or "```diff" in lines[position - 1]):
+        elif (line.startswith("@@") and (label or "```diff" in lines)) or _is_bare_diff(
+            lines, position
+        ):
             hunk = []
             for i in range(position + 1, len(lines)):
                 is_header = (
@@ -175,17 +186,25 @@ def _hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
             yield label, old.strip("\n"), new.strip("\n")
 
 
+def _is_bare_diff(lines: list[str], position: int) -> bool:
+    following = "".join(lines[position + 1 : position + 2])
+    return lines[position] == "```diff" and not following.startswith(("@@", "---", "diff "))
+
+
 def _whole_files(
     answer: str, snapshot: Snapshot, shown: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
     blocks = split_blocks(answer)[1]
     if not blocks and _defined(answer):  # bare code, with no fence
         blocks = [Block("", "", answer)]
+    blocks = [block for block in blocks if block.text.strip()]
     found: dict[str, list[str]] = {}
-    for block in blocks:
+    # Replies often quote the old code, and end with an example of use.
+    for block in [
+        b for b in blocks if _ANSWER.search(b.label) or not _ASIDE.search(b.label)
+    ] or blocks:
         path = _path_in(block.label, snapshot, shown)
-        is_prose = block.language in _NOT_CODE and not (path or shown[0]).endswith(block.language)
-        if block.text.strip() and not is_prose:
+        if block.language not in _NOT_CODE or (path or shown[0]).endswith(block.language):
             names = _defined(block.text)
             homes = [p for p in shown if names & _defined(text_of(p, snapshot[p]))]
             found.setdefault(path or _only(homes or shown), []).append(block.text)
@@ -193,22 +212,23 @@ def _whole_files(
         raise EditError("The reply holds no code.")
     for path, texts in found.items():
         old = text_of(path, snapshot[path]) if path in snapshot else ""
-        # Replies often quote the old code first, and end with an example of use.
         texts = [text for text in texts if text.strip() not in old] or texts
+        imports = [text for text in texts if re.fullmatch(r"((import|from) .*\n)+", text)]
         texts = [text for text in texts if _defined(text) & _defined(old)] or texts
-        if len(set(texts)) > 1 and not all(map(_defined, texts)):
+        if len(set(texts) - set(imports)) > 1 and not all(map(_defined, texts)):
             raise EditError(f"The reply has {len(texts)} different code blocks for {path}.")
-        yield from ((path, text) for text in texts)
+        yield from ((path, text) for text in dict.fromkeys(texts + imports))
 
 
 def _as_file(path: str, old: str, new: str, may_remove: bool) -> str:
     _refuse_placeholders(old, new)
-    if path.endswith(".py") and (merged := merge_definitions(old, new, may_remove)) is not None:
-        return merged
-    before, after = ({line.strip() for line in lines_of(text)} - {""} for text in (old, new))
-    keeps_definitions = bool(_defined(old)) and _defined(old) <= _defined(new)
-    if len(before) > 3 and len(after) < len(before) / 2 and not keeps_definitions:
-        raise EditError(f"The reply holds only a part of {path}, and does not say where it goes.")
+    try:
+        if language_of(path):
+            return merge(old, new, path.endswith(".py"), may_remove)
+        if len(lines_of(new)) <= len(lines_of(old)) / 2:
+            raise EditError("holds only a part of it")
+    except EditError as error:
+        raise EditError(f"The reply for {path} {error}.") from None
     return new
 
 
@@ -217,9 +237,7 @@ def _refuse_placeholders(old: str, new: str) -> None:
     for line in map(str.strip, lines_of(new)):
         if line in known:
             known.remove(line)
-        elif _PLACEHOLDER.search(line) and not re.match(
-            r"\.\.\.\s?[\w(\[{]|[(\[]\s*\.\.\.\w", line
-        ):
+        elif _PLACEHOLDER.search(line):
             raise EditError(f"The reply has a placeholder in place of code: {line[:80]}")
 
 
@@ -229,20 +247,28 @@ def _defined(text: str) -> set[str]:
     return {node.name for node in ast.walk(module) if isinstance(node, kinds)} if module else set()
 
 
-def _path_in(label: str, snapshot: Snapshot, shown: Sequence[str]) -> str | None:
+def named_path(label: str, snapshot: Snapshot) -> str | None:
+    """The path that a block's label consists of, or that it mentions and the project has."""
     for line in label.split("\n"):
         bare = re.sub(r"^[\s#*`]*([Ff]ile(name)?:)?[\s*`]*|[\s*`:]*$", "", line)
-        words = [bare, *re.findall(r"[\w./-]+\.\w+", line)]
-        if path := next((word for word in words if word in snapshot), None):
-            return path
-        if matches := [p for p in shown if any(p.endswith("/" + word) for word in words)]:
-            return _only(matches)
-        # A pasted snippet has no name that a model could know, so it may make one up.
-        if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w*", bare) and (
-            len(snapshot) > 1 or "/" in bare or "test" in bare
+        if path := next(
+            (w for w in [bare, *re.findall(r"[\w./-]+\.\w+", line)] if w in snapshot), None
         ):
+            return path
+        if re.fullmatch(r"[\w./-]+\.[A-Za-z]\w*", bare):
             return bare.removeprefix("./")
     return None
+
+
+def _path_in(label: str, snapshot: Snapshot, shown: Sequence[str]) -> str | None:
+    path = named_path(label, snapshot)
+    if path and path in snapshot:
+        return path
+    words = re.findall(r"[\w./-]+\.\w+", label)
+    if matches := [p for p in shown if any(p.endswith("/" + word) for word in words)]:
+        return _only(matches)
+    # Models make up a name for a lone file.
+    return path if path and (len(snapshot) > 1 or "/" in path or is_test_path(path)) else None
 
 
 def _only(paths: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Self
 
 from bonsai_nb.core.snapshot import fingerprint
 
+PYTHON = "{python}"  # in a command, the interpreter that the project is run with
 _BIN = "Scripts" if sys.platform == "win32" else "bin"
 
 
@@ -26,9 +27,9 @@ class Interpreter:
             python = python if sys.platform == "win32" else python.with_name("python")
             if python.exists():
                 return cls(str(python), os.pathsep.join([str(python.parent), path, ours]))
-        # An activated environment is the user's choice; otherwise `python` should mean ours.
-        is_chosen = "VIRTUAL_ENV" in os.environ and "ipykernel" not in sys.modules
-        return cls(sys.executable, os.pathsep.join([path, ours] if is_chosen else [ours, path]))
+        # In a notebook `python` means the kernel's. In a terminal it means what the shell finds.
+        is_kernel = "ipykernel" in sys.modules
+        return cls(sys.executable, os.pathsep.join([ours, path] if is_kernel else [path, ours]))
 
     def packages(self) -> str:
         """Changes when a package is installed, upgraded or removed."""
@@ -39,7 +40,7 @@ class Interpreter:
 
     def needs(self, program: Path) -> list[Path]:
         """What must stay readable for `program` and our Python to start."""
-        paths = [Path(sys.prefix), Path(sys.base_prefix)]
+        paths = [Path(sys.prefix), Path(sys.base_prefix), *toolchain_homes().values()]
         paths += [
             Path(entry) for entry in self.search_path.split(os.pathsep) if os.path.isabs(entry)
         ]
@@ -60,3 +61,12 @@ def _sites(prefix: Path) -> list[Path]:
 
 def _is_users_own(folder: Path) -> bool:
     return folder in (Path.home(), Path.home() / ".local")
+
+
+def toolchain_homes() -> dict[str, Path]:
+    """Compilers that live in the home folder, and the variables by which they are found."""
+    usual = {"RUSTUP_HOME": Path.home() / ".rustup", "JAVA_HOME": None}
+    homes = {
+        name: Path(os.environ[name]) if name in os.environ else path for name, path in usual.items()
+    }
+    return {name: path for name, path in homes.items() if path and path.is_dir()}

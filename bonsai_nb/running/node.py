@@ -11,7 +11,7 @@ from bonsai_nb.running.results import Entry
 from bonsai_nb.running.sandbox import PROBE
 from bonsai_nb.running.workspace import Workspace
 
-_LAUNCHERS = {"node", "npm", "npx", "pnpm", "yarn", "tsx"}
+_LAUNCHERS = {"node", "npm", "npx", "pnpm", "yarn", "tsx"}  # Jest and Vitest rewrite what they load
 
 
 def variables(
@@ -57,8 +57,8 @@ def _lines_that_ran(source: str, functions: list[Entry]) -> set[int]:
         ran[start:end] = bytes([bool(span["count"])]) * max(0, end - start)
     numbers, position = set(), 0
     for number, line in enumerate(source.split("\n"), 1):
-        first = position + len(line) - len(line.lstrip())
-        if line.strip() and ran[first : first + 1] == b"\1":
+        end = position + len(line.encode("utf-16-le")) // 2
+        if 1 in ran[position + len(line) - len(line.lstrip()) : end]:
             numbers.add(number)
-        position += len(line.encode("utf-16-le")) // 2 + 1
+        position = end + 1
     return numbers

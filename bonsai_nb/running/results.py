@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core import limits
-from bonsai_nb.core.check import COMMAND, Ending, Outcome, Result
+from bonsai_nb.core.check import BUILD, COMMAND, Ending, Outcome, Result
 from bonsai_nb.core.process import Completed
 
 Entry = dict[str, Any]
@@ -49,7 +49,9 @@ def plain_text(text: str) -> str:
     return _ANSI.sub("", text).encode(errors="replace").decode()
 
 
-def to_result(entries: Iterable[Entry], done: Completed, scrub: Callable[[str], str]) -> Result:
+def to_result(
+    entries: Iterable[Entry], done: Completed, scrub: Callable[[str], str], built: Completed | None
+) -> Result:
     tests: dict[str, Outcome] = {}
     messages: dict[str, str] = {}
     running, unfinished = None, 0
@@ -87,11 +89,20 @@ def to_result(entries: Iterable[Entry], done: Completed, scrub: Callable[[str], 
         tests[COMMAND], messages[COMMAND] = "failed", _last_error(output, ending, done.exit_code)
     elif not tests and not any("began" in entry for entry in entries):
         tests[COMMAND] = "passed"
-    return Result(tests, messages, ending, done.exit_code, output)
+    build_output = scrub(built.output) if built else ""
+    if built:
+        tests[BUILD] = "passed" if built.exit_code == 0 else "failed"
+        if built.exit_code != 0:
+            messages[BUILD] = _last_error(build_output, built.ending, built.exit_code)
+    return Result(tests, messages, ending, done.exit_code, output, build_output)
 
 
 def _last_error(output: str, ending: Ending, exit_code: int | None) -> str:
     if ending != "finished":
         return f"The run {ending}."
-    errors = re.findall(r"^(?:E +)?(\w*(?:Error|Exception)\b.*)", output, re.MULTILINE)
+    errors = re.findall(
+        r"^(?:E +)?(\w*(?:Error|Exception)\b.*|.*\berror(?: TS\d+|\[E\d+\]):.*)",
+        output,
+        re.MULTILINE,
+    )
     return str(errors[-1]) if errors else f"exit code {exit_code}"

@@ -16,6 +16,7 @@ from bonsai_nb.core.config import Settings, home
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.project import is_shared_folder
 from bonsai_nb.core.secrets import HOME_STORES, OUR_KEYS
+from bonsai_nb.running.interpreter import toolchain_homes
 from bonsai_nb.running.workspace import Workspace
 
 Kind = Literal["bubblewrap", "landlock", "none"]
@@ -80,6 +81,7 @@ class Sandbox:
         private |= {name: str(workspace.tmp / name.lower()) for name in caches}
         if self.foreign:
             private["HOME"] = str(workspace.tmp)
+            private |= {name: str(path) for name, path in toolchain_homes().items()}
         return kept | private | {"PWD": str(workspace.inside), "MPLBACKEND": "Agg"}
 
     def wrap(self, argv: Sequence[str], workspace: Workspace, needs: Sequence[Path]) -> list[str]:
@@ -119,7 +121,7 @@ class Sandbox:
             yield "--bind", stand_in, folder
 
         readable = [path.expanduser().resolve() for path in self.settings.read]
-        beside = [project.folder / name for name in workspace.links] if project.folder else []
+        beside = list(project.links.values())
         wanted = [*needs, Path("/etc/resolv.conf"), *beside]
         if project.folder and not self.foreign and not is_shared_folder(project.folder):
             wanted.append(project.folder)
@@ -150,9 +152,8 @@ class Sandbox:
         yield "--bind", workspace.scratch, workspace.scratch
         if workspace.mounted:
             yield "--bind", workspace.copy, workspace.inside
-            for path in beside:
-                if path.exists() and not path.is_symlink():
-                    yield "--bind" if path in writable else "--ro-bind", path, path
+            for target, path in workspace.mounts.items():
+                yield "--bind" if path in writable else "--ro-bind", path, target
 
 
 def _is_passed_on(name: str) -> bool:

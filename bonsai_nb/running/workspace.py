@@ -13,18 +13,24 @@ from bonsai_nb.core.snapshot import File, write_file
 
 
 class Workspace:
-    def __init__(self, project: Project, files: Mapping[str, File], mounted: bool):
+    def __init__(
+        self, project: Project, files: Mapping[str, File], mounted: bool, folder: Path | None = None
+    ):
         """If `mounted`, the sandbox shows the copy at the project's own path.
 
-        Editable installs, absolute paths and links then all lead to the copy.
+        Editable installs, absolute paths and links then all lead to the copy. A `folder` is kept.
         """
-        self._folder = tempfile.TemporaryDirectory(prefix="bonsai-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._folder.name).resolve()
+        self._folder = (
+            None
+            if folder
+            else tempfile.TemporaryDirectory(prefix="bonsai-", ignore_cleanup_errors=True)
+        )
+        self.scratch = Path(self._folder.name if self._folder else folder or "").resolve()
         self.copy, self.tmp = self.scratch / "copy", self.scratch / "tmp"
         self.project, self.mounted = project, mounted
         self.inside = project.folder if mounted and project.folder else self.copy
-        self.links = [name for name in project.links if name not in files]
-        self.tmp.mkdir()
+        self.mounts: dict[Path, Path] = {}  # where the sandbox is to show what the copy hides
+        self.tmp.mkdir(parents=True)
         self.copy.mkdir()
         try:
             self._fill(files)
@@ -41,16 +47,35 @@ class Workspace:
             write_file(self.copy / path, file)
             if path not in files:  # older than any source, so that build tools make it again
                 os.utime(self.copy / path, (10**9, 10**9))
-        for name in self.links:
-            assert self.project.folder
-            original = self.project.folder / name
-            if original.is_symlink() or not self.mounted:
-                links[name] = File(os.fsencode(original.resolve()), "link")
+        for name, original in self.project.links.items():
+            if name not in files and original.exists():
+                links |= self._links_to(name, original)
         # Last, and never through one another: nothing may be written outside the copy.
         for path, link in links.items():
             target = self.copy / path
             if target.parent.resolve() == target.parent and not os.path.lexists(target):
                 write_file(target, link)
+
+    def _links_to(self, name: str, original: Path) -> dict[str, File]:
+        seen_at = original.resolve()
+        is_hidden = self.mounted and self.inside in seen_at.parents
+        if original.name != "node_modules":
+            if is_hidden and not original.is_symlink():
+                self.mounts[original] = original
+                return {}
+            return {name: File(os.fsencode(seen_at), "link")}
+        if is_hidden:
+            seen_at = self.scratch / "packages" / name
+            self.mounts[seen_at] = original
+        # A link for each package: tools write caches here, and a workspace's own packages are
+        # relative links, which must lead to the copy.
+        links = {}
+        for package in [*original.iterdir(), *original.glob("@*/*")]:
+            within = package.relative_to(original)
+            if not package.name.startswith(("@", ".cache", ".vite")):
+                target = os.readlink(package) if package.is_symlink() else seen_at / within
+                links[f"{name}/{within.as_posix()}"] = File(os.fsencode(target), "link")
+        return links
 
     def save(self) -> None:
         shutil.copytree(self.copy, self.scratch / "saved", symlinks=True)
@@ -68,7 +93,8 @@ class Workspace:
             write_file(self.copy / path, file)
 
     def remove(self) -> None:
-        self._folder.cleanup()
+        if self._folder:
+            self._folder.cleanup()
 
     def __enter__(self) -> Self:
         return self

@@ -27,6 +27,7 @@ _THEIRS = {
     "exceptions": "exceptions",
 }
 _OURS = {theirs: ours for ours, theirs in _THEIRS.items() if ours != "root"}
+_THEIRS["reproduce"] = "gen_tests"
 
 
 class _Tokens(BaseModel):

@@ -1,12 +1,15 @@
 """Grows children on a node: a move proposes, the tree records, and the judge runs each at once."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
+from bonsai_nb.analysis.locate import locate
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings
@@ -16,14 +19,18 @@ from bonsai_nb.core.events import Noted
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate
-from bonsai_nb.core.verdict import BEST_FIRST, first_obstacle
-from bonsai_nb.fixing import tests
+from bonsai_nb.core.verdict import BEST_FIRST, first_obstacle, is_added
+from bonsai_nb.fixing import reproducing, tests
 from bonsai_nb.fixing.ask import ask
 from bonsai_nb.fixing.prompts import Brief, build_prompt
 from bonsai_nb.fixing.search import Search
 from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
 from bonsai_nb.models.replies import fenced, split_reasoning
+from bonsai_nb.session.assessing import KEEPS_BEHAVIOUR
 from bonsai_nb.session.judge import Judge
+
+if TYPE_CHECKING:
+    from bonsai_nb.session.session import Session
 
 _MORE = "Raise n for more."
 
@@ -32,22 +39,28 @@ _MORE = "Raise n for more."
 class Growth:
     """One request for `count` children of `parent`."""
 
+    session: Session
     parent: Branch
     activity: str
     count: int
-    hint: str
-    instructions: str
-    context: str  # what else makes a call the same call as in an earlier run
+    given_hint: str | None
     settings: Settings
-    judge: Judge
     job: Job
-    say: Callable[[str], None]
-    prepare: Callable[[], None]  # brings the tree's results up to date
+    retry_of: Branch | None = None  # a sibling whose shortcoming is fed back
+    is_quiet: bool = False
 
     def __post_init__(self) -> None:
         if type(self.count) is not int or not 1 <= self.count <= limits.BRANCHES:
             raise InputError(f"n must be a whole number from 1 to {limits.BRANCHES}.")
-        self.tree = self.judge.tree
+        self.tree, self.hint = self.session.tree, str(self.given_hint or "").strip()
+
+    @property
+    def judge(self) -> Judge:
+        return self.session.judge
+
+    def say(self, text: str) -> None:
+        if not self.is_quiet and self.activity != "reproduce":
+            self.session.say(text)
 
     def grow(self) -> list[Branch]:
         if self.settings.model == SEARCH and self.activity == "fix":
@@ -56,15 +69,17 @@ class Growth:
 
     def _key(self, part: object) -> str:
         """Leaves out the failure's text, which has times and addresses that vary between runs."""
-        call = (self.parent.uid, self.activity, self.hint, self.instructions, self.context)
-        return "" if self.job.clicked else fingerprint(call, self.settings.model, part)
+        call = (self.parent.uid, self.activity, self.hint, *self.session.call_context)
+        after = self.retry_of and self.retry_of.uid
+        return "" if self.job.clicked else fingerprint(call, after, self.settings.model, part)
 
     def _get_ready(self) -> None:
         self.tree.require_room(self.parent, self.count)
         self.judge.require_runnable(self.parent)
-        self.prepare()
+        self.session.catch_up(self.job)
         root = self.judge.result(self.tree.root(self.parent))
-        if why := root and first_obstacle(root, self.judge.waived(self.parent)):
+        is_target = self.activity != "reproduce"  # else the tests that already fail are set aside
+        if why := is_target and root and first_obstacle(root, self.judge.set_aside(self.parent)):
             raise CheckError(f"{why} Or set that test aside with waive(name).")
 
     # With a model
@@ -81,10 +96,17 @@ class Growth:
 
         self._get_ready()
         is_open = self.parent.parent or self.judge.verdict(self.parent).name == "PASS"
-        if self.activity != "fix" and not is_open:
+        if self.activity in KEEPS_BEHAVIOUR and not is_open:
             raise InputError("Fix comes first: this opens up on a root only when its check passes.")
         capacity = model.connect(job)
         brief, read = self._brief(), None
+        if self.activity == "reproduce":
+            suspects = locate(brief.snapshot, brief.issue)
+            path, answer = reproducing.answer_form(
+                brief.snapshot, suspects[0].path if suspects else "a.py"
+            )
+            brief = replace(brief, answer=answer, result=None)
+            read = partial(reproducing.read_test, path=path, snapshot=brief.snapshot)
         if self.activity == "tests":
             path = tests.new_test_path(brief.snapshot, brief.main)
             brief = replace(brief, answer=tests.answer_form(path, brief.snapshot, brief.main))
@@ -92,7 +114,7 @@ class Growth:
         prompt = build_prompt(brief, capacity.context)
         # A click goes on where its siblings left off, so that it tries other strategies.
         siblings = sum(c.provenance.activity == self.activity for c in self.parent.children)
-        offset = siblings if job.clicked else 0
+        offset = siblings if job.clicked or self.retry_of else 0
         turn, failures = threading.Semaphore(capacity.parallel), list[ModelError]()
 
         def branch(index: int) -> None:
@@ -146,23 +168,27 @@ class Growth:
         verdict = self.judge.verdict(parent)
         source = next(b for b in parent.lineage() if not b.provenance.problem)
         snapshot = self.judge.judged(source)
-        if verdict.name == "INVALID":
+        if self.retry_of:
+            tried = self.retry_of.provenance.reply[-3000:]
+            attempt = f"An earlier reply was:\n{fenced(tried)}\nIt was of no use. {self.judge.verdict(self.retry_of).reason}"
+        elif verdict.name == "INVALID":
             attempt = f"The last reply could not be used. {verdict.reason}"
         elif parent.parent and verdict.name in ("FAIL", "PARTIAL"):
-            diff = unified_diff(tree.base(parent), snapshot, parent.changes).decode(
-                errors="replace"
-            )
+            paths = [path for path in parent.changes if not is_added(path)]
+            diff = unified_diff(tree.base(parent), snapshot, paths).decode(errors="replace")
             tried = fenced(diff[:3000], "diff")
             attempt = f"This change is in the code above:\n{tried}\nIt fell short. {verdict.reason}"
+        result, aside = self.judge.result(source), self.judge.set_aside(parent)
         return Brief(
             self.activity,
             snapshot,
             parent.planted.main,
             self.judge.check,
-            self.judge.result(source),
+            result and result.only(lambda test: test not in aside),
             self.hint,
-            self.instructions,
+            self.session.instructions,
             attempt,
+            issue=str(self.session.issue or ""),
         )
 
     # With no model
@@ -174,7 +200,7 @@ class Growth:
             return [tree.branches[uid] for uid in earlier.nodes]
         self._get_ready()
         result = judge.result(parent)
-        targets = [t for t in result.failing if t not in judge.waived(parent)] if result else []
+        targets = [t for t in result.failing if t not in judge.set_aside(parent)] if result else []
         if not result or not targets:
             why = "nothing fails here" if judge.check and result else "it needs a check that fails"
             self.say(f"The search has nothing to go on: {why}. {HOW_TO_CHOOSE}")

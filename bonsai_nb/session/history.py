@@ -7,8 +7,8 @@ from typing import Literal
 
 from bonsai_nb.core.apply import write_changes
 from bonsai_nb.core.errors import ConflictError, InputError
-from bonsai_nb.core.events import Acted, Undone
-from bonsai_nb.core.snapshot import fingerprint, read_file
+from bonsai_nb.core.events import Acted, Delta, Undone
+from bonsai_nb.core.snapshot import Snapshot, fingerprint, read_file
 from bonsai_nb.core.tree import Branch, Tree, same_action
 
 Verb = Literal["trim", "apply", "accept", "waive"]
@@ -32,8 +32,23 @@ class History:
         self._last_call = fingerprint(name, self._calls[name])
         return self._last_call
 
-    def act(self, verb: Verb, branch: Branch, clicked: bool, test: str = "") -> str:
-        event = Acted(verb=verb, node=branch.uid, test=test)
+    def act(
+        self,
+        verb: Verb,
+        branch: Branch,
+        clicked: bool,
+        test: str = "",
+        judged: Snapshot | None = None,
+    ) -> str:
+        """An apply writes `judged`, which is the node less any test edits that nobody accepted."""
+        own = self.tree.snapshot(branch)
+        files = {path: judged.get(path) for path in branch.changes} if judged is not None else {}
+        instead = {
+            p: Delta.between(own.get(p), f) if f else None
+            for p, f in files.items()
+            if f != own.get(p)
+        }
+        event = Acted(verb=verb, node=branch.uid, test=test, instead=instead)
         key = self._key(clicked, verb, branch.uid, test)
         if key in self.tree.by_key:
             return f"{self.describe(event).capitalize()} {_REPLAYED}"
@@ -48,7 +63,7 @@ class History:
             if action is None:
                 raise InputError("There is nothing to undo.")
             if action.verb == "apply":
-                branch = self.tree.branches[action.node]
+                branch = self.tree.as_applied(action)
                 self._write(branch, self.applied(branch, before=action))
             self.tree.add(Undone(action=action.id, key=key))
         return f"Undid {self.describe(action)}."
@@ -59,7 +74,7 @@ class History:
             return f"This redo {_REPLAYED}"
         if not (action := self.redoable(roots)):
             raise InputError("There is nothing to redo.")
-        return self._perform(Acted(verb=action.verb, node=action.node, test=action.test, key=key))
+        return self._perform(action.model_copy(update={"key": key}))
 
     def undoable(self, roots: list[Branch]) -> Acted | None:
         return self._latest(list(self.tree.actions.values()), roots)
@@ -77,16 +92,18 @@ class History:
         """The node of this tree that the project should now match."""
         root = self.tree.root(branch)
         action = self._latest([a for a in self.tree.in_force("apply") if a is not before], [root])
-        return self.tree.branches[action.node] if action else root
+        return self.tree.as_applied(action) if action else root
 
     def _perform(self, event: Acted) -> str:
-        branch, detail = self.tree.branches[event.node], ""
+        branch, detail = self.tree.as_applied(event), ""
         with self.tree.writing():
             if event.verb == "apply":
                 self._forget_reverted(branch)
                 written = self._write(self.applied(branch), branch)
                 detail = f": wrote {', '.join(written)}" if written else ": nothing to write"
-                is_repeat = self.applied(branch) is branch
+                detail += f", but not its edits to {', '.join(event.instead)}" * bool(event.instead)
+                now = self.applied(branch)
+                is_repeat = (now.uid, now.digest) == (branch.uid, branch.digest)
             else:
                 is_repeat = any(same_action(event, other) for other in self.tree.actions.values())
             if is_repeat:  # a second copy would take a second undo

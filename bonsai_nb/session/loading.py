@@ -95,8 +95,8 @@ def _from_events(
     session.roots = [tree.branches[uid] for uid in saved.roots]
     places = (file.parent.parent if file.suffix == ".jsonl" else file.parent, home)
     projects = (_find_project(session, place, file) for place in places)
-    session._project = next(filter(None, projects), Project())
-    session._given = saved.check
+    session.project = next(filter(None, projects), Project())
+    session._given, session.issue = saved.check, saved.issue
     last = tree.opened
     session._use(last.check if last and last.given == saved.check.wording else saved.check)
     session.judge.as_recorded = True

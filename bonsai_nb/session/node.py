@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bonsai_nb.analysis.metrics import Metrics, coverage_of, metrics_of
@@ -13,6 +14,7 @@ from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.core.verdict import Name, is_added
+from bonsai_nb.session.reports import write_report
 
 if TYPE_CHECKING:
     from bonsai_nb.session.session import Session
@@ -94,11 +96,20 @@ class Node:
         return "\n".join(text for path, text in files.items() if not is_added(path))
 
     @property
+    def changed_files(self) -> list[str]:
+        return sorted(self.branch.changes)
+
+    def report(self) -> Path:
+        """Writes this node out as a clone of its own, and returns its `.bonsai-reports` folder."""
+        return write_report(self)
+
+    @property
     def diff(self) -> str:
-        """What `apply` would do: the change from the root, as `git apply` reads it."""
+        """The change from the root, as `git apply` reads it."""
         return self.diff_from(Node(self.session, self.session.tree.root(self.branch)))
 
-    def diff_from(self, other: Node) -> str:
+    def diff_from(self, other: Node | int) -> str:
+        other = other if isinstance(other, Node) else self.session[other]
         mains = filter(None, [self.branch.planted.main, other.branch.planted.main])
         paths = {*self.branch.changes, *other.branch.changes, *mains}
         diff = unified_diff(other.snapshot, self.snapshot, paths)
@@ -160,7 +171,7 @@ class Node:
         """Grows `n` versions with better error handling."""
         return self.session.grow(self, "exceptions", n, hint, model)
 
-    def edit(self, code: str, path: str | None = None) -> Node:
+    def edit(self, code: str, path: str | Path | None = None) -> Node:
         """Grows a child with your own text for one file, and runs it."""
         return self.session.edit(self, code, path)
 

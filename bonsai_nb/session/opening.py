@@ -45,7 +45,9 @@ def open_tree(
 def relative_folder(subject: Subject, folder: Path) -> str:
     if subject.kind == "code" or subject.project.folder is None:
         return ""
-    return Path(os.path.relpath(subject.project.folder, folder)).as_posix()
+    return (
+        subject.project.origin or Path(os.path.relpath(subject.project.folder, folder)).as_posix()
+    )
 
 
 def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
@@ -58,7 +60,7 @@ def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
         folder=relative_folder(subject, folder),
         main=subject.main,
     )
-    applied = [tree.branches[action.node] for action in reversed(tree.in_force("apply"))]
+    applied = [tree.as_applied(action) for action in reversed(tree.in_force("apply"))]
     for branch in [*applied, *(b for b in tree.branches.values() if not b.parent)]:
         was = branch.planted
         is_same = (was.source, was.folder, was.main) == (

@@ -14,13 +14,22 @@ if TYPE_CHECKING:
     from bonsai_nb.session.session import Session
 
 _NODES, _ACROSS, _UP = 120, 62, 78
-_FILLS = {"fix": "#3f9a94", "tests": "#b8901f", "refactor": "#8d6fc9", "exceptions": "#cf6b98"}
+_FILLS = {
+    "reproduce": "#c9753d",
+    "fix": "#3f9a94",
+    "tests": "#b8901f",
+    "refactor": "#8d6fc9",
+    "exceptions": "#cf6b98",
+}
 _BADGES = {
     "PASS": ("#1d7f4e", "✓"),
     "PARTIAL": ("#a86a00", "~"),
     "FAIL": ("#c53a2c", "✕"),
     "UNCHECKED": ("#68707c", "?"),
     "INVALID": ("#454a52", "!"),
+    "REPRODUCED": ("#2f6fbd", "◎"),
+    "NOT_REPRODUCED": ("#68707c", "–"),
+    "INCONCLUSIVE": ("#68707c", "?"),
 }
 
 

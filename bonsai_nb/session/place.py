@@ -1,13 +1,30 @@
-"""Where we are running: in a kernel or not, and in which notebook."""
+"""Where we are running: in a kernel or not, in which notebook, and for a cell or for a click."""
 
 import contextlib
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+_thread = threading.local()
+
+
+def is_click() -> bool:
+    return bool(getattr(_thread, "is_click", False))
+
+
+@contextlib.contextmanager
+def clicking() -> Iterator[None]:
+    """Within this, in this thread, calls are new work and never replays."""
+    _thread.is_click = True
+    try:
+        yield
+    finally:
+        _thread.is_click = False
 
 
 def kernel_shell() -> Any:

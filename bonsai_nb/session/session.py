@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,21 +14,22 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings, remember_trust
 from bonsai_nb.core.edits import rewrite
-from bonsai_nb.core.errors import ConsentError, InputError
-from bonsai_nb.core.events import Opened, Provenance
+from bonsai_nb.core.errors import ConsentError, InputError, ModelError
+from bonsai_nb.core.events import Issue, Noted, Opened, Provenance
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate, Tree
 from bonsai_nb.running.runner import Runner
-from bonsai_nb.session import exporting, opening
+from bonsai_nb.session import exporting, issue_work, opening
 from bonsai_nb.session.comparing import Comparer
 from bonsai_nb.session.growing import Growth
 from bonsai_nb.session.history import History, Verb
+from bonsai_nb.session.issue_work import Place, TextOrPath
 from bonsai_nb.session.judge import Judge
 from bonsai_nb.session.node import Node
-from bonsai_nb.session.place import current_notebook, kernel_shell
+from bonsai_nb.session.place import current_notebook, is_click, kernel_shell
 from bonsai_nb.session.ranking import ranked
 from bonsai_nb.session.source import (
     CheckLike,
@@ -54,7 +54,7 @@ class Session:
 
     def __init__(
         self,
-        source: SourceLike | None = None,
+        source: SourceLike | Subject | None = None,
         check: CheckLike = None,
         name: str | None = None,
         model: str | None = None,
@@ -62,7 +62,7 @@ class Session:
         *,
         filename: str | None = None,
         notebook: str | os.PathLike[str] | None = None,
-        records: Path | None = None,
+        records: str | os.PathLike[str] | None = None,
         **settings: Any,
     ):
         given = read_check(check)
@@ -72,11 +72,11 @@ class Session:
         subject = None if source is None else read_source(source, given, filename, self.notebook)
         given = or_own_tests(given, subject)
         arguments = {"model": model, **settings}
-        load_settings(
-            arguments, subject.project.folder if subject else None
-        )  # fail before any writing
+        # A bad setting fails before anything is written.
+        is_own = subject and not subject.project.origin
+        load_settings(arguments, subject.project.folder if subject and is_own else None)
 
-        folder = (records or (self.notebook.parent if self.notebook else Path.cwd())).resolve()
+        folder = Path(records or (self.notebook.parent if self.notebook else Path.cwd())).resolve()
         is_kept = name is not None or self.notebook or kernel_shell()
         name = opening.default_name(subject, given, folder) if name is None else name
         tree = opening.open_tree(name, folder, self.notebook) if is_kept else Tree()
@@ -92,14 +92,15 @@ class Session:
         self.view: Any = None  # the widget, in a kernel
         self.instructions = ""
         self.is_foreign = False
+        self.issue: Issue | None = None
+        self._subject: Subject | None = None
         self.history = History(tree, self._folder_of)
         self.comparer = Comparer(self)
         self.roots: list[Branch] = []
         self._arguments, self._trust = arguments, trust
         self._chosen: dict[str, Any] = {}
-        self._project = Project()
+        self.project = Project()
         self._given = Check()  # the check as cells last set it, which a click does not change
-        self._clicks = threading.local()
         self.judge = self._make_judge(Check())
 
     def _open(self, subject: Subject | None, given: Check) -> None:
@@ -111,27 +112,37 @@ class Session:
             self._adopt(subject, check)
         elif last:
             self.roots = [self.tree.branches[uid] for uid in last.roots]
-            self._project = opening.code_surroundings(self.tree, self.roots[0], check)
+            self.project = opening.code_surroundings(self.tree, self.roots[0], check)
             self._use(check)
         for hook in self.on_open:
             hook(self)
-        is_slow = self._project.whole or bool(check.setup)
+        if self.issue:  # locating needs no run, and the suite may be long
+            return
+        is_slow = self.project.whole or bool(check.setup)
         with contextlib.suppress(ConsentError), self.job("Running the check", is_slow) as job:
-            has_changed = any(self.judge.root_has_changed(root, job) for root in self.roots)
+            samples = [*self.roots, *([best.branch] if (best := self.best) else [])]
+            has_changed = any(self.judge.has_changed(branch, job) for branch in samples)
             self.catch_up(job, again=has_changed)
 
     def _adopt(self, subject: Subject, check: Check) -> None:
         self.roots = [opening.find_root(self.tree, subject, self.folder)]
-        self._project = subject.project
+        self._subject, self.project, self.issue = subject, subject.project, subject.issue
+        self.is_foreign = bool(subject.project.origin)
         self._use(check)
 
     def _use(self, check: Check) -> None:
         self.judge = self._make_judge(check)
         given = "" if check == self._given else self._given.wording
-        opened = Opened(roots=[root.uid for root in self.roots], check=check, given=given)
+        roots, commit = (
+            [root.uid for root in self.roots],
+            self._subject.commit if self._subject else "",
+        )
+        opened = Opened(roots=roots, check=check, given=given, issue=self.issue, commit=commit)
         last = self.tree.opened
-        if self.roots and (
-            not last or (last.roots, last.check, last.given) != (opened.roots, check, given)
+        if roots and (
+            not last
+            or last.model_copy(update={"id": "", "order": 0, "time": 0}).to_json()
+            != opened.to_json()
         ):
             self.tree.add(opened)
 
@@ -139,13 +150,20 @@ class Session:
         main = self.roots[0].planted.main if self.roots else None
         if check.source and main and not main.endswith(".py"):
             raise InputError(f"{main} is not Python, so its check must be a command, as a list.")
-        runner = Runner(self._project, main, check, self.settings(), self.is_foreign)
+        toolchain, issue = self._subject.toolchain if self._subject else None, str(self.issue or "")
+        runner = Runner(
+            self.project, main, check, self.settings(), self.is_foreign, toolchain, issue
+        )
         if self._trust:
             remember_trust(runner.trust_subject)
         return Judge(self.tree, runner)
 
     def _folder_of(self, branch: Branch) -> Path | None:
-        return self._project.folder if self.tree.root(branch) in self.roots else None
+        if self.project.origin:
+            raise InputError(
+                "A cached clone is never changed. Take node.diff, or the folder of node.report()."
+            )
+        return self.project.folder if self.tree.root(branch) in self.roots else None
 
     # Looking
 
@@ -205,7 +223,7 @@ class Session:
     def settings(self, model: str | None = None) -> Settings:
         """The settings in force now. Calls, magics and clicks all get theirs here."""
         chosen = {"model": model} if model else {}
-        folder = None if self.is_foreign else self._project.folder
+        folder = None if self.is_foreign else self.project.folder
         return load_settings(self._arguments | (chosen or self._chosen), folder)
 
     def use_model(self, model: str, base_url: str | None = None) -> None:
@@ -217,7 +235,7 @@ class Session:
 
     def load_instructions(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Adds a file's text, by default the nearest AGENTS.md, to every prompt from now on."""
-        nearby = (f / "AGENTS.md" for f in (self._project.folder, self.folder) if f)
+        nearby = (f / "AGENTS.md" for f in (self.project.folder, self.folder) if f)
         file = Path(path) if path else next(filter(Path.is_file, nearby), self.folder / "AGENTS.md")
         try:
             if file.stat().st_size > limits.INSTRUCTIONS_BYTES or is_credential(file.resolve()):
@@ -241,29 +259,56 @@ class Session:
     ) -> list[Node]:
         """Grows up to `n` candidate fixes on the root, runs each, and returns them.
 
-        The same call again replays them from the record. Raise `n` for more.
+        The same call again replays them from the record. Raise `n` for more. For an issue they
+        grow on its reproduction, which is written first, and get one repair round if none passes.
         """
+        if self.issue or self.reproduction:
+            return issue_work.fix(self, n, hint, model)
         return self.root.fix(n, hint, model, write_tests)
+
+    def locate(
+        self, test: TextOrPath | None = None, ask: bool = False, limit: int = 10
+    ) -> list[Place]:
+        """Ranks files and their functions by the issue, and by what a failing test runs.
+
+        With `ask`, the model adds search terms.
+        """
+        return issue_work.locate(self, test, ask, limit)
+
+    def reproduce(
+        self, test: TextOrPath | None = None, hint: str | None = None, model: str | None = None
+    ) -> Node:
+        """Grows a node that adds a test for the issue: yours (source or a Path), or the model's."""
+        return issue_work.reproduce(self, test, hint, model)
+
+    @property
+    def reproduction(self) -> Node | None:
+        """The node whose test fixes must make pass."""
+        return issue_work.reproduction(self)
+
+    def patch(self, *patches: TextOrPath) -> list[Node]:
+        """Judges your own unified diffs, as text or Paths, in the same way as a model's fixes."""
+        return issue_work.patch(self, patches)
 
     def check(self, check: CheckLike) -> None:
         """Sets the check, and judges every node again."""
-        new = replace(read_check(check), setup=self.judge.check.setup)
+        new = replace(read_check(check), setup=self.judge.check.setup, build=self.judge.check.build)
         self.judge.require_runnable(self.root.branch)
         self._make_judge(new)  # fail before anything changes
-        if not self.is_click:
+        if not is_click():
             self._given = new
         if not self.is_foreign:
-            self._project = opening.refreshed(self._project, new)
+            self.project = opening.refreshed(self.project, new)
         self._use(new)
         with self.job("Judging again") as job:
             self.catch_up(job, again=True)
 
     def undo(self) -> None:
         """Undoes the latest apply, trim, accepted test edit or waiver."""
-        self._report(self.history.undo(self.roots, self.is_click))
+        self._report(self.history.undo(self.roots, is_click()))
 
     def redo(self) -> None:
-        self._report(self.history.redo(self.roots, self.is_click))
+        self._report(self.history.redo(self.roots, is_click()))
 
     def start(self, code: str, check: CheckLike = None, filename: str | None = None) -> None:
         """Starts a tree from pasted code. The session's earlier trees stay in its record."""
@@ -281,49 +326,80 @@ class Session:
         hint: str | None,
         model: str | None,
         write_tests: bool = False,
+        retry_of: Node | None = None,
     ) -> list[Node]:
         self._require_present(node)
         settings = self.settings(model)
-        with self.job(
-            f"{activity.capitalize()} on node {node.id}, by {settings.model}", True
-        ) as job:
+        title = f"{activity.capitalize()} on node {node.id}, by {settings.model}"
+        with self.job(title, is_slow=True) as job:
             growth = Growth(
-                parent=node.branch,
-                activity=activity,
-                count=n,
-                hint=(hint or "").strip(),
-                instructions=self.instructions,
-                context=self._given.wording,
-                settings=settings,
-                judge=self.judge,
-                job=job,
-                say=self.say,
-                prepare=lambda: self.catch_up(job),
+                self,
+                node.branch,
+                activity,
+                n,
+                hint,
+                settings,
+                job,
+                retry_of.branch if retry_of else None,
             )
             if write_tests and not self.judge.check:
                 self._use(growth.write_check())
-                growth.judge = self.judge
             return [Node(self, branch) for branch in growth.grow()]
 
-    def edit(self, node: Node, code: str, path: str | None) -> Node:
-        self._require_present(node)
-        self.judge.require_runnable(node.branch)
-        path = path or node.branch.planted.main
-        if path is None:
-            raise InputError("Say which file of the project to edit: node.edit(code, path).")
-        changes = {path: rewrite(node.snapshot, path, code)}
-        digest = node.snapshot.changed(changes).digest
-        if digest == node.branch.digest:
-            raise InputError("The code is unchanged.")
-        key = "" if self.is_click else fingerprint(node.branch.uid, "edit", digest)
-        known = self.tree.by_key.get(key)
-        candidate = Candidate(changes, Provenance("edit"))
-        child = (
-            self.tree.branches[known.id] if known else self.tree.grow(node.branch, candidate, key)
+    def repair(self, nodes: list[Node], hint: str | None, model: str | None) -> list[Node]:
+        """One more fix on each of these, side by side."""
+        settings = self.settings(model)
+        with self.job(f"Repairs by {settings.model}", is_slow=True) as job:
+
+            def repair(node: Node) -> list[Branch]:
+                try:
+                    return Growth(
+                        self, node.branch, "fix", 1, hint, settings, job, is_quiet=True
+                    ).grow()
+                except ModelError as error:
+                    self.tree.add(Noted(text=f"Node {node.id} got no repair. {error}"))
+                    return []
+
+            grown = [Node(self, child) for found in job.map(repair, nodes, 4) for child in found]
+        self.say(
+            f"Repairs: {', '.join(node.verdict for node in grown) or 'no reply; see the log'}."
         )
-        with self.job("Running the check") as job:
+        return grown
+
+    def edit(self, node: Node, code: str, path: str | os.PathLike[str] | None) -> Node:
+        self.judge.require_runnable(node.branch)
+        name = Path(path).as_posix() if path else node.branch.planted.main
+        if name is None or not isinstance(code, str):
+            raise InputError(
+                "Give the new text, and for a project its path: node.edit(code, path)."
+            )
+        file = rewrite(node.snapshot, name, code)
+        if file == node.snapshot.get(name):
+            raise InputError("The code is unchanged.")
+        return self.propose(node, Candidate({name: file}, Provenance("edit")))
+
+    def propose(self, parent: Node, candidate: Candidate) -> Node:
+        return self.propose_all(parent, [candidate])[0]
+
+    def propose_all(self, parent: Node, candidates: list[Candidate]) -> list[Node]:
+        """Grows and runs changes that the user made. The same change is the same node."""
+        self._require_present(parent)
+        grown = []
+        for candidate in candidates:
+            digest = parent.snapshot.changed(candidate.changes).digest
+            key = fingerprint(parent.branch.uid, digest, vars(candidate.provenance))
+            known = self.tree.branches.get(getattr(self.tree.by_key.get(key), "id", ""))
+            if known and is_click() and known not in self.tree.visible(self.roots):
+                known, key = None, ""  # it was trimmed, and is now wanted again
+            grown.append(known or self.tree.grow(parent.branch, candidate, key))
+        with self.job("Running the check", self.project.whole) as job:
             self.catch_up(job)
-        return Node(self, child)
+        return [Node(self, branch) for branch in grown]
+
+    @property
+    def call_context(self) -> tuple[str, str]:
+        """What, besides its arguments, makes a call the same call as in an earlier run."""
+        return self.instructions, self._given.wording + str(self.issue or "")
 
     def act(self, verb: Verb, node: Node, test: str = "") -> None:
         if verb == "trim" and not node.branch.parent:
@@ -334,16 +410,16 @@ class Session:
             results = filter(None, [node.result, self.judge.result(self.tree.root(node.branch))])
             if not any(test in result.tests for result in results):
                 raise InputError(f"There is no test {test!r}. See node.result.tests for the names.")
-        report = self.history.act(verb, node.branch, self.is_click, test)
+        judged = self.judge.judged(node.branch) if verb == "apply" else None
+        report = self.history.act(verb, node.branch, is_click(), test, judged)
         is_unproven = verb == "apply" and node.verdict != "PASS"
         self._report(report + f" Its verdict is {node.verdict}." * is_unproven)
 
     def _report(self, text: str) -> None:
         self.say(text)
         # Accepting or waiving changes what nodes are judged by, and undoing a trim shows old ones.
-        if not self.judge.as_recorded and all(
-            root.uid in self.tree.complete for root in self.roots
-        ):
+        can_run = all(root.uid in self.tree.complete for root in self.roots)
+        if can_run and not self.judge.as_recorded:
             with contextlib.suppress(ConsentError), self.job("Judging again") as job:
                 self.catch_up(job)
 
@@ -357,22 +433,9 @@ class Session:
         """Runs every node that has no result for the present check and environment."""
         self.judge.run_all(self.tree.visible(self.roots), job, again)
 
-    @property
-    def is_click(self) -> bool:
-        return bool(getattr(self._clicks, "active", False))
-
-    @contextlib.contextmanager
-    def clicking(self) -> Iterator[None]:
-        """Within this, in this thread, calls are new work and never replays."""
-        self._clicks.active = True
-        try:
-            yield
-        finally:
-            self._clicks.active = False
-
     @contextlib.contextmanager
     def job(self, title: str, is_slow: bool = False) -> Iterator[Job]:
-        job = Job(title, self.is_click, self.tree.notify, is_slow)
+        job = Job(title, is_click(), self.tree.notify, is_slow)
         self.jobs.append(job)
         try:
             self.tree.notify()

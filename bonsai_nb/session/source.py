@@ -20,10 +20,13 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import is_text, parse_python, text_of
 from bonsai_nb.core.errors import EditError, InputError
+from bonsai_nb.core.events import Issue
 from bonsai_nb.core.guard import is_test_path
 from bonsai_nb.core.project import Project, project_root, read_project, read_surroundings
-from bonsai_nb.core.secrets import is_credential
+from bonsai_nb.core.secrets import is_credential, is_secret_name, known_secrets, redact
 from bonsai_nb.core.snapshot import File, inside_path, read_file
+from bonsai_nb.running.interpreter import PYTHON
+from bonsai_nb.running.toolchains import Toolchain
 
 SourceLike = str | os.PathLike[str] | Callable[..., Any]
 CheckLike = str | Sequence[str | os.PathLike[str]] | Check | None
@@ -36,11 +39,16 @@ class Subject:
     kind: Literal["code", "file", "folder"]
     project: Project
     main: str | None  # the file that the user pointed at
+    toolchain: Toolchain | None = None
+    issue: Issue | None = None
+    commit: str = ""
 
 
 def read_source(
-    source: SourceLike, check: Check, filename: str | None, notebook: Path | None
+    source: SourceLike | Subject, check: Check, filename: str | None, notebook: Path | None
 ) -> Subject:
+    if isinstance(source, Subject):
+        return source
     try:
         if isinstance(source, os.PathLike):
             return _read_path(Path(source).expanduser(), check, notebook)
@@ -148,7 +156,9 @@ def _with_globals(thing: Any, seen: set[str]) -> Iterator[str]:
         elif callable(value) and module:
             yield f"from {module} import {original}{alias}\n"
         elif _is_literal(value):
-            yield f"{name} = {value!r}\n"
+            # A value may have come from the environment, and this text is recorded and sent.
+            value = "[redacted]" if isinstance(value, str) and is_secret_name(name) else value
+            yield f"{name} = {redact(repr(value), known_secrets())}\n"
         else:
             raise InputError(
                 f"{thing.__name__} uses {name}, a {type(value).__name__} that cannot be written "
@@ -180,6 +190,8 @@ def read_check(check: CheckLike) -> Check:
             isinstance(w, str | os.PathLike) for w in check
         ):
             raise InputError("The check must be Python source, or a command as a list of words.")
+        if any("\0" in os.fspath(word) for word in check):
+            raise InputError("A command cannot hold a NUL character.")
         return Check(argv=tuple(os.fspath(word) for word in check))
     text = tidy(check)
     if not text.strip():
@@ -246,7 +258,7 @@ def or_own_tests(check: Check, subject: Subject | None) -> Check:
         re.search(r"^(def test_|class \w+\((unittest\.)?TestCase\))", text, re.M)
         and not check.setup
     ):
-        return Check(argv=("python", "-m", "pytest", "-q", "-pno:nbval", main))
+        return Check(argv=(PYTHON, "-m", "pytest", "-q", "-pno:nbval", main))
     body = (parse_python(text) or ast.Module([], [])).body
     run = (node for s in body if not isinstance(s, Definition) for node in ast.walk(s))
     return replace(check, inline=any(isinstance(node, ast.Assert) for node in run))

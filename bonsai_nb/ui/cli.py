@@ -1,7 +1,9 @@
 """The `bonsai-nb` command. The `%bonsai` magic runs the same commands."""
 
+import contextlib
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -16,6 +18,9 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog
 from bonsai_nb.session import terminal
 from bonsai_nb.session.node import Node
+from bonsai_nb.session.place import clicking
+from bonsai_nb.session.repo import read_text
+from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import doctor as checkup
 from bonsai_nb.ui.progress import download, printable
@@ -60,64 +65,157 @@ def cli(ctx: click.Context, port: int | None, no_browser: bool) -> None:
     LabApp.launch_instance([*options, f"--LabApp.default_url=/lab/tree/{tour}"])  # type: ignore[no-untyped-call]
 
 
-@cli.command(cls=_WithCommand)
-@click.argument("path", required=False, type=click.Path(path_type=Path))
-@click.option("-n", default=4, show_default=True, help="How many branches to grow.")
-@click.option(
-    "--model", help="search, bonsai-4b, PATH.gguf, ollama:ID, openai:ID or pi:PROVIDER:ID."
-)
-@click.option("--hint", help="What you know about the bug.")
-@click.option("--check", help="Python assertions, in place of a command.")
-@click.option("--apply", is_flag=True, help="Write the best PASS to the project.")
-@click.option("--name", help="Keep the session under this name, and replay it next time.")
-@click.option("--timeout", type=float, help="Seconds that one run may take.")
-@click.option("--network", is_flag=True, default=None, help="Let the check use the network.")
-@click.option("--read", multiple=True, help="Let the check read this path.")
-@click.option("--write", multiple=True, help="Let the check write to this path.")
-@click.option("--env", multiple=True, help="Give the check this variable.")
-@click.option("--trust", is_flag=True, help="Run even where nothing can be confined.")
-@click.option("--download", "may_download", is_flag=True, help="Fetch the model if it is missing.")
-@_json_option
-@click.pass_context
-def fix(
-    ctx: click.Context,
-    /,
-    path: Path | None,
-    n: int,
-    hint: str | None,
-    check: str | None,
-    apply: bool,
-    may_download: bool,
-    as_json: bool,
-    **options: Any,
-) -> Session | None:
-    """Fix a file or a project. With no COMMAND, its own tests are the check.
+def _session_options(command: Callable[..., T]) -> Callable[..., T]:
+    options: list[Any] = [
+        click.argument("path", required=False),
+        click.option(
+            "--issue", metavar="FILE|URL|N", help="The issue: a file, a GitHub URL or a number."
+        ),
+        click.option("--error", metavar="TEXT|FILE", help="A stack trace or log, as the issue."),
+        click.option("--test", type=click.Path(path_type=Path), help="Your reproduction test."),
+        click.option(
+            "--model", help="search, bonsai-4b, PATH.gguf, ollama:ID, openai:ID or pi:PROVIDER:ID."
+        ),
+        click.option("--check", help="Python assertions, in place of a command."),
+        click.option("--setup", help='The command that installs dependencies; "" for none.'),
+        click.option("--build", help='The command that builds; "" for none.'),
+        click.option("--update", is_flag=True, default=None, help="Fetch a URL's newest commit."),
+        click.option("--name", help="Keep the session under this name, and replay it next time."),
+        click.option("--timeout", type=float, help="Seconds that one run may take."),
+        click.option(
+            "--network", is_flag=True, default=None, help="Let the check use the network."
+        ),
+        click.option("--read", multiple=True, help="Let the check read this path."),
+        click.option("--write", multiple=True, help="Let the check write to this path."),
+        click.option("--env", multiple=True, help="Give the check this variable."),
+        click.option("--trust", is_flag=True, help="Agree to run the repository's code."),
+        click.option(
+            "--download", "may_download", is_flag=True, help="Fetch the model if it is missing."
+        ),
+        _json_option,
+        click.pass_context,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
-    Exits with 0 when a branch is PASS, 1 when none is, and 2 on an error.
-    """
+
+def _open(ctx: click.Context, options: dict[str, Any]) -> Session | None:
+    path, check, issue, error = (options.pop(key) for key in ("path", "check", "issue", "error"))
     if check and ctx.meta["command"]:
         raise InputError("Give either --check or a command, not both.")
     given = check or ctx.meta["command"] or None
     arguments = {key: value for key, value in options.items() if value not in (None, ())}
-    if ctx.obj and path is None:
-        session = ctx.obj.open(given, arguments)
-    else:
-        session = terminal.open_session(path or Path(), given, arguments)
-    if session is None:
+    texts = [_text_of(word) for word in (issue, error) if word is not None]
+    if ctx.obj and path is None and not texts:
+        return ctx.obj.open(given, arguments)  # type: ignore[no-any-return]
+    return terminal.open_session(
+        path or ".", "\n\n".join(texts) if texts else None, given, arguments
+    )
+
+
+def _text_of(word: str) -> str:
+    if os.path.isfile(word):
+        return read_text(Path(word))
+    if re.fullmatch(r"[\w./\\-]+\.(md|txt|log)", word):
+        raise InputError(f"There is no file {word}.")
+    return word
+
+
+@cli.command(cls=_WithCommand)
+@click.option("-n", default=4, show_default=True, help="How many branches to grow.")
+@click.option("--hint", help="What you know about the bug, or instructions for every fix.")
+@click.option(
+    "--patch", multiple=True, type=click.Path(path_type=Path), help="Judge this diff; ask no model."
+)
+@click.option("--apply", is_flag=True, help="Write the best PASS to the project.")
+@_session_options
+def fix(
+    ctx: click.Context,
+    /,
+    n: int,
+    hint: str | None,
+    patch: tuple[Path, ...],
+    apply: bool,
+    test: Path | None,
+    may_download: bool,
+    as_json: bool,
+    **options: Any,
+) -> Session | None:
+    """Fix a file, a project or a git URL. With no COMMAND, its own tests are the check.
+
+    Exits with 0 when a branch is PASS, 1 when none is, and 2 on an error.
+    """
+    if (session := _for_issue(ctx, options, test) if test else _open(ctx, options)) is None:
         return None
-    _asking(lambda: session.fix(n, hint), may_download)
+    if test:
+        _asking(lambda: session.reproduce(test))
+    _asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
     best = session.best
     if apply and best:
-        best.apply()
+        with contextlib.nullcontext() if ctx.obj else clicking():  # a terminal has no Run All
+            best.apply()
     if ctx.obj:
-        return session  # type: ignore[no-any-return]
+        return session
 
     if as_json:
-        nodes = [_node_json(node) for node in session.nodes]
+        nodes = [summary(node) | {"verdict": _verdict(node)} for node in session.nodes]
         click.echo(json.dumps({"best": best and best.id, "nodes": nodes}))
     else:
         _print_tree(session, apply)
     raise click.exceptions.Exit(0 if best else 1)
+
+
+@cli.command(cls=_WithCommand)
+@click.option("--ask", is_flag=True, help="Let the model add search terms.")
+@_session_options
+def locate(
+    ctx: click.Context,
+    /,
+    ask: bool,
+    test: Path | None,
+    may_download: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Rank the files and functions that an issue is about. Runs nothing but --test."""
+    session = _for_issue(ctx, options, test)
+    places = _asking(lambda: session.locate(test, ask), may_download)
+    if as_json:
+        click.echo(json.dumps({"files": [place._asdict() for place in places]}))
+    for rank, (path, functions) in enumerate(() if as_json else places, 1):
+        click.echo(printable(f"{rank:2}. {path}  {', '.join(functions[:3])}"))
+
+
+@cli.command(cls=_WithCommand)
+@_session_options
+def reproduce(
+    ctx: click.Context, /, test: Path | None, may_download: bool, as_json: bool, **options: Any
+) -> Session:
+    """Show an issue with a failing test. Exits with 0 when it is REPRODUCED."""
+    session = _for_issue(ctx, options, test)
+    node = _asking(lambda: session.reproduce(test), may_download)
+    if ctx.obj:
+        return session
+    if node.result:
+        node.report()
+    facts = summary(node)
+    if as_json:
+        click.echo(json.dumps(facts))
+    else:
+        click.echo(printable(f"{node.diff}\n{node.verdict}: {node.reason}").lstrip())
+        click.echo(f"Reports: {facts['reports']}\n" * bool(facts["reports"]), nl=False)
+    raise click.exceptions.Exit(0 if node.verdict == "REPRODUCED" else 1)
+
+
+def _for_issue(ctx: click.Context, options: dict[str, Any], test: Path | None) -> Session:
+    if options["issue"] is None and options["error"] is None:
+        if test is None:
+            raise InputError("Give the issue with --issue or --error, or a test with --test.")
+        options["issue"] = f"The test {test.name} fails."
+    session = _open(ctx, options)
+    assert session
+    return session
 
 
 def _asking(work: Callable[[], T], may_download: bool = False) -> T:
@@ -139,21 +237,11 @@ def _verdict(node: Node) -> str:
     return "UNCHECKED" if node.verdict == "PASS" and not node.parent else node.verdict
 
 
-def _node_json(node: Node) -> dict[str, object]:
-    return {
-        "id": node.id,
-        "parent": node.parent and node.parent.id,
-        "activity": node.activity,
-        "verdict": _verdict(node),
-        "reason": node.reason,
-        "diff": node.diff,
-        "duplicate_of": node.duplicate_of and node.duplicate_of.id,
-        "warning": node.provenance.warning,
-    }
-
-
 def _print_tree(session: Session, applied: bool) -> None:
-    for node in [session.root, *session.ranked]:
+    for node in [
+        *(n for n in session.nodes if n.activity in ("root", "reproduce")),
+        *session.ranked,
+    ]:
         verdict = click.style(f"{_verdict(node):9}", _COLOURS.get(_verdict(node)), bold=True)
         twin = f" Same as node {node.duplicate_of.id}." if node.duplicate_of else ""
         label = node.provenance.strategy or node.activity
@@ -162,7 +250,10 @@ def _print_tree(session: Session, applied: bool) -> None:
         click.echo(f"\nBest is node {best.id} (confinement: {session.judge.runner.sandbox}):\n")
         for line in printable(best.diff).splitlines():
             click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
-        click.echo("\n`bonsai-nb undo` takes it back." if applied else "\n--apply writes it.")
+        if reports := summary(best)["reports"]:
+            click.echo(f"\nReports: {reports}")
+        if not session.project.origin:
+            click.echo("\n`bonsai-nb undo` takes it back." if applied else "\n--apply writes it.")
 
 
 @cli.command()

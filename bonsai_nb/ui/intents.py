@@ -81,7 +81,12 @@ class Intents:
             raise InputError(f"There is no activity {activity!r}.")
         model = session.settings().model
         try:
-            grown = session.grow(session[node], activity, n, hint, None, write_tests)
+            is_for_issue = activity == "fix" and session.issue and session[node] == session.root
+            grown = (
+                session.fix(n, hint)
+                if is_for_issue
+                else session.grow(session[node], activity, n, hint, None, write_tests)
+            )
         except ModelError as error:
             self.connections[model] = {"ok": False, "text": str(error)}
             raise

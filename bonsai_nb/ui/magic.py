@@ -9,9 +9,9 @@ from typing import Any
 import click
 from IPython.core.magic import no_var_expand
 
-from bonsai_nb.analysis.cells import needed_cells
+from bonsai_nb.analysis.cells import needed_cells, without
 from bonsai_nb.analysis.pasted import to_python
-from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.session.place import cell_id, kernel_shell
 from bonsai_nb.session.session import Session
@@ -19,7 +19,9 @@ from bonsai_nb.session.source import CheckLike, read_check
 from bonsai_nb.ui.cli import cli
 
 _WORD = re.compile(r"""\s*((?:[^\s'"]|'[^']*'|"(?:\\.|[^"\\])*")+)""")
-_OURS = re.compile(r"^\s*%%?bonsai\b|\bbonsai_nb\b|\bbonsai\.\w", re.MULTILINE)
+_MAGIC = re.compile(r"^\s*(\w+ *= *)?%%?bonsai\b", re.MULTILINE)
+# Our own calls must not run again. Variables are inherited, and their values may be secrets.
+_LEFT_OUT = re.compile(r"\bbonsai(_nb)?\b|^os\.environ\[.*\] = ")
 
 
 @no_var_expand
@@ -76,12 +78,14 @@ class Cells:
     def open(self, check: CheckLike, arguments: dict[str, Any]) -> Session | None:
         history = kernel_shell().history_manager
         ran = dict(enumerate(history.input_hist_raw[:-1]))
-        ran = {count: source for count, source in ran.items() if not _OURS.search(source)}
+        ran = {count: source for count, source in ran.items() if not _MAGIC.search(source)}
         failed = [count for count in ran if count in history.exceptions]
+        ours = {kind.__name__ for kind in BonsaiError.__subclasses__()}
+        fixable = [count for count in failed if history.exceptions[count]["ename"] not in ours]
         if self.body is not None:
             source, before, raised = self.body, len(history.input_hist_raw), None
-        elif failed:
-            source, before = ran[failed[-1]], failed[-1]
+        elif fixable:
+            source, before = ran[fixable[-1]], fixable[-1]
             raised = history.exceptions[before]["ename"]
         else:
             print("No cell has raised in this kernel, so there is nothing to fix.")
@@ -90,7 +94,7 @@ class Cells:
         earlier = {}
         for count in (count for count in ran if count < before and count not in failed):
             try:
-                earlier[count] = to_python(ran[count])
+                earlier[count] = without(to_python(ran[count]), _LEFT_OUT)
             except InputError:  # a cell in another language
                 continue
         given = read_check(check)

@@ -3,12 +3,14 @@
 from typing import Any
 
 from bonsai_nb.session.place import kernel_shell
+from bonsai_nb.session.repo import Repo
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui.progress import ProgressLine
 
 
 def register() -> None:
     Session.on_open.append(_attach)
+    Repo.form = _form
     if shell := kernel_shell():
         load_ipython_extension(shell)
 
@@ -28,3 +30,9 @@ def _attach(session: Session) -> None:
         from bonsai_nb.ui.widget import TreeWidget
 
         session.view = TreeWidget(session)
+
+
+def _form(repo: Repo) -> Any:
+    from bonsai_nb.ui.repo_form import RepoForm
+
+    return RepoForm(repo)

@@ -1,6 +1,5 @@
 """A session as the plain data that the browser draws. js/widget/types.ts mirrors it."""
 
-import shlex
 from typing import Any
 
 from bonsai_nb.analysis.functions import language_of
@@ -43,7 +42,8 @@ def overview(session: Session) -> Data:
         "name": session.name,
         "source": root and root.planted.source,
         "main": root and root.planted.main,
-        "check": shlex.join(check.argv) if check.argv else check.source,
+        "canApply": bool(root and root.planted.source != "code" and not session.project.origin),
+        "check": "" if check.inline else str(check),
         "checkKind": "model"
         if check.by_model
         else "inline"

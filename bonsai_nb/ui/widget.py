@@ -7,6 +7,7 @@ so no click waits for another. Updates are numbered deltas, sent a few times a s
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -17,7 +18,7 @@ from IPython.display import display
 from bonsai_nb.core.errors import BonsaiError, Cancelled, ConsentError
 from bonsai_nb.core.events import VERSION
 from bonsai_nb.session.picture import picture_output, record_output
-from bonsai_nb.session.place import cell_id, kernel_shell
+from bonsai_nb.session.place import cell_id, clicking, is_click, kernel_shell
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import state
 from bonsai_nb.ui.intents import STATIC, Intents
@@ -51,6 +52,7 @@ class TreeWidget(anywidget.AnyWidget):
         self.widget_id = self.model_id
         self.session, self.intents = session, Intents(session)
         self.origin = ""  # the source of the cell that the code came from
+        self.on_tree_change: list[Callable[[], None]] = []  # for a form around this widget
         self._lock = threading.RLock()
         self._timer: threading.Timer | None = None
         self._greeted = self._browser_records = False
@@ -64,7 +66,7 @@ class TreeWidget(anywidget.AnyWidget):
 
         self._print, session.say = session.say, self._say
         self._output = None
-        if not session.is_click:
+        if not is_click():
             self._output = display(record_output(session), raw=True, display_id=True)  # type: ignore[no-untyped-call]
             if cell_id() and (replaced := _by_cell.get((cell_id(), session.name))):
                 replaced.close()
@@ -85,7 +87,7 @@ class TreeWidget(anywidget.AnyWidget):
 
     def _say(self, text: str) -> None:
         self._notice = {"id": time.time(), "text": text}
-        if not self.session.is_click:
+        if not is_click():
             self._print(text)
         self._schedule()
 
@@ -102,7 +104,7 @@ class TreeWidget(anywidget.AnyWidget):
         answer: Data = {"type": "answer", "id": message["id"]}
         try:
             name = message["intent"]
-            with self.session.clicking():
+            with clicking():
                 answer["value"] = getattr(self.intents, name.lstrip("_"))(**message["arguments"])
         except ConsentError as error:
             self.intents.question = error
@@ -154,6 +156,8 @@ class TreeWidget(anywidget.AnyWidget):
                 self.send(update | {"whole": whole})
                 self.early = {}
             self._events_sent = count
+        for listener in self.on_tree_change if update["nodes"] or update["removed"] else ():
+            listener()
         if self._greeted and not session.jobs:
             self._update_output()
 

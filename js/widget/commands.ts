@@ -45,7 +45,7 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes }: Pa
   const named = {
     apply: {
       label: "Apply",
-      when: () => isChild() && hasCode() && store.head.source !== "code",
+      when: () => isChild() && hasCode() && store.head.canApply,
       run: act("apply"),
     },
     replace: {

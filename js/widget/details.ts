@@ -78,7 +78,9 @@ export class DetailsView {
     const other = details.otherPaths.includes(this.path) ? this.path : undefined;
     const path = other ?? (details.files.length ? undefined : details.otherPaths[0]);
     if (path) return this.store.ask<SourceFile>("file", { node: details.id, path });
-    return this.store.node?.activity === "tests" ? details.files.at(-1) : details.files[0];
+    return /^(tests|reproduce)$/.test(this.store.node?.activity ?? "")
+      ? details.files.at(-1)
+      : details.files[0];
   }
 
   async draw(force = false): Promise<void> {

@@ -83,12 +83,17 @@ export function iconButton(
   return button(icon(name), run, { class: "b-quiet", "aria-label": label, title: label, ...more });
 }
 
+const QUESTION = "M-2.2-1.8a2.2 2 0 1 1 2.9 1.9C.2.3 0 .6 0 1.2M0 3.7v.1";
+
 /** Each verdict has a shape as well as a colour. */
 export const MARKS: Record<Verdict, string> = {
+  REPRODUCED: "M0-3.8a3.8 3.8 0 1 0 .01 0zM0 0v.1",
+  NOT_REPRODUCED: "M-3.4 0h6.8",
+  INCONCLUSIVE: QUESTION,
   PASS: "m-3.4 .2 2.3 2.4 4.5-5",
   PARTIAL: "M-3.8 .9C-2.6-2.2-1-1.6 0 0S2.6 2.2 3.8-.9",
   FAIL: "m-2.7-2.7 5.4 5.4m0-5.4-5.4 5.4",
-  UNCHECKED: "M-2.2-1.8a2.2 2 0 1 1 2.9 1.9C.2.3 0 .6 0 1.2M0 3.7v.1",
+  UNCHECKED: QUESTION,
   INVALID: "M0-3.8v4.6M0 3.6v.1",
 };
 
@@ -125,4 +130,5 @@ export const ACTIVITY_NAMES: Record<string, string> = {
   refactor: "Refactor",
   exceptions: "Exceptions",
   edit: "Edit",
+  reproduce: "Reproduce",
 };

@@ -1,6 +1,14 @@
 // What the kernel sends. bonsai_nb/ui/state.py makes it.
 
-export type Verdict = "PASS" | "PARTIAL" | "FAIL" | "UNCHECKED" | "INVALID";
+export type Verdict =
+  | "PASS"
+  | "PARTIAL"
+  | "FAIL"
+  | "UNCHECKED"
+  | "INVALID"
+  | "REPRODUCED"
+  | "NOT_REPRODUCED"
+  | "INCONCLUSIVE";
 export type Activity = "fix" | "tests" | "refactor" | "exceptions";
 export type Measure = "text" | "behaviour";
 
@@ -20,6 +28,7 @@ export interface Head {
   name: string;
   source: "code" | "file" | "folder" | null;
   main: string | null;
+  canApply: boolean;
   check: string;
   checkKind: "given" | "inline" | "model" | "none";
   confinement: string;

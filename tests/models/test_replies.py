@@ -141,3 +141,52 @@ LINES += [
 def test_any_reply_is_read_or_refused(lines):
     with contextlib.suppress(EditError):
         assert read("\n".join(lines), TWO) != TWO
+
+
+MAIN = "#!/usr/bin/env python\nimport os\nimport sys\nitems = [10, 20]\n\n"
+MAIN += "def one():\n    return 1\n\nif __name__ == '__main__':\n    one()\n"
+FIELDS = "@dataclass\nclass A:\n    'Doc.'\n    x: int\n    @property\n    def one(self):\n        return 1\n"
+FIELDS += "    @one.setter\n    def one(self, v):\n        pass\n"
+ONE = "def one():\n    return 2\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "reply"),
+    [
+        (MAIN, fence(f"import sys\n{ONE}\n# Example usage\nitems = [1]\nprint(one())")),
+        (MAIN, fence(MAIN.partition("\n")[2].replace("return 1", "return 2"))),
+        (
+            "# Copyright\nimport os\nimport re\ndef one():\n    return 1\n",
+            fence(f"import re\n{ONE}"),
+        ),
+        (FIELDS, fence("class A:\n    @property\n    def one(self):\n        return 2")),
+        (FIELDS, fence("@property\ndef one(self):\n    return 2")),
+        (TWO, f"Here is the fix: ```python\n{ONE}```"),
+        (TWO, f"```python\n{ONE.strip()}```"),
+        (TWO, f"**latest.py**\n```python\n{ONE}```"),
+        (TWO, f"{fence(ONE)}The original was:\n```python\ndef one():\n    return 1  # wrong\n```"),
+        (TWO, "```diff\n def one():\n-    return 1\n+    return 2\n```"),
+    ],
+)
+def test_what_a_reply_leaves_out_stays(old, reply):
+    assert read(reply, old) == old.replace("return 1", "return 2")
+
+
+def test_all_of_a_partial_reply_is_used():
+    old = "class A:\n    RATE = 2\n    def a(s): pass\n    def b(s): pass\ndef c(): pass\nprint(A.RATE, 'x')\n"
+    reply = fence("class A:\n    RATE = 3\n    def a(s): pass\nprint(A.RATE, 'y')") + fence(
+        "import re", "Also add:"
+    )
+    assert read(reply, old) == "import re\n\n" + old.replace("2", "3").replace("'x'", "'y'")
+    noted = "def one():\n    # the signature is unchanged\n    return x[\n        ..., 0]\n"
+    assert noted in read(fence(noted), TWO)
+    assert read(fence("n = 2"), "n = 1\nprint(n)\n") == "n = 2\nprint(n)\n"
+    assert read(fence(ONE), "import nowhere\n" + ONE) == ONE
+
+
+def test_files_that_python_cannot_parse_keep_their_other_parts():
+    assert read(fence(ONE), TWO.replace("one():", "one()")) == TWO.replace("1", "2")
+    old = "function add(a, b) {\n  return a - b;\n}\nconst mul = (a, b) => a * b;\nmodule.exports = { add, mul };\n"
+    reply = fence("function add(a, b) {\n  return a + b;\n}", language="js")
+    changes = to_changes(reply, Snapshot({"a.js": File(old.encode())}), ["a.js"])
+    assert changes["a.js"].data.decode() == old.replace("a - b", "a + b")

@@ -213,3 +213,9 @@ def test_pasted_code_finds_the_modules_and_data_beside_it(confinement):
     write(".", {"helper.py": "N = 2", "data/n.txt": "3"})
     code = "from helper import N\ntotal = N + int(open('data/n.txt').read())"
     assert bonsai.Session(code, "assert total == 5").root.verdict == "PASS"
+
+
+def test_credentials_in_a_neighbouring_folder_do_not_leak(confinement):
+    write(".", {"config/prod.env": "DB_PASS='correct horse battery'"})
+    code = "import glob\nprint([open(path).read() for path in glob.glob('*/*.e?v')])"
+    assert "horse" not in bonsai.Session(code).root.result.output

@@ -128,3 +128,71 @@ def test_code_that_merely_runs_is_unchecked_and_deletions_rank_last():
     ] * 2
     assert session.ranked == [repair, deletion]
     assert repair.result.output == "2\n"
+
+
+TAX = "def tax(x):\n    return x // 10\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "def main():\n    assert tax(15) == 2\nif __name__ == '__main__':\n    main()\n",
+        "result = tax(15)\nexpected = 2\nassert result == expected\n",
+        "CASES = [(15, 2)]\nfor x, want in CASES:\n    assert tax(x) == want\n",
+        "import sys\ndef main():\n    if tax(15) != 2:\n        return 1\n    return 0\nsys.exit(main())\n",
+    ],
+)
+def test_the_search_changes_the_code_and_never_what_checks_it(script):
+    nodes = bonsai.Session(TAX + script, ["python", "main.py"]).fix(n=8)
+    assert nodes
+    assert all(node.code.endswith(script) for node in nodes)
+
+
+def test_a_script_or_an_expected_output_behind_another_command_is_protected(tmp_path):
+    files = {"calc.py": BUGGY, "go.py": "from calc import add\nassert add(5, 3) == 8\n"}
+    files |= {"show.py": "import calc\nprint(calc.add(5, 3))\n", "want.txt": "8\n"}
+    project = write(tmp_path / "p", files | {"Makefile": b"test:\n\tpython go.py\n"})
+    root = bonsai.Session(project, ["make", "test"]).root
+    assert root.edit(files["go.py"].replace("8", "2"), "go.py").verdict == "FAIL"
+    root = bonsai.Session(project, ["sh", "-c", "python show.py | diff - want.txt"]).root
+    assert root.edit("2\n", "want.txt").verdict == "FAIL"
+    assert root.edit(FIXED, "calc.py").verdict == "PASS"
+
+
+def test_assertions_under_a_main_guard_run():
+    check = "assert add(2, 2) == 4\nif __name__ == '__main__':\n    assert add(5, 3) == 8"
+    assert bonsai.Session(BUGGY, check).root.edit(WRONG).verdict == "PARTIAL"
+
+
+def test_code_that_only_looks_like_a_test_can_be_fixed(tmp_path):
+    script = "import sys\nif __name__ == '__main__':\n    print(1 / 0)\n    sys.exit(0)\n"
+    root = bonsai.Session(
+        write(tmp_path / "p", {"checkout.py": script}), ["python", "checkout.py"]
+    ).root
+    assert root.edit(script.replace("/ 0", "/ 2"), "checkout.py").verdict == "PASS"
+    root = bonsai.Session("def test_statistic(): return 1", "assert test_statistic() == 2").root
+    assert root.edit("def test_statistic(): return 2").verdict == "PASS"
+
+
+def test_a_case_that_is_named_after_the_code_is_the_same_case(project):
+    test = "import pytest, calc\n@pytest.mark.parametrize('x', calc.XS)\ndef test_ok(x): assert x <= 10"
+    write(project, {"calc.py": "XS = [0, 11]", "tests/test_calc.py": test})
+    root = bonsai.Session(project, PYTEST).root
+    assert root.edit("XS = [0, 10]", "calc.py").verdict == "PASS"
+    assert root.edit("XS = [0]", "calc.py").verdict == "FAIL"
+
+
+def test_apply_leaves_out_test_edits_that_nobody_accepted(project):
+    def run_all():
+        session = bonsai.Session(project, PYTEST, name="work")
+        node = session.root.edit(FIXED, "calc.py").edit("", "tests/test_calc.py")
+        node.apply()
+        return session
+
+    run_all()
+    assert (project / "calc.py").read_text() == FIXED
+    assert (project / "tests/test_calc.py").read_text() == TESTS
+    session = run_all()
+    assert len(session.nodes) == 3
+    session.undo()
+    assert (project / "calc.py").read_text() == BUGGY

@@ -154,3 +154,11 @@ def test_a_headless_notebook_is_its_own_record(server, tool):
     del saved["metadata"]["widgets"]
     Path("a.ipynb").write_text(json.dumps(saved))
     assert sorted(node.verdict for node in bonsai.load("a.ipynb").nodes) == ["FAIL", "FAIL", "PASS"]
+
+
+def test_a_changed_variable_is_noticed(monkeypatch):
+    code, check = "def f(): return 0", "import os\nassert f() == int(os.environ['WANT'])"
+    monkeypatch.setenv("WANT", "1")
+    assert reopen(code, check).root.edit("def f(): return 1").verdict == "PASS"
+    monkeypatch.setenv("WANT", "2")
+    assert reopen(code, check)[2].verdict == "FAIL"

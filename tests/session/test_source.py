@@ -97,3 +97,14 @@ def test_limits(project, monkeypatch):
     monkeypatch.setattr(limits, "PROJECT_FILES", 2)
     with pytest.raises(bonsai.InputError, match="more than 2 files"):
         bonsai.Session(project)
+
+
+SERVICE_TOKEN = "from-the-environment"
+
+
+def sign():
+    return SERVICE_TOKEN
+
+
+def test_a_function_brings_no_secret():
+    assert SERVICE_TOKEN not in bonsai.Session(sign).root.code

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from jupyter_client.manager import start_new_kernel
@@ -60,11 +61,13 @@ def test_fixing_the_cell_that_raised(run, server, tmp_path):
 
 
 def test_the_search_starts_from_the_earlier_cells(run):
-    run("values = [3, 1, 2]")
+    run(
+        "import bonsai_nb; import os; os.environ['MY_KEY'] = 'not-for-the-record'; values = [3, 1, 2]"
+    )
     run("last = values[len(values)]\nassert last == 2")
-    run("import bonsai_nb")
     run("s = %bonsai fix -n 1 --model search")
     assert run("print(s.best.code)").startswith("last = values[len(values) - 1]")
+    assert "not-for-the-record" not in next(Path(".bonsai").glob("*.jsonl")).read_text()
 
 
 def test_a_cell_magic_passes_braces_and_dollars_untouched(run, server):

@@ -9,11 +9,12 @@ from importlib.util import spec_from_file_location
 
 
 def prefer_the_copy() -> None:
-    copy, original = os.environ["BONSAI_COPY"], os.environ.get("BONSAI_ORIGINAL")
-    if original and original != copy:
-        finder = _CopyFinder(original, copy)
-        sys.path[:] = [finder.twin(entry) or entry for entry in sys.path]
-        sys.meta_path.insert(0, finder)
+    copy = os.environ["BONSAI_COPY"]
+    for original in os.environ["BONSAI_ORIGINALS"].split(os.pathsep):
+        if original and original != copy:
+            finder = _CopyFinder(original, copy)
+            sys.path[:] = [finder.twin(entry) or entry for entry in sys.path]
+            sys.meta_path.insert(0, finder)
     # Ahead of an installed release of the project, but behind the standard library.
     packages = next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")), None)
     place = len(sys.path) if packages is None else packages
@@ -35,9 +36,8 @@ class _CopyFinder:
         return twin if is_copied and os.path.exists(twin) else None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        for finder in sys.meta_path:
-            # pytest's hook must stay first for test modules, so it keeps whatever it finds.
-            find = None if finder is self else getattr(finder, "find_spec", None)
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            find = getattr(finder, "find_spec", None)
             spec: ModuleSpec | None = find(name, path, target) if find else None
             if spec:
                 twin = spec.has_location and spec.origin and self.twin(spec.origin)

@@ -82,9 +82,11 @@ class _Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
-        has_raised = call.excinfo or getattr(item, "_excinfo", None)  # the latter under unittest
-        if has_raised and report.task.get("screen") == "hot":
+        error = call.excinfo or next(iter(getattr(item, "_excinfo", ())), None)  # under unittest
+        if error and report.task.get("screen") == "hot":
             os._exit(1)  # formatting the failure would take longer than the test did
+        if error:
+            report.raised(_name(item.nodeid), call.when, error.type, error.tb)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")

@@ -7,7 +7,8 @@ import os
 import signal
 import sys
 import time
-from types import FrameType
+import traceback
+from types import FrameType, TracebackType
 from typing import Any
 
 task: dict[str, Any] = {}
@@ -73,6 +74,15 @@ def outcome(name: str, outcome: str, message: str = "") -> None:
         emit(test=name, outcome=outcome, message=message)
     elif outcome in ("failed", "error") and name not in task["ignored"]:
         _exit(1)
+
+
+def raised(name: str, phase: str, kind: type[BaseException], trace: TracebackType | None) -> None:
+    """Where a traced test failed, outermost frame first."""
+    if task.get("trace"):
+        frames = [
+            (project_path(f.f_code.co_filename), line) for f, line in traceback.walk_tb(trace)
+        ]
+        emit(raised=name, phase=phase, type=kind.__name__, frames=frames[:50] + frames[50:][-50:])
 
 
 def stop() -> None:

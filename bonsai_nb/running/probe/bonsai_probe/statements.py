@@ -119,7 +119,11 @@ def describe(error: BaseException) -> str:
 
 
 def _statements(source: str) -> Iterator[Step]:
-    for statement in ast.parse(source).body:
+    body: list[ast.stmt] = []
+    for statement in ast.parse(source).body:  # the check is the main program, whatever its name
+        is_main = isinstance(statement, ast.If) and "'__main__'" in ast.dump(statement.test)
+        body += statement.body if isinstance(statement, ast.If) and is_main else [statement]
+    for statement in body:
         is_definition = isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
         is_test = not is_definition and any(map(_tests_something, ast.walk(statement)))
         name = " ".join((ast.get_source_segment(source, statement) or "").split())[:120]

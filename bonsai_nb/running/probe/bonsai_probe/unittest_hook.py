@@ -81,6 +81,8 @@ def _listen_to(result: Any) -> Any:
 
     def ended(outcome: str, test: Any, error: Any = None) -> None:
         message = result._exc_info_to_string(error, test) if isinstance(error, tuple) else ""
+        if isinstance(error, tuple):
+            report.raised(_name(test), "call", error[0], error[2])
         is_error = outcome == "failed" and _is_group(test)
         report.outcome(_name(test), "error" if is_error else outcome, message)
 

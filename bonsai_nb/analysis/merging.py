@@ -1,0 +1,241 @@
+"""Puts code that a model wrote into the file that it is meant for.
+
+Models are asked for whole files, and answer with one function, a class with one method, or the
+file less its header and plus an example. So both texts are cut into top-level chunks, and what
+the reply does not clearly replace stays as it is.
+"""
+
+import difflib
+import re
+import textwrap
+from dataclasses import dataclass
+
+from bonsai_nb.analysis.syntax import line_range
+from bonsai_nb.core.edits import lines_of, parse_python
+from bonsai_nb.core.errors import EditError
+
+_KINDS = {  # the first group, if any, is the chunk's name
+    "comment": r"#(?!include|define|\[)|//|/\*|[rb]?(?:\"\"\"|''')",
+    "import": r"import\b|from \S+ import|#include|use |(?:const|let|var) [^=]+= require\(",
+    "main": r"if __name__",
+    "class": r"(?:\w+ )*class (\w+)",
+    "function": r"(?:\w+ )*(?:def|function\*?|fn|func) (\w+)|[\w *]+ \*?(\w+)\([^;]*\{\s*$"
+    r"|(?:\w+ )*(?:const|let|var) (\w+)\b[^=]*= *(?:async|function|\(.*=>|\w+ =>)",
+    "value": r"(?:\w+ )*([\w.]+) *(?::[^=]+)?(?:=(?!=)|: *[\w\[\], |.]+$)",
+}
+_DEFINITIONS = ("class", "function")
+_CONTINUES = re.compile(r"[\s)\]}{]|$|(else|elif|except|finally|catch)\b")
+_EXAMPLE = re.compile(r"(#|//)\W*(example|usage|test|demo|try it|sample|quick)", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class _Chunk:
+    start: int
+    end: int
+    text: str
+    kind: str
+    name: str
+
+
+def _chunks(lines: list[str], is_python: bool) -> list[_Chunk]:
+    module = parse_python("\n".join(lines)) if is_python else None
+    inside = (
+        {n - 1 for statement in module.body for n in line_range(statement)[1:]} if module else None
+    )
+    starts = [
+        i
+        for i, line in enumerate(lines)
+        if line.strip()
+        and (
+            i not in inside
+            if inside is not None
+            else not (_CONTINUES.match(line) or lines[i - 1].startswith("@"))
+        )
+    ]
+    chunks = []
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
+        while not lines[end - 1].strip():
+            end -= 1
+        own = lines[start:end]
+        head = next((line for line in own if not line.startswith(("@", " ", ")"))), own[0])
+        matches = ((kind, re.match(pattern, head)) for kind, pattern in _KINDS.items())
+        kind, found = next(((kind, found) for kind, found in matches if found), ("statement", None))
+        name = next(filter(None, found.groups()), "") if found else ""
+        role = re.match(r"@\w+(\.\w+ter)", own[0])  # a property's setter shares its getter's name
+        chunks.append(_Chunk(start, end, "\n".join(own), kind, name + (role[1] if role else "")))
+    return chunks
+
+
+def _pair(ours: list[_Chunk], theirs: list[_Chunk]) -> dict[_Chunk, _Chunk]:
+    """For chunks of the reply, the chunks of the file that they stand for."""
+
+    def is_alike(a: _Chunk, b: _Chunk) -> bool:
+        if a.kind != b.kind or a.name or b.name:
+            return False
+        if a.kind == "import":
+            return (
+                a.text.split()[-1] == b.text.split()[-1] or a.text.split()[:3] == b.text.split()[:3]
+            )
+        return difflib.SequenceMatcher(None, a.text[:2000], b.text[:2000]).ratio() > 0.7
+
+    pairs: dict[_Chunk, _Chunk] = {}
+    free = list(ours)
+    for matches in (
+        lambda a, b: a.text == b.text,
+        lambda a, b: a.name and a.name == b.name,
+        is_alike,
+    ):
+        for chunk in (chunk for chunk in theirs if chunk not in pairs):
+            if partner := next((old for old in free if matches(old, chunk)), None):
+                pairs[chunk] = partner
+                free.remove(partner)
+    return pairs
+
+
+def merge(old: str, new: str, is_python: bool, may_remove: bool = False) -> str:
+    """The file's new text. With `may_remove`, a reply of about its size may drop definitions."""
+    before, after = lines_of(old), lines_of(textwrap.dedent(new).strip("\n"))
+    ours, theirs = _chunks(before, is_python), _chunks(after, is_python)
+    example = next((c for c in theirs if _EXAMPLE.match(c.text) and c.text not in old), None)
+    if example and any(c.kind in _DEFINITIONS and c.start < example.start for c in theirs):
+        shown = [c for c in theirs if c.start > example.start and c.kind in _DEFINITIONS]
+        if not shown:
+            after, theirs = after[: example.start], [c for c in theirs if c.start < example.start]
+    if not ours:
+        return new
+    pairs = _pair(ours, theirs)
+    defined = [chunk for chunk in theirs if chunk.kind in _DEFINITIONS]
+    if is_python and defined and not any(chunk in pairs for chunk in defined):
+        if (merged := _merge_methods(before, ours, after, defined)) is not None:
+            return merged
+
+    lost = [chunk for chunk in ours if chunk not in pairs.values()]
+    steps = [chunk for chunk in ours if chunk.kind in ("statement", "value", "main")]
+    has_all = not any(chunk.kind in _DEFINITIONS for chunk in lost)
+    is_sized = len(_filled(after)) > len(_filled(before)) / 2
+    is_script = not any(chunk.kind in _DEFINITIONS for chunk in ours)
+    keeps_steps = sum(chunk not in lost for chunk in steps) > len(steps) / 2
+    is_abridged = any(_lost_members(pairs[c], c) for c in pairs if c.kind == "class" and is_python)
+    is_rewritten = may_remove and len(_filled(after)) > len(_filled(before)) * 0.7
+    is_complete = (has_all and keeps_steps and not is_abridged) or (is_script and is_sized)
+    if is_complete or (is_rewritten and (keeps_steps or not steps)):
+        return _with_header(before, ours, lost, after)
+
+    is_placed = any(chunk in pairs for chunk in defined) or all(
+        chunk in pairs or chunk.kind in ("import", "comment") for chunk in theirs
+    )
+    if not theirs or not is_placed:
+        raise EditError("holds only a part of it, and does not say where that goes")
+    merged = "\n".join(_splice(before, ours, theirs, pairs, is_python)) + "\n"
+    # If all that the reply does is to leave out an import, that is the fix.
+    return (
+        _with_header(before, ours, lost, after)
+        if merged == old and has_all and not steps and not is_abridged
+        else merged
+    )
+
+
+def _filled(lines: list[str]) -> list[str]:
+    return [line for line in lines if line.strip()]
+
+
+def _with_header(
+    before: list[str], ours: list[_Chunk], lost: list[_Chunk], after: list[str]
+) -> str:
+    """Models drop shebangs, licences and module docstrings."""
+    code = next((chunk.start for chunk in ours if chunk.kind != "comment"), 0)
+    header = [chunk for chunk in ours if chunk.start < code]
+    is_dropped = header and all(chunk in lost for chunk in header)
+    return "\n".join([*(before[:code] if is_dropped else []), *after]).rstrip("\n") + "\n"
+
+
+def _splice(
+    before: list[str],
+    ours: list[_Chunk],
+    theirs: list[_Chunk],
+    pairs: dict[_Chunk, _Chunk],
+    is_python: bool,
+) -> list[str]:
+    splices: list[tuple[int, int, list[str]]] = []
+    for place, chunk in enumerate(theirs):
+        lines = lines_of(chunk.text)
+        following = next(
+            (
+                pairs[c]
+                for c in theirs[place:]
+                if c in pairs and c.kind not in ("import", "comment")
+            ),
+            None,
+        )
+        if partner := pairs.get(chunk):
+            splices.append((partner.start, partner.end, _replacement(partner, chunk, is_python)))
+        elif chunk.kind == "import":
+            code = next((c for c in ours if c.kind not in ("comment", "import")), ours[-1])
+            imports = [c.end for c in ours if c.kind == "import" and c.start <= code.start]
+            at = imports[-1] if imports else code.start
+            splices.append((at, at, lines + [""] * (not imports)))
+        elif following and chunk.kind != "comment":
+            splices.append((following.start, following.start, [*lines, "", ""]))
+        elif chunk.kind in _DEFINITIONS:
+            at = max(partner.end for partner in pairs.values())
+            splices.append((at, at, ["", "", *lines]))
+        # What remains trails the last known chunk and is like nothing in the file: an example.
+    lines = list(before)
+    for start, end, replacement in reversed(sorted(splices, key=lambda splice: splice[:2])):  # noqa: C413  # ties keep their order
+        lines[start:end] = replacement
+    return lines
+
+
+def _replacement(old: _Chunk, new: _Chunk, is_python: bool) -> list[str]:
+    lines, previous = lines_of(new.text), lines_of(old.text)
+    if old.kind == "class" and is_python and _lost_members(old, new):
+        return _into_class(old, _body(new)[1])
+    if old.kind == "class" and len(lines) <= len(previous) / 2:
+        raise EditError(f"holds only a part of the class {old.name}")
+    if old.kind in _DEFINITIONS and not lines[0].startswith("@"):  # its decorators stay
+        return previous[: next(i for i, line in enumerate(previous) if line[:1].isalpha())] + lines
+    return lines
+
+
+def _body(chunk: _Chunk) -> tuple[list[str], list[str], str]:
+    """A Python class's heading, its body moved to the margin, and the indent that it had."""
+    lines = lines_of(chunk.text)
+    heading = next(
+        (i for i, line in enumerate(lines, 1) if re.match(r"[^\s@].*:\s*(#.*)?$", line)), len(lines)
+    )
+    indent = re.match(r"[ \t]*", next(iter(_filled(lines[heading:])), ""))
+    margin = indent[0] if indent else ""
+    return lines[:heading], [line.removeprefix(margin) for line in lines[heading:]], margin
+
+
+def _lost_members(old: _Chunk, new: _Chunk) -> set[str]:
+    ours, theirs = ({member.name for member in _chunks(_body(c)[1], True)} for c in (old, new))
+    return ours - theirs - {""}
+
+
+def _into_class(owner: _Chunk, members: list[str]) -> list[str]:
+    heading, body, margin = _body(owner)
+    ours, theirs = _chunks(body, True), _chunks(members, True)
+    pairs = _pair(ours, theirs)
+    merged = _splice(body, ours, theirs, pairs, True) if pairs else [*body, "", *members]
+    # A line of a string may start at the margin, and must stay there.
+    as_written = dict(zip(body, lines_of(owner.text)[len(heading) :], strict=True))
+    return heading + [as_written.get(line, margin + line) if line else line for line in merged]
+
+
+def _merge_methods(
+    before: list[str], ours: list[_Chunk], after: list[str], methods: list[_Chunk]
+) -> str | None:
+    names = {method.name for method in methods}
+    classes = (chunk for chunk in ours if chunk.kind == "class")
+    owners = [c for c in classes if names & {member.name for member in _chunks(_body(c)[1], True)}]
+    if len(owners) > 1:
+        raise EditError(f"does not say which class {methods[0].name} belongs to")
+    if not owners:
+        return None
+    return (
+        "\n".join(
+            [*before[: owners[0].start], *_into_class(owners[0], after), *before[owners[0].end :]]
+        )
+        + "\n"
+    )

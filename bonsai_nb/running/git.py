@@ -1,0 +1,146 @@
+"""The little that we ask of git. None of it commits, pushes, or changes a user's folder."""
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from bonsai_nb.core import process
+from bonsai_nb.core.config import home
+from bonsai_nb.core.errors import EditError, InputError
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.secrets import redact
+from bonsai_nb.core.snapshot import (
+    Changes,
+    Snapshot,
+    fingerprint,
+    inside_path,
+    read_file,
+    write_file,
+)
+
+_URL = re.compile(r"(https?|ssh|git|file)://\S+$|[\w.-]+@[\w.-]+:\S+$")
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.match(text))
+
+
+def public(url: str) -> str:
+    """The URL as it may be shown and recorded: without credentials."""
+    return re.sub(r"^(https?://)[^/@]*@", r"\1", url).rstrip("/").removesuffix(".git")
+
+
+def _git(
+    *words: object, cwd: Path | None = None, job: Job | None = None, stdin: bytes = b""
+) -> process.Completed:
+    if not shutil.which("git"):
+        raise InputError("This needs git, which was not found.")
+    env = {name: v for name, v in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    env |= {"GIT_CEILING_DIRECTORIES": tempfile.gettempdir()}
+    settings = ("-c", "core.autocrlf=false", "-c", "core.fsmonitor=false")
+    return process.run(
+        ["git", *settings, *map(str, words)], 1800, job, cwd=cwd, env=env, stdin=stdin
+    )
+
+
+def clone(url: str, job: Job, update: bool = False) -> Path:
+    """The cached clone. An update makes another, so that a session's clone never changes."""
+    name = re.sub(r"[^\w.-]", "_", public(url).rpartition("/")[2])[:60]
+    cache = home("cache") / "repositories" / f"{name}-{fingerprint(public(url))}"
+    cache.mkdir(parents=True, exist_ok=True)
+    latest = cache / "latest"
+    with FileLock(cache / "lock"):
+        if latest.exists() and not update and (known := cache / latest.read_text()).is_dir():
+            return known
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            fresh = Path(scratch, "clone")
+            done = _git("clone", "--quiet", "--depth=1", "--", url, fresh, job=job)
+            if done.exit_code != 0:
+                said = redact(done.output.replace(url, public(url))).strip()[-400:] or done.ending
+                raise InputError(
+                    f"Could not clone {public(url)}. Check the URL and the network. {said}"
+                )
+            if not (head := commit(fresh)):
+                raise InputError(f"{public(url)} has no commits.")
+            _git("remote", "set-url", "origin", public(url), cwd=fresh)
+            if not (cache / head).exists():
+                fresh.rename(cache / head)
+        latest.write_text(head)
+    return cache / head
+
+
+def commit(folder: Path) -> str:
+    return _answer(folder, "rev-parse", "--verify", "--quiet", "HEAD")
+
+
+def remote(folder: Path) -> str:
+    return public(_answer(folder, "config", "--get", "remote.origin.url"))
+
+
+def _answer(folder: Path, *words: str) -> str:
+    if not (folder / ".git").exists():
+        return ""
+    done = _git(*words, cwd=folder)
+    return done.output.strip() if done.exit_code == 0 else ""
+
+
+def empty_submodules(folder: Path) -> list[str]:
+    listing = folder / ".gitmodules"
+    text = listing.read_text("utf-8-sig", "replace") if listing.is_file() else ""
+    paths = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", text, re.MULTILINE)
+    return [path for path in paths if not any((folder / path).glob("*"))]
+
+
+def clone_history(source: Path, target: Path) -> None:
+    """Gives `target` the source's history and no files, so that `git diff` will work in it."""
+    if (
+        commit(source)
+        and _git("clone", "--quiet", "--no-checkout", "--", source, target).exit_code == 0
+    ):
+        _git("read-tree", "HEAD", cwd=target)
+        _git("remote", "remove", "origin", cwd=target)
+
+
+def patched(snapshot: Snapshot, patch: bytes) -> Changes:
+    """What a unified diff would change, found by applying it to a copy."""
+    patch = patch.removeprefix(b"\xef\xbb\xbf")
+    if not patch.strip():
+        raise EditError("The patch is empty.")
+    patch += b"\n" * (not patch.endswith(b"\n"))
+    # An editor on Windows gives every line CRLF, whatever the patched files have.
+    spellings = dict.fromkeys([patch, patch.replace(b"\r\n", b"\n")])
+    with tempfile.TemporaryDirectory(prefix="bonsai-") as scratch:
+        folder = Path(scratch)
+        files = {path: file for path, file in snapshot.items() if file.mode != "link"}
+        for path, file in files.items():
+            write_file(folder / path, file)
+        has_prefixes = re.search(
+            rb"^(\+\+\+ \"?b/|--- \"?a/|diff --git \"?a/)", patch, re.MULTILINE
+        )
+        complaints = []
+        for spelling, strip in [
+            (s, p) for s in spellings for p in (["-p1"] if has_prefixes else ["-p0", "-p1"])
+        ]:
+            done = _git("apply", "--whitespace=nowarn", strip, cwd=folder, stdin=spelling)
+            if done.exit_code == 0:
+                break
+            complaints.append(" ".join(done.output.split())[:300])
+        else:
+            raise EditError(f"The patch does not apply: {complaints[0]}")
+        found = (
+            p.relative_to(folder).as_posix()
+            for p in folder.rglob("*")
+            if p.is_symlink() or p.is_file()
+        )
+        after = {path: read_file(folder / path) for path in {*files, *found}}
+    changes = {inside_path(path): file for path, file in after.items() if file != files.get(path)}
+    if any(file and file.mode == "link" for file in changes.values()):
+        raise EditError("The patch makes a symbolic link, which could lead out of the project.")
+    if not changes:
+        raise EditError("The patch changes nothing.")
+    return changes

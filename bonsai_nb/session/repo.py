@@ -1,0 +1,214 @@
+"""A repository, its issues, and a session for one of them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from bonsai_nb.core import limits
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.edits import unix_newlines
+from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.events import Issue
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.project import Project
+from bonsai_nb.core.secrets import redact
+from bonsai_nb.core.snapshot import fingerprint
+from bonsai_nb.running import git, python_project
+from bonsai_nb.running.toolchains import Toolchain, detect
+from bonsai_nb.session import github, opening
+from bonsai_nb.session.place import current_notebook, kernel_shell
+from bonsai_nb.session.session import Session
+from bonsai_nb.session.source import CheckLike, Subject, or_own_tests, read_check, read_source
+
+IssueLike = int | str | os.PathLike[str] | Issue
+Command = Sequence[str] | None
+
+
+class Repo:
+    """A git URL, which is cloned once and never changed, or a local folder as it is now."""
+
+    form: ClassVar[Callable[[Repo], Any]]  # how an interface shows one
+
+    def __init__(
+        self, location: str | os.PathLike[str] | None, update: bool, arguments: dict[str, Any]
+    ):
+        self.location, self.arguments = os.fspath(location or "").strip(), arguments
+        self._update, self._view = update, None
+        if re.match(r"(www\.)?github\.com/", self.location):
+            self.location = f"https://{self.location}"
+        self.is_remote = git.is_url(self.location)
+        if self.location and not self.is_remote and not Path(self.location).expanduser().exists():
+            raise InputError(
+                f"{self.location} is no git URL, and there is no file or folder of that name."
+            )
+
+    def __repr__(self) -> str:
+        return f"<Repo {git.public(self.location)}>"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        if kernel_shell() is None:
+            return None
+        self._view = self._view or Repo.form(self)
+        return self._view._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+
+    @property
+    def path(self) -> Path:
+        """The local folder, or the cached clone, which is made on first use."""
+        if not self.location:
+            raise InputError("Give the repository's URL or folder.")
+        if not self.is_remote:
+            return Path(self.location).expanduser().resolve()
+        update, self._update = self._update, False
+        return git.clone(self.location, Job(), update)
+
+    def _slug(self) -> str:
+        url = git.public(self.location) if self.is_remote else git.remote(self.path)
+        if slug := github.slug_of(url):
+            return slug
+        raise InputError(
+            f"{git.public(self.location)} is not on GitHub. Give the issue's text or URL."
+        )
+
+    def issues(self, limit: int = 200) -> list[Issue]:
+        """The newest open issues on GitHub."""
+        return github.open_issues(self._slug(), Job(), limit)
+
+    def session(
+        self,
+        issue: IssueLike | None = None,
+        check: CheckLike = None,
+        *,
+        setup: Command = None,
+        build: Command = None,
+        **options: Any,
+    ) -> Session:
+        """A session for an issue: its number, URL or text, or a Path to a file with the text.
+
+        `check`, `setup` and `build` replace the commands that are detected; `[]` means none.
+        Other keywords are those of `Session`. Nothing of the repository runs yet.
+        """
+        options = self.arguments | options
+        given = read_check(check)
+        subject = read_source(self.path, given, None, current_notebook())
+        if self.is_remote:
+            subject.project.origin = git.public(self.location)
+        toolchain = _toolchain(subject, given, setup, build)
+        given = or_own_tests(given, subject) or Check(argv=toolchain.test)
+        if not given and subject.kind == "folder" and issue is None:
+            raise InputError(f"Found no tests in {subject.project.folder}. Give the command.")
+        given = replace(given, build=toolchain.build)
+        if not given and issue is not None:  # the reproduction will be its only test
+            given = replace(given, source="assert True  # the project has no tests of its own\n")
+
+        wanted = self._identify(issue)
+        if kernel_shell() and wanted is not None:
+            label = (
+                f"issue-{wanted[1]}" if isinstance(wanted, tuple) else fingerprint(str(wanted))[:8]
+            )
+            short = Path(git.public(self.location) if self.is_remote else self.path).name[:40]
+            options["name"] = options.get("name") or f"{short}-{label}"
+        if isinstance(wanted, tuple):
+            wanted = _recorded(options, wanted[1]) or github.fetch_issue(*wanted, Job())
+        if wanted is not None and not str(wanted):
+            raise InputError("The issue is empty. Say what goes wrong, or paste the error.")
+        folder = subject.project.folder
+        assert folder
+        subject = replace(subject, toolchain=toolchain, issue=wanted, commit=git.commit(folder))
+        session = Session(subject, given, **options)
+        for note in _caveats(subject.project):
+            session.say(note)
+        return session
+
+    def _identify(self, issue: IssueLike | None) -> tuple[str, int] | Issue | None:
+        """An address on GitHub, or the issue itself."""
+        if isinstance(issue, Issue):  # one from a list has no comments yet
+            return (issue.url and github.issue_address(issue.url)) or issue
+        if issue is None:
+            return None
+        text = read_text(Path(issue)) if isinstance(issue, os.PathLike) else str(issue)
+        if len(text) > limits.ISSUE_CHARACTERS:
+            raise InputError(f"The issue is longer than {limits.ISSUE_CHARACTERS:,} characters.")
+        if number := re.fullmatch(r"#?(\d+)", text.strip()):
+            return self._slug(), int(number[1])
+        title, _, body = redact(unix_newlines(text)).removeprefix("\ufeff").strip().partition("\n")
+        return github.issue_address(text) or Issue(title.lstrip("# "), body.strip())
+
+
+def repo(
+    location: str | os.PathLike[str] | None = None, update: bool = False, **options: Any
+) -> Repo:
+    """Opens a git URL or a local folder. In a notebook it shows as a form.
+
+    `update` fetches a URL's newest commit. Other keywords go to each of its sessions.
+    """
+    return Repo(location, update, options)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(f"{path} is larger than {limits.FILE_BYTES // limits.MB} MB.")
+        return path.read_text("utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {path} as UTF-8 text: {getattr(error, 'strerror', error)}."
+        ) from None
+
+
+def _recorded(options: dict[str, Any], number: int) -> Issue | None:
+    """Run All asks GitHub no more than it asks a model."""
+    if not options.get("name"):
+        return None
+    notebook = current_notebook()
+    folder = options.get("records") or (notebook.parent if notebook else Path.cwd())
+    opened = opening.open_tree(options["name"], Path(folder), notebook).opened
+    return opened.issue if opened and opened.issue and opened.issue.number == number else None
+
+
+def _toolchain(subject: Subject, check: Check, setup: Command, build: Command) -> Toolchain:
+    project = subject.project
+    found = detect(project.files | project.extras) or Toolchain("", ())
+    if not project.origin and (check or _is_installed(project, found)):
+        found = replace(found, setup=(), variables={})  # the user's own environment will do
+    if setup is not None:
+        # A Python project's own command still gets an environment of its own to install into.
+        first = (
+            (detect(project.files) or found).setup[:1] if found.name == "Python" and setup else ()
+        )
+        found = replace(found, setup=(*first, _words(setup)) if setup else ())
+    return replace(
+        found, build=_words(build) if build is not None else () if check else found.build
+    )
+
+
+def _words(command: Sequence[str]) -> tuple[str, ...]:
+    return tuple(shlex.split(command) if isinstance(command, str) else command)
+
+
+def _is_installed(project: Project, toolchain: Toolchain) -> bool:
+    if toolchain.name == "Python":
+        has_own = {".venv", "venv"} & project.links.keys()
+        return bool(has_own) or not project.whole or python_project.is_satisfied_here(project.files)
+    return "node_modules" in project.links
+
+
+def _caveats(project: Project) -> list[str]:
+    assert project.folder
+    notes = []
+    if missing := git.empty_submodules(project.folder):
+        notes.append(
+            f"These submodules are not checked out: {', '.join(missing)}. If the tests need them, "
+            "clone with --recurse-submodules yourself and open that folder."
+        )
+    if large := [name for name, path in project.links.items() if path.is_file()]:
+        size = limits.FILE_BYTES // limits.MB
+        notes.append(
+            f"Runs can read but not change these files over {size} MB: {', '.join(large[:5])}."
+        )
+    return notes

@@ -1,0 +1,261 @@
+"""A repository as a form: its issues, the steps from issue to fix, and the candidates."""
+
+import html
+import threading
+import traceback
+from collections.abc import Callable
+
+import ipywidgets as widgets
+
+from bonsai_nb.core.config import remember_trust
+from bonsai_nb.core.errors import BonsaiError, ConsentError, InputError
+from bonsai_nb.models import weights
+from bonsai_nb.running import git
+from bonsai_nb.session import reports
+from bonsai_nb.session.issue_work import Place
+from bonsai_nb.session.node import Node
+from bonsai_nb.session.place import clicking
+from bonsai_nb.session.repo import IssueLike, Repo
+from bonsai_nb.session.session import Session
+
+_STYLE = """<style>
+.bonsai-repo { padding: 10px 12px; border: 1px solid var(--jp-border-color2); border-radius: 10px }
+.bonsai-repo .widget-html-content { line-height: 1.5; min-width: 0 }
+.bonsai-repo :is(input, textarea, select, button) { border-radius: 6px }
+.bonsai-repo .mod-primary { background: #24786f !important; color: #fff !important }
+.bonsai-repo table { width: 100%; margin: 6px 0; border-collapse: collapse }
+.bonsai-repo :is(th, td) { padding: 4px 8px; border-bottom: 1px solid var(--jp-border-color2);
+  text-align: left; vertical-align: top; overflow-wrap: anywhere }
+.bonsai-repo :is(th, td:nth-child(-n + 2)) { white-space: nowrap }
+.bonsai-repo pre { white-space: pre-wrap; font-size: 12px }
+</style>"""
+
+
+class RepoForm(widgets.VBox):  # type: ignore[misc]
+    def __init__(self, repo: Repo):
+        self.repo = repo
+        self.session: Session | None = None
+        self._opened: object = None
+        self._places: list[Place] = []
+        self._question: tuple[ConsentError, Callable[[], object]] | None = None
+        wide = {"layout": {"width": "auto", "flex": "1"}, "style": {"description_width": "90px"}}
+
+        def box(label: str, hint: str) -> widgets.Textarea:
+            return widgets.Textarea(description=label, placeholder=hint, rows=2, **wide)
+
+        self._url = widgets.Text(
+            git.public(repo.location),
+            description="Repository",
+            placeholder="A git URL or a folder",
+            **wide,
+        )
+        self._issues = widgets.Select(description="Issue", rows=5, **wide)
+        self._issues.layout = {"width": "auto", "display": "none"}
+        self._text = box(
+            "Issue text", "Paste an issue or an error here, or collect issues and pick one"
+        )
+        self._test = box(
+            "Test", "Optional: your own reproduction test. Without one, the model writes it"
+        )
+        self._instructions = box(
+            "Instructions", "Optional, for every fix: files to leave alone, style, compatibility"
+        )
+        self._model = widgets.Text(
+            repo.arguments.get("model") or "",
+            description="Model",
+            placeholder="The one in your settings",
+            **wide,
+        )
+        self._count = widgets.BoundedIntText(
+            4, min=1, max=64, description="Fixes", layout={"width": "150px"}
+        )
+        self._message, self._steps, self._table = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self._tree = widgets.VBox()
+        self._actions = [
+            self._button("Collect issues", self._collect),
+            self._button("Locate", self._locate),
+            self._button("Reproduce", self._reproduce),
+            self._button("Fix", self._fix, "primary"),
+        ]
+        self._cancel = widgets.Button(description="Cancel", disabled=True)
+        self._cancel.on_click(self._stop)
+        self._agree = self._button("", self._consent, "warning")
+        self._agree.layout.display = "none"
+        rows = [
+            [self._url, self._actions[0]],
+            [self._text],
+            [self._test],
+            [self._instructions],
+            [self._model, self._count],
+            [*self._actions[1:], self._cancel],
+        ]
+        first, *rest = map(widgets.HBox, rows)
+        lower = [self._message, self._agree, self._steps, self._table, self._tree]
+        super().__init__([widgets.HTML(_STYLE), first, self._issues, *rest, *lower])
+        self.add_class("bonsai-repo")
+
+    def _button(self, label: str, work: Callable[[], object], style: str = "") -> widgets.Button:
+        button = widgets.Button(description=label, button_style=style)
+        button.on_click(
+            lambda _: threading.Thread(target=self._run, args=(work,), daemon=True).start()
+        )
+        return button
+
+    def _run(self, work: Callable[[], object]) -> None:
+        self._busy(True)
+        self._message.value, self._agree.layout.display = "Working…", "none"
+        try:
+            with clicking():
+                work()
+            self._message.value = ""
+        except ConsentError as error:
+            self._question = (
+                error,
+                self._question[1] if self._question and work == self._consent else work,
+            )
+            self._message.value = _text(error.question)
+            self._agree.description = "Trust and run" if error.kind == "trust" else "Download"
+            self._agree.layout.display = None
+        except BonsaiError as error:
+            self._message.value = f"<pre role='alert'>{_text(error)}</pre>"
+        except Exception:  # a thread's traceback would be lost
+            self._message.value = (
+                f"<pre>This is a bug in bonsai_nb.\n{_text(traceback.format_exc())}</pre>"
+            )
+        self._busy(False)
+        self._draw()
+
+    def _busy(self, is_busy: bool) -> None:
+        for button in self._actions:
+            button.disabled = is_busy
+        self._cancel.disabled = not is_busy
+
+    def _stop(self, _: object) -> None:
+        for job in list(self.session.jobs) if self.session else ():
+            job.cancelled.set()
+
+    def _consent(self) -> None:
+        assert self._question
+        question, work = self._question
+        if question.kind == "trust":
+            remember_trust(question.subject)
+        else:
+            with self._open().job(f"Downloading {question.subject}") as job:
+                weights.download(question.subject, job)
+        work()
+
+    # The steps
+
+    def _repo(self) -> Repo:
+        if self._url.value.strip() != git.public(self.repo.location):
+            self.repo = Repo(self._url.value, False, self.repo.arguments)
+            self._issues.options = ()
+        return self.repo
+
+    def _collect(self) -> None:
+        issues = self._repo().issues()
+        if not issues:
+            raise InputError("The repository has no open issues. You can paste one.")
+        self._issues.options = [(f"#{issue.number} {issue.title}", issue) for issue in issues]
+        self._issues.index, self._issues.layout.display = 0, None
+
+    def _open(self) -> Session:
+        repo = self._repo()
+        issue: IssueLike = self._text.value.strip() or self._issues.value or ""
+        if self.session is None or self._opened != (repo.location, issue):
+            self.session, self._opened, self._places = (
+                repo.session(issue),
+                (repo.location, issue),
+                [],
+            )
+            self._tree.children = [self.session.view]
+            self.session.view.on_tree_change.append(self._draw)
+        if self._model.value.strip():
+            self.session.use_model(self._model.value.strip())
+        return self.session
+
+    def _locate(self) -> None:
+        self._places = self._open().locate(self._test.value.strip() or None, limit=5)
+
+    def _reproduce(self) -> None:
+        self._open().reproduce(self._test.value.strip() or None)
+        self._places = self._open().locate(limit=5)
+
+    def _fix(self) -> None:
+        session = self._open()
+        if self._test.value.strip():
+            session.reproduce(self._test.value)
+        self._places = session.locate(limit=5)
+        session.fix(self._count.value, self._instructions.value)
+
+    # What is known so far
+
+    def _draw(self) -> None:
+        session = self.session
+        if session is None or session.issue is None:
+            return
+        nodes, dependencies = session.nodes, session.judge.runner.dependencies
+        tests = [node for node in nodes if node.activity == "reproduce"]
+        fixes = session.ranked
+        passing = sum(node.verdict == "PASS" for node in fixes)
+        places = "; ".join(f"{path} ({', '.join(names[:2])})" for path, names in self._places[:3])
+        shown = session.reproduction or (tests[-1] if tests else None)
+        steps = [
+            ("Issue", True, f"{session.issue.title} (recorded as {session.name})"),
+            (
+                "Set-up",
+                not dependencies or dependencies.is_ready or None,
+                reports.commands(session.root).get("setup", "none needed"),
+            ),
+            ("Baseline", bool(session.root.result) or None, session.root.reason),
+            ("Locate", bool(self._places) or None, places),
+            (
+                "Reproduce",
+                shown.verdict == "REPRODUCED" if shown else None,
+                f"{shown.verdict}: {shown.reason}" if shown else "",
+            ),
+            (
+                "Fix",
+                bool(passing) if fixes else None,
+                f"{passing} of {len(fixes)} pass" if fixes else "",
+            ),
+        ]
+        marks = {True: "✓", False: "✕", None: "○"}
+        rows = (
+            f"<tr><td>{marks[state]}</td><td>{name}</td><td>{_text(text)}</td></tr>"
+            for name, state, text in steps
+        )
+        self._steps.value = f"<table aria-label='Steps'>{''.join(rows)}</table>"
+        titles = "".join(
+            f"<th>{title}</th>" for title in ("Node", "Verdict", "Why", "Files", "Details")
+        )
+        table = f"<table aria-label='Candidates'><tr>{titles}</tr>{''.join(map(_row, fixes[:64]))}</table>"
+        self._table.value = table if fixes else ""
+
+
+def _row(node: Node) -> str:
+    facts = reports.summary(node)
+    commands = "\n".join(f"{step}: {command}" for step, command in facts["commands"].items())
+    folded = {
+        "Diff": node.diff[:20_000],
+        "Commands": commands,
+        "Clone and reports": facts["reports"],
+    }
+    details = "".join(
+        f"<details><summary>{title}</summary><pre>{_text(text)}</pre></details>"
+        for title, text in folded.items()
+        if text
+    )
+    cells = [
+        f"#{node.id} {facts['plan']}",
+        node.verdict,
+        node.reason,
+        ", ".join(node.changed_files),
+    ]
+    return f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in cells)}<td style='min-width: 150px'>{details}</td></tr>"
+
+
+def _text(value: object) -> str:
+    """JupyterLab typesets what stands between dollar signs, unless each is in an element of its own."""
+    escaped = html.escape(str(value).encode(errors="replace").decode())
+    return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
