@@ -82,7 +82,7 @@ class _Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
-        error = call.excinfo or next(iter(getattr(item, "_excinfo", ())), None)  # under unittest
+        error = call.excinfo or next(iter(getattr(item, "_excinfo", None) or ()), None)  # unittest
         if error and report.task.get("screen") == "hot":
             os._exit(1)  # formatting the failure would take longer than the test did
         if error:
