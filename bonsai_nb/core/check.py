@@ -41,7 +41,7 @@ class Check:
 
     @cached_property
     def digest(self) -> str:
-        """Names what is run. How the result is read does not come into it."""
+        """Names what is run. Recorded results are filed under it, so it is part of the format."""
         return fingerprint(self.source, self.argv, self.build, self.setup)
 
     @property

@@ -31,7 +31,9 @@ def judge_root(result: Result, waived: Collection[str] = ()) -> Verdict:
     if obstacle := first_obstacle(result, waived):
         return Verdict("UNCHECKED", obstacle)
     if result.ending != "finished":
-        return Verdict("FAIL", f"The check {result.ending}{_during(result)}.")
+        setting = {"timed out": " (see timeout=)", "ran out of memory": " (see memory_mb=)"}
+        advice = setting.get(result.ending, "")
+        return Verdict("FAIL", f"The check {result.ending}{_during(result)}{advice}.")
     if failing := [test for test in result.failing if test not in waived]:
         if failing == [COMMAND]:
             return Verdict("FAIL", f"The command exits with {result.exit_code}.")
@@ -148,7 +150,7 @@ def judge_reproduction(baseline: Result, own: Result) -> Verdict:
         note = f" Set aside, as they failed before: {_list(aside)}." if aside else ""
         how = "twice" if own.runs > 1 else "once so far"
         return Verdict(
-            "REPRODUCED", f"{_list(shown)} fails, {how} ({own.headline(shown[0])}).{note}"
+            "REPRODUCED", f"It fails {how}, in {_list(shown)} ({own.headline(shown[0])}).{note}"
         )
     if own.failing:
         return Verdict("INCONCLUSIVE", own.doubts[own.failing[0]])

@@ -73,7 +73,10 @@ class Intents:
         self._session.start(code, as_command(check) or check, filename.strip() or None)
 
     def check(self, check: str) -> None:
-        self._session.check(as_command(check) or check)
+        present = self._session.judge.check
+        if present.argv and check.strip() == str(present):  # shown with `python` for its interpreter
+            return self._session.check(present)
+        return self._session.check(as_command(check) or check)
 
     def grow(self, node: int, activity: str, n: int, hint: str, write_tests: bool) -> list[int]:
         session = self._session

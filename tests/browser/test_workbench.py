@@ -215,10 +215,39 @@ def test_fix_this_cell_then_insert_and_replace(lab):
     eventually(lambda: lab.sources()[2] == fixed)
 
 
+def test_a_cell_that_does_not_raise_opens_for_a_check(lab):
+    lab.create(BUGGY)
+    lab.open()
+    lab.command("bonsai-nb:fix-cell")
+    widget = lab.widget
+    expect(widget.button("Add a check")).to_be_visible()
+    lab.model.reset(fence("def test_sum(): assert add(5, 3) == 8"), fence(FIXED))
+    widget.find(".b-model").click()
+    widget.button("openai:scripted").click()
+    widget.root.get_by_label("Model writes tests").check()
+    widget.grow("Fix", 1)
+    widget.settle(2)
+    widget.select(2)
+    expect(widget.find(".b-reason")).to_contain_text("that openai:scripted wrote")
+    widget.button("Check: by a model").click()
+    widget.button("Judge every node").click()
+    expect(widget.title).to_contain_text("#2PASS")
+
+    widget.button("More").click()
+    widget.root.get_by_role("menuitem", name="Start from new code").click()
+    widget.type("Code", WRONG)
+    widget.button("Plant").click()
+    widget.settle(1)
+    expect(widget.root).to_contain_text("2 earlier nodes")
+
+
 def test_the_model_menu(lab):
     write(lab.folder, {"AGENTS.md": "Prefer sums."})
-    widget = lab.start(TREE)
+    usual = f"bonsai.models.catalog.USUAL_SERVERS = {{'Ollama': {lab.model.url!r}}}"
+    widget = lab.start(TREE, usual)
     widget.button("Model: openai:scripted, not tried").click()
+    widget.button("Look for local servers").click()
+    expect(widget.button("ollama:scripted")).to_be_visible()
     expect(widget.button("Download bonsai-4b")).to_be_visible()
     lab.model.reset(lambda request: request.answer(401, {"error": "no key"}), "OK", fence(FIXED))
     widget.button("Test").click()

@@ -90,7 +90,7 @@ def test_an_endless_test_is_named():
     root = bonsai.Session(
         "def f():\n    while True: pass", "assert f\nassert f()", timeout=1.5
     ).root
-    assert root.reason == "The check timed out in `assert f()`."
+    assert root.reason == "The check timed out in `assert f()` (see timeout=)."
 
 
 def test_javascript_reports_each_test_and_an_exit_code_will_do(tmp_path):
