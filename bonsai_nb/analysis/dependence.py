@@ -1,13 +1,15 @@
-"""Whether a line of a test depends on the project's code, or would fail whatever that did."""
+"""Whether a line of a Python test depends on the project's code, or would fail whatever that did."""
 
 import ast
+import builtins
 import re
 from collections.abc import Collection
 
 from bonsai_nb.analysis.syntax import Definition, Function, line_range
-from bonsai_nb.core.edits import lines_of, parse_python
+from bonsai_nb.core.edits import parse_python
 
 _INERT_FIXTURES = {"self", "cls", "tmp_path", "tmpdir", "monkeypatch", "request"}
+_INERT = {"pytest", *dir(builtins)}
 _BLOCKS = (ast.If, ast.For, ast.While, ast.With, ast.AsyncWith, ast.AsyncFor, ast.Try, ast.Match)
 
 
@@ -20,16 +22,27 @@ def python_depends(text: str, line: int, modules: Collection[str]) -> bool:
     around = [n for n in ast.walk(module) if isinstance(n, ast.stmt) and line in line_range(n)]
     if not around:
         return False
-    innermost = around[-1]
-    conditions = [part for block in around if isinstance(block, _BLOCKS) for part in _guards(block)]
+    blocks = [block for block in around if isinstance(block, _BLOCKS)]
+    is_certain = {s for block in blocks for s in getattr(block, "finalbody", [])}.intersection(
+        around
+    )
+    conditions = [part for block in blocks for part in _guards(block) if not is_certain]
     functions = [node for node in around if isinstance(node, Function)]
     # An earlier `if ok: return` decides whether the line is reached, too.
     for earlier in ast.walk(functions[-1]) if functions else ():
         if isinstance(earlier, _BLOCKS) and earlier.lineno < line:
             if any(isinstance(node, ast.Return) for node in ast.walk(earlier)):
                 conditions += _guards(earlier)
-    subject = innermost.test if isinstance(innermost, ast.Assert) else innermost
-    return any(_names(node) & tainted for node in [subject, *conditions])
+    return any(_names(node) & tainted for node in [*_examined(around[-1]), *conditions])
+
+
+def _examined(statement: ast.stmt) -> list[ast.AST]:
+    """What decides whether a statement fails. Its message does not."""
+    if re.match(
+        r"raise |[\w.]*fail\(|assert (False|0|None)\b(?! or|.* in )", ast.unparse(statement)
+    ):
+        return []
+    return [statement.test if isinstance(statement, ast.Assert) else statement]
 
 
 def _guards(block: ast.stmt) -> list[ast.AST]:
@@ -55,34 +68,28 @@ def _tainted(module: ast.Module, modules: Collection[str]) -> set[str]:
                 # Fixtures and a helper's arguments may carry anything; listed values do not.
                 listed = re.findall(r"\w+", " ".join(map(ast.unparse, node.decorator_list)))
                 tainted |= {a.arg for a in node.args.args} - _INERT_FIXTURES - set(listed)
-        elif isinstance(node, ast.stmt | ast.withitem | ast.comprehension):
-            parts = (
-                [*_guards(node), *filter(None, [getattr(node, "target", None)])]
-                if isinstance(node, _BLOCKS)
-                else [node]
+        elif isinstance(node, ast.With | ast.AsyncWith | ast.Try):
+            # What is caught, captured or redirected comes from the body.
+            caught = {handler.name for handler in getattr(node, "handlers", []) if handler.name}
+            flows.append((_names(node), caught.union(*map(_names, getattr(node, "items", [])))))
+        elif isinstance(node, ast.For | ast.AsyncFor | ast.comprehension):
+            flows.append((_names(node.iter), _names(node.target)))
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr):
+            loaded = re.search(
+                r"(?:import_module|__import__|importorskip)\('(\w+)", ast.unparse(node)
             )
-            if isinstance(node, ast.With | ast.Try):  # `with raises(E) as caught`, `except E as e`
-                caught = {h.name for h in getattr(node, "handlers", []) if h.name}
-                flows.append((_names(node), caught | _stored(getattr(node, "items", []))))
-            elif not isinstance(node, ast.If | ast.While | ast.Assert):
-                passed = [
-                    a for p in parts for c in ast.walk(p) if isinstance(c, ast.Call) for a in c.args
-                ]
-                changed = {a.id for a in passed if isinstance(a, ast.Name)}
-                changed |= (
-                    _names(node.value.func)
-                    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-                    else set()
-                )
-                flows.append(
-                    (
-                        set().union(*map(_names, parts)),
-                        _stored(parts) | changed - {"pytest", "self", "print"},
-                    )
-                )
+            tainted |= _stored([node]) if loaded and loaded[1] in modules else set()
+            # A call may change whatever it is given, or is made on.
+            calls = [call for call in ast.walk(node) if isinstance(call, ast.Call)]
+            given = set().union(*map(_names, calls)) - _INERT
+            flows.append((_names(node), _stored([node]) | given))
     if "*" in tainted:  # any name that the file does not bind may be the project's
-        tainted |= _names(module) - _stored([module]) - set(dir(__builtins__)) - {"pytest", "self"}
-    while new := {n for sources, targets in flows if sources & tainted for n in targets} - tainted:
+        tainted |= _names(module) - _stored([module]) - _INERT
+    while (
+        new := {n for sources, targets in flows if sources & tainted for n in targets}
+        - tainted
+        - _INERT
+    ):
         tainted |= new
     return tainted
 
@@ -99,40 +106,3 @@ def _stored(nodes: Collection[ast.AST]) -> set[str]:
     return {
         name for p in parts if isinstance(getattr(p, "ctx", None), ast.Store) for name in _names(p)
     }
-
-
-def script_depends(text: str, line: int, modules: Collection[str]) -> bool:
-    """The same question for JavaScript and TypeScript, answered line by line."""
-    lines = [re.sub(r"//.*", "", source) for source in lines_of(text)]
-    tainted: set[str] = set()
-    imports = r"""(?:import|const|let|var)\s+([^;=]+?)\s*(?:from|=\s*(?:await\s+)?(?:require|import)\()\s*["']([^"']+)"""
-    for names, source in re.findall(imports, text):
-        if source.startswith((".", "@/", "~", "#")) or source in modules:
-            tainted |= set(re.findall(r"[\w$]+", names)) - {"as", "type", "default"}
-
-    def uses(source: str) -> bool:
-        code = re.sub(r"""(["']).*?\1""", "", source)
-        return bool(tainted & set(re.findall(r"[\w$]+", code))) or bool(
-            re.search(r"""require\(["']\.""", source)
-        )
-
-    for source in lines[: line - 1]:
-        if uses(source):
-            bound = re.findall(
-                r"(?:const|let|var|function)\s+([^=;(]+)|([\w$]+)\s*=[^=>]|[(,]\s*([\w$]+)\s*[,)]",
-                source,
-            )
-            tainted |= {
-                word
-                for groups in bound
-                for word in re.findall(r"[A-Za-z_$][\w$]*", " ".join(groups))
-            }
-    tainted -= {"true", "false", "null", "undefined"}
-    # The statement may go on over several lines, or sit in a block that the line before opens.
-    start = next(
-        (i for i in range(line - 1, 0, -1) if lines[i - 1].rstrip().endswith((";", "}", "=> {"))), 0
-    )
-    end = next(
-        (i for i in range(line - 1, len(lines)) if lines[i].rstrip().endswith((";", ")"))), line - 1
-    )
-    return uses("\n".join(lines[start : end + 1]))

@@ -10,6 +10,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from bonsai_nb.analysis.functions import functions_of
 from bonsai_nb.analysis.syntax import line_range
 from bonsai_nb.core.edits import lines_of, parse_python
 from bonsai_nb.core.errors import EditError
@@ -19,7 +20,7 @@ _KINDS = {  # the first group, if any, is the chunk's name
     "import": r"import\b|from \S+ import|#include|use |(?:const|let|var) [^=]+= require\(",
     "main": r"if __name__",
     "class": r"(?:\w+ )*class (\w+)",
-    "function": r"(?:\w+ )*(?:def|function\*?|fn|func) (\w+)|[\w *]+ \*?(\w+)\([^;]*\{\s*$"
+    "function": r"(?:\w+ )*(?:def|function\*?|fn|func) ((?:\([^)]*\) )?\w+)|[\w *]+ \*?(\w+)\([^;]*\{\s*$"
     r"|(?:\w+ )*(?:const|let|var) (\w+)\b[^=]*= *(?:async|function|\(.*=>|\w+ =>)",
     "value": r"(?:\w+ )*([\w.]+) *(?::[^=]+)?(?:=(?!=)|: *[\w\[\], |.]+$)",
 }
@@ -66,23 +67,47 @@ def _chunks(lines: list[str], is_python: bool) -> list[_Chunk]:
     return chunks
 
 
+def _resembles(a: _Chunk, b: _Chunk) -> bool:
+    return difflib.SequenceMatcher(None, a.text[:2000], b.text[:2000]).ratio() > 0.7
+
+
+def _imported(chunk: _Chunk) -> set[str]:
+    names = re.sub(r"""^from \S+|["'].*?["']|#.*""", "", chunk.text)
+    return set(re.findall(r"\w+", names)) - {"import", "from", "const", "require", "as"} or {
+        chunk.text
+    }
+
+
 def _pair(ours: list[_Chunk], theirs: list[_Chunk]) -> dict[_Chunk, _Chunk]:
     """For chunks of the reply, the chunks of the file that they stand for."""
+
+    last = max((chunk.start for chunk in theirs if chunk.kind in _DEFINITIONS), default=None)
+
+    def is_namesake(a: _Chunk, b: _Chunk) -> bool:
+        # A value that trails the definitions is an example's, unless it looks like the file's.
+        is_example = (
+            b.kind == "value" and last is not None and b.start > last and not _resembles(a, b)
+        )
+        is_stub = "overload" in a.text.partition("\n")[0]
+        return (
+            bool(a.name)
+            and a.name == b.name
+            and not is_example
+            and is_stub == ("overload" in b.text.partition("\n")[0])
+        )
 
     def is_alike(a: _Chunk, b: _Chunk) -> bool:
         if a.kind != b.kind or a.name or b.name:
             return False
-        if a.kind == "import":
-            return (
-                a.text.split()[-1] == b.text.split()[-1] or a.text.split()[:3] == b.text.split()[:3]
-            )
-        return difflib.SequenceMatcher(None, a.text[:2000], b.text[:2000]).ratio() > 0.7
+        if a.kind == "import":  # the same names from elsewhere, or more names
+            return _imported(a) <= _imported(b)
+        return _resembles(a, b)
 
     pairs: dict[_Chunk, _Chunk] = {}
     free = list(ours)
     for matches in (
         lambda a, b: a.text == b.text,
-        lambda a, b: a.name and a.name == b.name,
+        is_namesake,
         is_alike,
     ):
         for chunk in (chunk for chunk in theirs if chunk not in pairs):
@@ -92,8 +117,19 @@ def _pair(ours: list[_Chunk], theirs: list[_Chunk]) -> dict[_Chunk, _Chunk]:
     return pairs
 
 
-def merge(old: str, new: str, is_python: bool, may_remove: bool = False) -> str:
+def merge(path: str, old: str, new: str, may_remove: bool = False) -> str:
     """The file's new text. With `may_remove`, a reply of about its size may drop definitions."""
+    merged = _merged(old, new, path.endswith(".py"), may_remove)
+    # Outside Python we cannot merge within a class or an object, but can see what would go.
+    was, now = ({span.name for span in functions_of(path, text)} for text in (old, merged))
+    lost = sorted(name for name in was - now if "anonymous" not in name)
+    is_renamed = len(now) >= len(was) or (may_remove and len(merged) > len(old) * 0.7)
+    if lost and not is_renamed and (parse_python(merged) or not path.endswith(".py")):
+        raise EditError(f"leaves out {', '.join(lost[:3])}. Give the whole file")
+    return merged
+
+
+def _merged(old: str, new: str, is_python: bool, may_remove: bool) -> str:
     before, after = lines_of(old), lines_of(textwrap.dedent(new).strip("\n"))
     ours, theirs = _chunks(before, is_python), _chunks(after, is_python)
     example = next((c for c in theirs if _EXAMPLE.match(c.text) and c.text not in old), None)
@@ -105,8 +141,8 @@ def merge(old: str, new: str, is_python: bool, may_remove: bool = False) -> str:
         return new
     pairs = _pair(ours, theirs)
     defined = [chunk for chunk in theirs if chunk.kind in _DEFINITIONS]
-    if is_python and defined and not any(chunk in pairs for chunk in defined):
-        if (merged := _merge_methods(before, ours, after, defined)) is not None:
+    if is_python and defined and all(_takes_self(c) or c not in pairs for c in defined):
+        if (merged := _merge_methods(before, ours, theirs)) is not None:
             return merged
 
     lost = [chunk for chunk in ours if chunk not in pairs.values()]
@@ -117,8 +153,17 @@ def merge(old: str, new: str, is_python: bool, may_remove: bool = False) -> str:
     keeps_steps = sum(chunk not in lost for chunk in steps) > len(steps) / 2
     is_abridged = any(_lost_members(pairs[c], c) for c in pairs if c.kind == "class" and is_python)
     is_rewritten = may_remove and len(_filled(after)) > len(_filled(before)) * 0.7
+    words = set(re.findall(r"\w+", "\n".join(after)))
+    rebound = {word for c in theirs for word in (_imported(c) if c.kind == "import" else [c.name])}
+    is_needed = any(
+        c.kind == "main"
+        or c.text.startswith(("module.exports", "export"))
+        or (_imported(c) if c.kind == "import" else {c.name}) & (words - rebound)
+        for c in lost
+        if c.kind not in _DEFINITIONS
+    )
     is_complete = (has_all and keeps_steps and not is_abridged) or (is_script and is_sized)
-    if is_complete or (is_rewritten and (keeps_steps or not steps)):
+    if not is_needed and (is_complete or (is_rewritten and (keeps_steps or not steps))):
         return _with_header(before, ours, lost, after)
 
     is_placed = any(chunk in pairs for chunk in defined) or all(
@@ -192,6 +237,9 @@ def _replacement(old: _Chunk, new: _Chunk, is_python: bool) -> list[str]:
         return _into_class(old, _body(new)[1])
     if old.kind == "class" and len(lines) <= len(previous) / 2:
         raise EditError(f"holds only a part of the class {old.name}")
+    exported = re.match(r"export (default )?|pub ", previous[0])
+    if exported and not lines[0].startswith(("export", "pub")):
+        lines[0] = exported[0] + lines[0]
     if old.kind in _DEFINITIONS and not lines[0].startswith("@"):  # its decorators stay
         return previous[: next(i for i, line in enumerate(previous) if line[:1].isalpha())] + lines
     return lines
@@ -223,19 +271,26 @@ def _into_class(owner: _Chunk, members: list[str]) -> list[str]:
     return heading + [as_written.get(line, margin + line) if line else line for line in merged]
 
 
-def _merge_methods(
-    before: list[str], ours: list[_Chunk], after: list[str], methods: list[_Chunk]
-) -> str | None:
-    names = {method.name for method in methods}
-    classes = (chunk for chunk in ours if chunk.kind == "class")
-    owners = [c for c in classes if names & {member.name for member in _chunks(_body(c)[1], True)}]
+def _takes_self(chunk: _Chunk) -> bool:
+    first = re.search(r"def \w+\(\s*(\w*)", chunk.text) if chunk.kind == "function" else None
+    return bool(first and first[1] in ("self", "cls"))
+
+
+def _merge_methods(before: list[str], ours: list[_Chunk], theirs: list[_Chunk]) -> str | None:
+    """Puts bare methods into the one class that has them."""
+    methods = {(chunk.name, _takes_self(chunk)) for chunk in theirs if chunk.kind == "function"}
+    owners = [
+        owner
+        for owner in ours
+        if owner.kind == "class"
+        and methods
+        & {(member.name, _takes_self(member)) for member in _chunks(_body(owner)[1], True)}
+    ]
     if len(owners) > 1:
-        raise EditError(f"does not say which class {methods[0].name} belongs to")
+        raise EditError(f"does not say which class {min(methods)[0]} belongs to")
     if not owners:
         return None
-    return (
-        "\n".join(
-            [*before[: owners[0].start], *_into_class(owners[0], after), *before[owners[0].end :]]
-        )
-        + "\n"
-    )
+    members = lines_of("\n\n".join(chunk.text for chunk in theirs if chunk.kind != "import"))
+    lines = [*before[: owners[0].start], *_into_class(owners[0], members), *before[owners[0].end :]]
+    imports, merged = [chunk for chunk in theirs if chunk.kind == "import"], _chunks(lines, True)
+    return "\n".join(_splice(lines, merged, imports, _pair(merged, imports), True)) + "\n"

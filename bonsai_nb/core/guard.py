@@ -16,7 +16,7 @@ from bonsai_nb.core.snapshot import File
 _TEST_PATH = re.compile(
     r"""(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata)/ | ^(specs?|fixtures)/
       | (^|/)(test_[^/]*|tests?\.\w+|[^/]*[._-](tests?|spec)\.\w+|[^/]*Tests?\.(java|kt|cs))$
-      | (^|[/._-])(expected|golden)([/._-][^/]*)?(?<!\.py)$ | \.snap$""",
+      | (^|/)(expected|golden)(/|[\w-]*\.(txt|json|out|csv)$) | \.(snap|expected|golden)$""",
     re.VERBOSE,
 )
 _TEST_CONFIGURATION = re.compile(
@@ -81,7 +81,10 @@ def inline_tests(path: str, text: str, check: Check, main: str | None) -> Iterat
     module = parse_python(text) if path.endswith(".py") else None
     if module is None:
         for number, line in enumerate(lines_of(text) if check.argv else (), 1):
-            if _ASSERTION.search(line) or (is_run and _EXIT.search(line)):
+            code = re.sub(
+                r"""(["']).*?\1|//.*|/\*.*|^\s*\*.*|#(?!\[).*""", "", line
+            )  # no strings or comments
+            if _ASSERTION.search(code) or (is_run and _EXIT.search(code)):
                 yield InlineTest("".join(line.split()), {number})
         return
 

@@ -27,7 +27,7 @@ _SEARCH, _DIVIDER, _REPLACE = (
 )
 _PLACEHOLDER = re.compile(
     r"""^[(\[]?(\.\.\.|…)[)\]]?\s*($|\#|//|\w+\ \w+)
-      | (\#|//|/\*|<!--)\W*(\.\.\.|…|(same\ as\ (before|above)|unchanged)\W*$)
+      | (\#|//|/\*|<!--)\W*(\.\.\.|…|(same\ as\ (before|above)|unchanged|as[ -]is)\W*$)
       | (\#|//|/\*|<!--).*\b(
           (rest|remainder)\ of\ (the\ |your\ )?(code|file|function|class|module|method|impl\w*)
           | (others?|rest|else|code|functions|methods|imports)\b.{0,25}(the\ same|unchanged|as\ before)
@@ -224,7 +224,7 @@ def _as_file(path: str, old: str, new: str, may_remove: bool) -> str:
     _refuse_placeholders(old, new)
     try:
         if language_of(path):
-            return merge(old, new, path.endswith(".py"), may_remove)
+            return merge(path, old, new, may_remove)
         if len(lines_of(new)) <= len(lines_of(old)) / 2:
             raise EditError("holds only a part of it")
     except EditError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from bonsai_nb.analysis.dependence import python_depends, script_depends
+from bonsai_nb.analysis.dependence import python_depends
 from bonsai_nb.analysis.functions import functions_of, language_of
 from bonsai_nb.analysis.locate import frames_in
 from bonsai_nb.core.check import Result
@@ -56,6 +56,8 @@ def doubt(
     traces = [entry["lines"] for entry in entries if entry.get("traced")]
     if traces and not any(source in lines for lines in traces for source in sources):
         return "" if _MISUSE.search(error) else _NO_PROJECT_CODE
+    from bonsai_nb.analysis.script_dependence import script_depends
+
     lines = [frame.line for frame in frames if frame.path == path]
     names = [str(package_json(files).get("name"))]
     return "" if any(script_depends(text, line, names) for line in lines) else _VACUOUS
@@ -80,10 +82,10 @@ def _python_doubt(
     has_run = any(source in sources for lines in traces for source in lines)
     if not has_run and not _MISUSE.search(error):  # a missing function has no code to run
         return _NO_PROJECT_CODE
-    if raised["type"] in ("FileNotFoundError", "NotADirectoryError") and not _mentions(
-        issue, error
-    ):
-        return f"The test misses a file ({error})."
+    # Handling a result wrongly looks like this too. A result that is None is the code's doing.
+    is_ambiguous = raised["type"] in ("FileNotFoundError", "TypeError") and "NoneType" not in error
+    if is_ambiguous and not _MISUSE.search(error) and not _mentions(issue, error):
+        return f"It fails in the test itself, on an error that the issue does not name ({error})."
     modules = {
         part.removesuffix(".py") for source in sources for part in PurePosixPath(source).parts
     }

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
@@ -96,13 +97,18 @@ def empty_submodules(folder: Path) -> list[str]:
     return [path for path in paths if not any((folder / path).glob("*"))]
 
 
-def clone_history(source: Path, target: Path) -> None:
-    """Gives `target` the source's history and no files, so that `git diff` will work in it."""
+def clone_history(source: Path, target: Path, absent: Iterable[str]) -> None:
+    """Gives `target` the source's history and no files, so that `git diff` will work in it.
+
+    The `absent` files, which no snapshot holds, will not show there as deleted.
+    """
     if (
         commit(source)
         and _git("clone", "--quiet", "--no-checkout", "--", source, target).exit_code == 0
     ):
         _git("read-tree", "HEAD", cwd=target)
+        for path in absent:
+            _git("update-index", "--skip-worktree", "--", path, cwd=target)
         _git("remote", "remove", "origin", cwd=target)
 
 

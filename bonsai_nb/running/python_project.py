@@ -30,6 +30,13 @@ class Needs(NamedTuple):
 
 
 def needs(files: Files) -> Needs:
+    try:
+        return _needs(files)
+    except (AttributeError, TypeError):
+        raise InputError("A list of dependencies in pyproject.toml has the wrong shape.") from None
+
+
+def _needs(files: Files) -> Needs:
     settings = _pyproject(files)
     project, poetry = settings.get("project", {}), settings.get("tool", {}).get("poetry", {})
     is_package = "setup.py" in files or "build-system" in settings

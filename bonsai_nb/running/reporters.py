@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -21,11 +22,20 @@ _GO_TEST = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+)")
 _GO_PACKAGE = re.compile(r"(?:ok|FAIL)\s+(\S+)\s")
 
 
-def js_runner(argv: Sequence[str], files: Mapping[str, File]) -> str:
-    """ "jest" or "vitest" if that is what receives any further arguments of this command."""
+def _as_line(argv: Sequence[str], files: Mapping[str, File]) -> str:
+    """The command, or the package.json script that it stands for."""
     words = [word for word in argv[1:] if word not in ("run", "run-script")]
     is_script = argv and Path(argv[0]).stem in _MANAGERS and words and words[0] in scripts(files)
-    found = _JS_RUNNER.search(scripts(files)[words[0]] if is_script else " ".join(argv))
+    return scripts(files)[words[0]] if is_script else " ".join(argv)
+
+
+def has_steps_after_tests(argv: Sequence[str], files: Mapping[str, File]) -> bool:
+    return bool(re.search(r"(--test|pytest|unittest|jest|vitest)\b.*&&", _as_line(argv, files)))
+
+
+def js_runner(argv: Sequence[str], files: Mapping[str, File]) -> str:
+    """Names Jest or Vitest, if that is what receives any further arguments of this command."""
+    found = _JS_RUNNER.search(_as_line(argv, files))
     is_shell = argv and Path(argv[0]).stem in ("sh", "bash")
     return "" if not found or is_shell else "vitest" if found[1] == "vitest" else "jest"
 
@@ -66,7 +76,12 @@ class Reporters:
             self._unplaced = []
 
     def entries(self) -> list[Entry]:
-        return self._entries or list(self._from_json()) or list(self._from_junit())
+        found = self._entries or list(self._from_json()) or list(self._from_junit())
+        seen: Counter[str] = Counter()  # these runners let two tests share a name
+        for entry in (entry for entry in found if "test" in entry):
+            seen[name := entry["test"]] += 1
+            entry["test"] += f" #{seen[name]}" * (seen[name] > 1)
+        return found
 
     def _from_json(self) -> Iterator[Entry]:
         if not _is_readable(self._json):

@@ -27,7 +27,7 @@ from bonsai_nb.running.dependencies import Dependencies, show
 from bonsai_nb.running.interpreter import PYTHON, Interpreter
 from bonsai_nb.running.launch import Launcher
 from bonsai_nb.running.obstacles import obstacle
-from bonsai_nb.running.reporters import Reporters
+from bonsai_nb.running.reporters import Reporters, has_steps_after_tests
 from bonsai_nb.running.results import Entry, Report, plain_text, to_result
 from bonsai_nb.running.sandbox import Sandbox
 from bonsai_nb.running.toolchains import Toolchain
@@ -78,6 +78,10 @@ class Runner:
     def has_harness(self) -> bool:
         """Whether pytest or unittest may be what runs the tests."""
         return bool(self.check.argv or _DEFINES_TESTS.search(self.check.source))
+
+    @cached_property
+    def is_chain(self) -> bool:
+        return has_steps_after_tests(self.check.argv, self.project.files)
 
     @property
     def seconds(self) -> float:

@@ -122,7 +122,7 @@ class Assessor:
         root = self.result(self.tree.root(branch))
         if reproduction and shown and root:
             # The reproduction is the target. The user's own is taken at its word.
-            aside.update(set(root.failing) - {COMMAND, BUILD})
+            aside.update(root.failing if not verdict.unusable_baseline(root) else ())
             aside.update(shown.doubts if reproduction.provenance.model else ())
         return aside
 
@@ -190,6 +190,13 @@ class Assessor:
             if any(guard.adds_exit(p, base.get(p), file) for p, file in code.items()):
                 why = "The check succeeds, but may have been cut short by the exit that this adds."
                 return Verdict("UNCHECKED", why)
+        if (
+            found.name == "PASS"
+            and self.runner.is_chain
+            and after.only(lambda t: t != COMMAND and not is_added(t)).failing
+        ):
+            why = "the command stops at a test that failed before, so its later steps did not run"
+            return Verdict("PARTIAL", f"{found.reason[:-1]}, but {why}.")
         if branch.digest != self.judged(branch).digest:
             left_out = f"its edits to {', '.join(self.edited_tests(branch))} were left out."
             return found._replace(reason=f"{found.reason[:-1]}; {left_out}")

@@ -101,7 +101,9 @@ class History:
                 self._forget_reverted(branch)
                 written = self._write(self.applied(branch), branch)
                 detail = f": wrote {', '.join(written)}" if written else ": nothing to write"
-                detail += f", but not its edits to {', '.join(event.instead)}" * bool(event.instead)
+                detail += f", but not its changes to {', '.join(event.instead)}" * bool(
+                    event.instead
+                )
                 now = self.applied(branch)
                 is_repeat = (now.uid, now.digest) == (branch.uid, branch.digest)
             else:

@@ -188,7 +188,10 @@ def _toolchain(subject: Subject, check: Check, setup: Command, build: Command) -
 
 
 def _words(command: Sequence[str]) -> tuple[str, ...]:
-    return tuple(shlex.split(command) if isinstance(command, str) else command)
+    try:
+        return tuple(shlex.split(command) if isinstance(command, str) else command)
+    except ValueError as error:
+        raise InputError(f"Cannot read the command {command!r}: {error}.") from None
 
 
 def _is_installed(project: Project, toolchain: Toolchain) -> bool:

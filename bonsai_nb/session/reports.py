@@ -71,9 +71,13 @@ def write_report(node: Node) -> Path:
             clone.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=clone.parent) as scratch:
                 fresh = Path(scratch, "clone")
-                if session.project.folder and session.project.whole:
-                    git.clone_history(session.project.folder, fresh)
-                for path, file in sorted(node.snapshot.items(), key=lambda f: f[1].mode == "link"):
+                if (project := session.project).folder and project.whole:
+                    secret = (str(path.relative_to(project.folder)) for path in project.withheld)
+                    git.clone_history(project.folder, fresh, [*secret, *project.links])
+                for path, file in sorted(
+                    {**session.project.extras, **node.snapshot}.items(),
+                    key=lambda f: f[1].mode == "link",
+                ):
                     write_file(fresh / path, file)
                 fresh.rename(clone)
         if reports.is_symlink() or any(entry.is_symlink() for entry in reports.glob("*")):

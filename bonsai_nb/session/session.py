@@ -410,7 +410,7 @@ class Session:
             results = filter(None, [node.result, self.judge.result(self.tree.root(node.branch))])
             if not any(test in result.tests for result in results):
                 raise InputError(f"There is no test {test!r}. See node.result.tests for the names.")
-        judged = self.judge.judged(node.branch) if verb == "apply" else None
+        judged = issue_work.without_copied_test(node) if verb == "apply" else None
         report = self.history.act(verb, node.branch, is_click(), test, judged)
         is_unproven = verb == "apply" and node.verdict != "PASS"
         self._report(report + f" Its verdict is {node.verdict}." * is_unproven)

@@ -148,6 +148,8 @@ def fix(
     """
     if (session := _for_issue(ctx, options, test) if test else _open(ctx, options)) is None:
         return None
+    if apply and session.project.origin:
+        raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
     if test:
         _asking(lambda: session.reproduce(test))
     _asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)

@@ -74,7 +74,9 @@ class Intents:
 
     def check(self, check: str) -> None:
         present = self._session.judge.check
-        if present.argv and check.strip() == str(present):  # shown with `python` for its interpreter
+        if present.argv and check.strip() == str(
+            present
+        ):  # shown with `python` for its interpreter
             return self._session.check(present)
         return self._session.check(as_command(check) or check)
 

@@ -190,3 +190,48 @@ def test_files_that_python_cannot_parse_keep_their_other_parts():
     reply = fence("function add(a, b) {\n  return a + b;\n}", language="js")
     changes = to_changes(reply, Snapshot({"a.js": File(old.encode())}), ["a.js"])
     assert changes["a.js"].data.decode() == old.replace("a - b", "a + b")
+
+
+@pytest.mark.parametrize(
+    ("old", "reply"),
+    [
+        (
+            f"import re\nA = 0\nB = 0\nC = 0\n{ONE}".replace("return 2", "return 1, re, C"),
+            "A = 0\nB = 0\ndef one():\n    return 2, re, C",
+        ),
+        (
+            "def one(x):\n    pass\nclass A:\n    def one(self):\n        return 1\n",
+            "    def one(self):\n        return 2",
+        ),
+        (
+            "@overload\ndef one(x: int): pass\ndef one(x):\n    return 1\n",
+            "def one(x):\n    return 2",
+        ),
+        (
+            "from os import sep, name\ndef one():\n    return 1\ndata = load()\n",
+            f"{ONE}data = [1, 3]",
+        ),
+        (f"import re\n{CLASS}", "import re\ndef one(self):\n    return 2"),
+    ],
+)
+def test_nothing_else_is_overwritten(old, reply):
+    assert read(fence(reply), old) == old.replace("return 1", "return 2")
+
+
+def test_other_languages_are_merged_by_name_or_refused():
+    def read_as(path, old, new):
+        return to_changes(fence(new, language=""), Snapshot({path: File(old.encode())}), [path])[
+            path
+        ].data.decode()
+
+    old = (
+        "class S {\n  mean() {\n    return 1;\n  }\n  max() { return 0; }\n}\nmodule.exports = S;\n"
+    )
+    with pytest.raises(EditError, match=r"leaves out .*max"):
+        read_as("a.js", old, old.replace("  max() { return 0; }\n", ""))
+    old = "export function f() {\n  return 1;\n}\nexport const g = 0;\n"
+    assert read_as("a.js", old, "function f() {\n  return 2;\n}") == old.replace("1", "2")
+    add, subtract = (f"func (s *S) {name}() int {{\n\treturn 1\n}}\n" for name in ("Add", "Sub"))
+    assert read_as("a.go", add + subtract, subtract.replace("1", "2")) == add + subtract.replace(
+        "1", "2"
+    )

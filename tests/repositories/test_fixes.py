@@ -152,3 +152,12 @@ def test_the_command_line(library):
     assert (code, answer["nodes"][-1]["verdict"]) == (0, "PASS")
     assert Path(answer["nodes"][-1]["reports"], "report.md").exists()
     assert "a + b" in (library / SUMS).read_text()
+
+
+def test_a_test_that_the_project_has_is_not_applied_again(library):
+    write(library, {"tests/test_mine.py": REPRODUCTION})
+    before = contents(library)
+    session = bonsai.repo(library).session(ISSUE)
+    session.reproduce(library / "tests/test_mine.py")
+    session.patch(RIGHT)[0].apply()
+    assert contents(library).keys() == before.keys()

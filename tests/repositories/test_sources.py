@@ -39,7 +39,7 @@ def test_rate_limits_are_waited_out_or_named(library, github):
     github.refusals = [
         (403, {}, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": int(time.time()) + 1800})
     ]
-    with pytest.raises(bonsai.InputError, match="rate limit.*30 more minutes"):
+    with pytest.raises(bonsai.InputError, match=r"rate limit.*30 more minutes"):
         repo.issues()
 
 
@@ -55,7 +55,7 @@ def test_bad_sources_are_named(library, github, tmp_path):
         with pytest.raises(bonsai.InputError, match=message):
             repo.session(issue)
     github.close()
-    with pytest.raises(bonsai.InputError, match="Cannot reach.*paste"):
+    with pytest.raises(bonsai.InputError, match=r"Cannot reach.*paste"):
         repo.issues()
     with pytest.raises(bonsai.InputError, match="Could not clone") as raised:
         bonsai.repo(github.address.replace("//", "//me:secret@") + "/a/b").session(ISSUE)

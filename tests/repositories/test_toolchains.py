@@ -204,3 +204,28 @@ def test_a_cargo_project(tmp_path):
     )
     assert shown.verdict == "REPRODUCED", shown.reason
     assert shown.edit(code.replace("a - b", "a + b"), "src/lib.rs").verdict == "PASS"
+
+
+def test_namesakes_and_chained_steps_hide_no_regression(tmp_path):
+    head = "const test = require('node:test'), { equal } = require('assert'), { add } = require('./calc');\n"
+    suite = head + "test('works', () => equal(add(0, 0), 0));\ntest('works', () => equal(1, 2));\n"
+    files = {
+        "calc.js": "// we expect numbers\nexports.add = (a, b) => a - b;\n",
+        "a.test.js": suite,
+    }
+    project = write(tmp_path / "p", files)
+
+    def verdicts(script):
+        write(project, {"package.json": json.dumps({"scripts": {"test": script}})})
+        shown = (
+            bonsai.repo(project)
+            .session(ISSUE)
+            .reproduce(head + "test('a', () => equal(add(5, 3), 8));")
+        )
+        return [
+            shown.edit(f"exports.add = (a, b) => {sum};\n", "calc.js").verdict
+            for sum in ("a + b", "8")
+        ]
+
+    assert verdicts("node --test") == ["PASS", "PARTIAL"]
+    assert verdicts("node --test && node more.js") == ["PARTIAL", "PARTIAL"]

@@ -41,7 +41,7 @@ class GitHub(Loopback):
         if self.refusals:
             return request.answer(*self.refusals.pop(0))
         url = urlparse(request.path)
-        _, top, owner, name, *rest = url.path.split("/")
+        _, top, _, name, *rest = url.path.split("/")
         if top == "repos":  # as for a repository that has been renamed
             moved = f"{self.address}/repositories/7/x/{'/'.join(rest)}?{url.query}".rstrip("?")
             return request.answer(404 if name == "absent" else 301, {}, {"Location": moved})

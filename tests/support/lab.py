@@ -101,8 +101,13 @@ class Lab:
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
 
     def reload(self):
-        self.page.reload()
-        self.idle()
+        lost = self.page.get_by_text("model not found")
+        for _ in range(3):  # on a busy machine, ipywidgets may give up restoring its models
+            self.page.reload()
+            self.idle()
+            expect(self.widget.root.or_(lost).first).to_be_attached()
+            if not lost.count():
+                return
 
     def idle(self):
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"

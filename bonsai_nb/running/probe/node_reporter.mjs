@@ -7,7 +7,7 @@ const emit = (entry) => appendFileSync(process.env.BONSAI_REPORT, `${JSON.string
 
 export default async function* report(events) {
   emit({ began: true });
-  const titles = [];
+  const [titles, seen] = [[], Object.create(null)];
   for await (const { type, data } of events) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if (type !== "test:pass" && type !== "test:fail") continue;
@@ -19,7 +19,10 @@ export default async function* report(events) {
     const file = path ? relative(process.env.BONSAI_COPY, path) : "";
     // A file that has no tests, or does not load, is reported as a test of that name.
     const isFile = data.nesting === 0 && path?.endsWith(data.name.replace(/^\.\//, ""));
-    const test = isFile ? file : [file, ...titles.slice(0, data.nesting), data.name].join("::");
+    const name = isFile ? file : [file, ...titles.slice(0, data.nesting), data.name].join("::");
+    // Node lets two tests share a name.
+    const repeats = (seen[name] = (seen[name] ?? 0) + 1);
+    const test = repeats > 1 ? `${name} #${repeats}` : name;
     const isGroup = isFile || data.details?.type === "suite";
     const failure = isGroup ? "error" : "failed";
     const outcome = data.skip || data.todo ? "skipped" : error ? failure : "passed";
