@@ -83,6 +83,10 @@ def _pair(ours: list[_Chunk], theirs: list[_Chunk]) -> dict[_Chunk, _Chunk]:
 
     last = max((chunk.start for chunk in theirs if chunk.kind in _DEFINITIONS), default=None)
 
+    used = {
+        word for chunk in ours if chunk.kind != "import" for word in re.findall(r"\w+", chunk.text)
+    }
+
     def is_namesake(a: _Chunk, b: _Chunk) -> bool:
         # A value that trails the definitions is an example's, unless it looks like the file's.
         is_example = (
@@ -99,8 +103,14 @@ def _pair(ours: list[_Chunk], theirs: list[_Chunk]) -> dict[_Chunk, _Chunk]:
     def is_alike(a: _Chunk, b: _Chunk) -> bool:
         if a.kind != b.kind or a.name or b.name:
             return False
-        if a.kind == "import":  # the same names from elsewhere, or more names
-            return _imported(a) <= _imported(b)
+        if a.kind == "import":  # the same names from elsewhere, or others from the same place
+            dropped, is_same_place = (
+                _imported(a) - _imported(b),
+                a.text.split()[:3] == b.text.split()[:3],
+            )
+            return not dropped or (
+                is_same_place and a.text.startswith("from") and not dropped & used
+            )
         return _resembles(a, b)
 
     pairs: dict[_Chunk, _Chunk] = {}
@@ -148,22 +158,15 @@ def _merged(old: str, new: str, is_python: bool, may_remove: bool) -> str:
     lost = [chunk for chunk in ours if chunk not in pairs.values()]
     steps = [chunk for chunk in ours if chunk.kind in ("statement", "value", "main")]
     has_all = not any(chunk.kind in _DEFINITIONS for chunk in lost)
-    is_sized = len(_filled(after)) > len(_filled(before)) / 2
-    is_script = not any(chunk.kind in _DEFINITIONS for chunk in ours)
-    keeps_steps = sum(chunk not in lost for chunk in steps) > len(steps) / 2
     is_abridged = any(_lost_members(pairs[c], c) for c in pairs if c.kind == "class" and is_python)
-    is_rewritten = may_remove and len(_filled(after)) > len(_filled(before)) * 0.7
-    words = set(re.findall(r"\w+", "\n".join(after)))
-    rebound = {word for c in theirs for word in (_imported(c) if c.kind == "import" else [c.name])}
-    is_needed = any(
-        c.kind == "main"
-        or c.text.startswith(("module.exports", "export"))
-        or (_imported(c) if c.kind == "import" else {c.name}) & (words - rebound)
-        for c in lost
-        if c.kind not in _DEFINITIONS
+    size = len(_filled(after)) / len(_filled(before))
+    keeps_steps = sum(chunk not in lost for chunk in steps) > len(steps) / 2
+    is_whole = (
+        (has_all and keeps_steps and not is_abridged)
+        or (size > 0.5 and not any(chunk.kind in _DEFINITIONS for chunk in ours))  # a script
+        or (size > 0.7 and may_remove and (keeps_steps or not steps))
     )
-    is_complete = (has_all and keeps_steps and not is_abridged) or (is_script and is_sized)
-    if not is_needed and (is_complete or (is_rewritten and (keeps_steps or not steps))):
+    if is_whole and not any(_is_still_needed(chunk, theirs) for chunk in lost):
         return _with_header(before, ours, lost, after)
 
     is_placed = any(chunk in pairs for chunk in defined) or all(
@@ -178,6 +181,18 @@ def _merged(old: str, new: str, is_python: bool, may_remove: bool) -> str:
         if merged == old and has_all and not steps and not is_abridged
         else merged
     )
+
+
+def _is_still_needed(lost: _Chunk, theirs: list[_Chunk]) -> bool:
+    """Whether the reply left this out to be brief, rather than to remove it."""
+
+    def binds(chunk: _Chunk) -> set[str]:
+        return _imported(chunk) if chunk.kind == "import" else {chunk.name}
+
+    if lost.kind == "main" or lost.text.startswith("module.exports"):
+        return True
+    words = {word for chunk in theirs for word in re.findall(r"\w+", chunk.text)}
+    return bool(binds(lost) & words.difference(*map(binds, theirs)))
 
 
 def _filled(lines: list[str]) -> list[str]:

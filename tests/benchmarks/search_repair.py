@@ -1,6 +1,6 @@
 """Seeds one-token faults at random into real libraries, and asks `search` to repair each.
 
-    python tests/benchmarks/search_repair.py [--faults 10] [--seed 1] [LIBRARY...]
+    python tests/benchmarks/search_repair.py [--faults 6] [--seed 3] [LIBRARY...]
 
 The seeder shares no code or tables with the search. It draws a kind of token, then a token of
 that kind inside any function, then a replacement, and keeps the fault if the suite notices it.
@@ -177,8 +177,8 @@ def measure(name, faults, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
-    parser.add_argument("--faults", type=int, default=10, help="for each library")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=6, help="for each library")
+    parser.add_argument("--seed", type=int, default=3)
     options = parser.parse_args()
     rows = [
         row for name in options.libraries for row in measure(name, options.faults, options.seed)

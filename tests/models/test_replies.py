@@ -182,6 +182,10 @@ def test_all_of_a_partial_reply_is_used():
     assert noted in read(fence(noted), TWO)
     assert read(fence("n = 2"), "n = 1\nprint(n)\n") == "n = 2\nprint(n)\n"
     assert read(fence(ONE), "import nowhere\n" + ONE) == ONE
+    assert (
+        read(fence(f"from os import sep\n{ONE}"), f"from os import sep, no\n{ONE}")
+        == f"from os import sep\n{ONE}"
+    )
 
 
 def test_files_that_python_cannot_parse_keep_their_other_parts():
