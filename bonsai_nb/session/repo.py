@@ -80,21 +80,16 @@ class Repo:
         return github.open_issues(self._slug(), Job(), limit)
 
     def session(
-        self,
-        issue: IssueLike | None = None,
-        check: CheckLike = None,
-        *,
-        setup: Command = None,
-        build: Command = None,
-        **options: Any,
+        self, issue: IssueLike | None = None, check: CheckLike = None, **options: Any
     ) -> Session:
         """A session for an issue: its number, URL or text, or a Path to a file with the text.
 
-        `check`, `setup` and `build` replace the commands that are detected; `[]` means none.
+        `check`, `setup=` and `build=` replace the commands that are detected; `[]` means none.
         Other keywords are those of `Session`. Nothing of the repository runs yet.
         """
         options = self.arguments | options
-        given = read_check(check)
+        usual, setup, build = (options.pop(step, None) for step in ("check", "setup", "build"))
+        given = read_check(check or usual)
         subject = read_source(self.path, given, None, current_notebook())
         if self.is_remote:
             subject.project.origin = git.public(self.location)

@@ -27,6 +27,7 @@ _STYLE = """<style>
 .bonsai-repo :is(th, td) { padding: 4px 8px; border-bottom: 1px solid var(--jp-border-color2);
   text-align: left; vertical-align: top; overflow-wrap: anywhere }
 .bonsai-repo :is(th, td:nth-child(-n + 2)) { white-space: nowrap }
+.bonsai-repo [aria-label=Steps] td:nth-child(-n + 2) { width: 1% }
 .bonsai-repo pre { white-space: pre-wrap; font-size: 12px }
 </style>"""
 
@@ -211,12 +212,12 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
             ("Locate", bool(self._places) or None, places),
             (
                 "Reproduce",
-                shown.verdict == "REPRODUCED" if shown else None,
+                shown.verdict == "REPRODUCED" if shown and shown.verdict != "UNCHECKED" else None,
                 f"{shown.verdict}: {shown.reason}" if shown else "",
             ),
             (
                 "Fix",
-                bool(passing) if fixes else None,
+                bool(passing) if passing or (fixes and not session.jobs) else None,
                 f"{passing} of {len(fixes)} pass" if fixes else "",
             ),
         ]

@@ -24,7 +24,8 @@ def test_from_a_url_to_four_candidates(lab, github):
     ]
     lab.model.reset(fence(REPRODUCTION), *fixes)
     lab.start(
-        f"import os, bonsai_nb as bonsai\nos.environ['GITHUB_API_URL'] = {github.address!r}\nbonsai.repo(setup=[])"
+        f"import os, bonsai_nb as bonsai\nos.environ['GITHUB_API_URL'] = {github.address!r}\n"
+        "bonsai.repo(setup=[], env='PYTEST_DISABLE_PLUGIN_AUTOLOAD')"
     )
     form = lab.page.locator(".bonsai-repo")
 

@@ -99,7 +99,7 @@ def test_a_clone_runs_only_once_trusted_and_is_never_changed(library, monkeypatc
     with pytest.raises(bonsai.ConsentError, match="trust=True"):
         session.reproduce(REPRODUCTION)
 
-    session = repo.session(ISSUE, setup=[], trust=True)
+    session = repo.session(ISSUE, setup=[], trust=True, env="PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     shown = session.reproduce(f"import os\nassert 'SHOP' not in os.environ\n{REPRODUCTION}")
     assert shown.verdict == "REPRODUCED"
     (node,) = session.fix(n=1)

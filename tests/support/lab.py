@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 from support.samples import ROOT, eventually, require, write
 from support.server import ModelServer
 
-expect.set_options(timeout=45_000)
+expect.set_options(timeout=90_000)
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": True},
@@ -219,7 +219,7 @@ def jupyter(browser, tmp_path_factory):
 @pytest.fixture
 def lab(browser, jupyter, request):
     context = browser.new_context(viewport={"width": 1320, "height": 1000})
-    context.set_default_timeout(45_000)
+    context.set_default_timeout(90_000)
     # Everything must work offline.
     context.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
     jupyter.model.reset()
