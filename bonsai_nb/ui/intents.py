@@ -95,7 +95,6 @@ class Intents:
         except ModelError as error:
             self.connections[model] = {"ok": False, "text": str(error)}
             raise
-        self.connections[model] = {"ok": True, "text": "It answered."}
         return [child.id for child in grown]
 
     def edit(self, node: int, code: str, path: str) -> list[int]:

@@ -166,6 +166,11 @@ class TreeWidget(anywidget.AnyWidget):
         nodes = session.nodes if self._greeted else session.nodes[:_EARLY_NODES]
         now = {node.id: state.summary(node) for node in nodes}
         changed = [row for id, row in now.items() if whole or self._nodes.get(id) != row]
+        for made in (
+            node.provenance for node in nodes if self._nodes and node.id not in self._nodes
+        ):
+            if made.reply:  # whether a cell, a form or a click asked for it
+                self.intents.connections[made.model] = {"ok": True, "text": "It answered."}
         removed = list(self._nodes.keys() - now.keys())
         self._nodes, self._overview = now, state.overview(session)
         pushed = {row["id"] for row in [*changed[:1], *changed[-_DETAILS_PUSHED:]]}

@@ -38,7 +38,8 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
   );
   const nodeButtons = () =>
     commands.ofNode.filter(isEnabled).map(({ label, run }, index) => {
-      const isKeeping = index === 0 && store.node?.verdict === "PASS" && store.node.parent !== null;
+      const isKeeping =
+        index === 0 && label !== commands.edit.label && store.node?.verdict === "PASS";
       return button(label, run, { class: isKeeping ? "b-primary" : "" });
     });
   const details = new DetailsView(store, nodeButtons, signal);
