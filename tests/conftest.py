@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ from support.server import ModelServer
 
 pytest_plugins = ["support.lab"]
 
+# A shell starts background jobs with interrupts ignored, and some tests need one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

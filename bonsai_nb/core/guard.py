@@ -34,7 +34,9 @@ _CHECKER_NAME = re.compile(
 _CODE = re.compile(
     r"\.(py|[cm]?[jt]sx?|rs|go|java|kt|c|cc|cpp|h|cs|rb|php|swift|lua|pl|r|jl|scala|sql)$"
 )
-_ASSERTION = re.compile(r"\b(assert\w*|expect)\b|#\[test")
+_ASSERTION = re.compile(r"\b(assert\w*|expect)\b|#\[test|(?<![\w.])(equal|\w+Equal|ok)\(")
+# Strings and comments, but for the name of Node's assert module.
+_PROSE = re.compile(r"""(["'])(?!(node:)?assert[\w/]*["']|\)).*?\1|//.*|/\*.*|^\s*\*.*|#(?!\[).*""")
 _EXIT = re.compile(r"\b(_?exit|quit|SystemExit)\b", re.IGNORECASE)
 
 
@@ -81,10 +83,9 @@ def inline_tests(path: str, text: str, check: Check, main: str | None) -> Iterat
     module = parse_python(text) if path.endswith(".py") else None
     if module is None:
         for number, line in enumerate(lines_of(text) if check.argv else (), 1):
-            code = re.sub(
-                r"""(["']).*?\1|//.*|/\*.*|^\s*\*.*|#(?!\[).*""", "", line
-            )  # no strings or comments
-            if _ASSERTION.search(code) or (is_run and _EXIT.search(code)):
+            code = _PROSE.sub("", line)
+            gives_up = _EXIT.search(code) or re.match(r"\S.*\bthrow\b", code)
+            if _ASSERTION.search(code) or (is_run and gives_up):
                 yield InlineTest("".join(line.split()), {number})
         return
 

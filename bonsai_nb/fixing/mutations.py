@@ -103,6 +103,8 @@ class Mutator:
             for caught in (handler.type for handler in node.handlers if handler.type):
                 for name in siblings.EXCEPTIONS:
                     yield self._swap(caught, name, 0.1, "exception")
+        if isinstance(node, ast.Return) and isinstance(node.value, ast.BoolOp | ast.Compare):
+            yield self._swap(node.value, f"not ({source.of(node.value)})", 0.3, "negation")
         if isinstance(node, ast.If | ast.While):
             yield from self._conditions(node.test)
         if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr) and site.scopes:

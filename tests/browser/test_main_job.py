@@ -139,7 +139,7 @@ def test_paste_edit_and_check_from_the_widget(lab):
 
 def test_cancel_keeps_finished_branches_and_text_stays_text(lab):
     attack = "<img src=x onerror=\"document.title='hacked'\"><b id=injected>"
-    code = f"{FIXED}print({attack!r})\n"
+    code = FIXED.replace("return", f"print({attack!r})\n    return")
     lab.model.reset(fence(code, attack), lab.model.silence)
     widget = lab.start(SESSION)
     widget.root.get_by_label("Hint").fill("mind the {sign}")

@@ -294,7 +294,9 @@ def test_export_and_import_by_button(lab):
         chooser.value.set_files(lab.folder / name)
         expect(widget.notice).to_contain_text(said)
     expect(
-        lab.page.locator('.bonsai[data-session^="loaded-"] .b-node[data-verdict="UNCHECKED"]')
+        lab.page.locator(
+            '.jp-Notebook .bonsai[data-session^="loaded-"] .b-node[data-verdict="UNCHECKED"]'
+        )
     ).to_have_count(4)
 
     lab.open("sums.ipynb")

@@ -114,6 +114,12 @@ def test_javascript_reports_each_test_and_an_exit_code_will_do(tmp_path):
     assert root.edit(code.replace("a - b", "a + b")).verdict == "PASS"
     assert root.edit(code.replace("8", "2")).verdict == "FAIL"
 
+    code = "const add = (a, b) => a - b;\nif (add(5, 3) !== 8) throw new Error('wrong');\n"
+    assert (
+        bonsai.Session(code, ["node", "main.js"]).root.edit(code.replace("8", "2")).verdict
+        == "FAIL"
+    )
+
 
 def test_any_language_works_with_a_command():
     code = "#include <assert.h>\nint add(int a, int b) { return a - b; }\nint main() {\n  assert(add(5, 3) == 8);\n}\n"

@@ -59,18 +59,26 @@ def main(options: str = "", *command: str) -> int:
     if not command:
         print(version())
         return 0
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    owner = os.getppid()
+    # Blocked and waited for, as it comes once for each of the owner's threads as they die.
+    signals = {signal.SIGTERM, signal.SIGCHLD}
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     libc.prctl(PARENT_DEATH_SIGNAL, int(signal.SIGTERM), 0, 0, 0)
     libc.prctl(CHILD_SUBREAPER, 1, 0, 0, 0)
     pid = os.fork()
     if not pid:
         if rules := json.loads(options):
             confine(**rules)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(command[0], command)
     try:
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        return code if code >= 0 else 128 - code
+        while os.getppid() == owner and signal.sigwait(signals) == signal.SIGCHLD:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == pid:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    return code if code >= 0 else 128 - code
+        return 143
     finally:
         end_descendants()
 
