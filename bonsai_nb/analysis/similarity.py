@@ -59,8 +59,10 @@ def behaviour_vectors(results: Sequence[Result]) -> Matrix:
     return DictVectorizer().fit_transform([dict.fromkeys(features(r), weight) for r in results])
 
 
-def products(rows: Matrix, columns: Matrix) -> list[list[float]]:
-    return list((rows @ columns.T).toarray().clip(0, 1).round(6).tolist())
+def products(vectors: Matrix, rows: list[int]) -> list[list[float]]:
+    """For each of these rows, its product with every row."""
+    columns = (vectors @ vectors[[row]].toarray().ravel() for row in rows)
+    return [column.clip(0, 1).round(6).tolist() for column in columns]
 
 
 def clustered(similarities: list[list[float]]) -> list[int]:

@@ -31,15 +31,17 @@ class Comparer:
     ) -> list[list[float | None]]:
         """None stands for a node that has no result to compare."""
         places, vectors = self._vectors(by)
-        known = [[b for b in side if b in places] for side in (rows, columns)]
-        if not all(known):
-            return [[None] * len(columns) for _ in rows]
-        products = similarity.products(*(vectors[[places[b] for b in side]] for side in known))
-        found = {
-            row: dict(zip(known[1], line, strict=True))
-            for row, line in zip(known[0], products, strict=True)
-        }
-        return [[found.get(row, {}).get(column) for column in columns] for row in rows]
+        known = [row for row in rows if row in places]
+        found = dict(
+            zip(known, similarity.products(vectors, [places[b] for b in known]), strict=True)
+        )
+        return [
+            [
+                found[row][places[column]] if row in found and column in places else None
+                for column in columns
+            ]
+            for row in rows
+        ]
 
     def _vectors(self, by: str) -> tuple[dict[Branch, int], similarity.Matrix]:
         by = by.replace("behavior", "behaviour")

@@ -90,10 +90,9 @@ def draw(session: Session) -> str:
             f'<text x="12" y="-7.5" font-size="10">{mark}</text>'
             f'<text y="{-23 if branch.parent else 27}" font-size="9" fill="{colour}">{verdict}</text></g>'
         )
-    part = f"the first {_NODES} of " * (len(everything) > _NODES)
-    caption = html.escape(
-        f"{session.name}: {part}{len(everything)} node{'s' * (len(everything) != 1)}"
-    )
+    # With no total, the picture of a large tree need not be sent again for every new node.
+    part = "the first " * (len(everything) > _NODES)
+    caption = html.escape(f"{session.name}: {part}{len(shown)} node{'s' * (len(shown) != 1)}")
     parts.append(f'<text x="{width / 2:g}" y="{height - 14}" fill="#666">{caption}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height}" '

@@ -75,7 +75,7 @@ def test_large_tree(lab, count):
     lab.command("notebook:run-cell")
     lab.page.wait_for_function(f"{SIZE} === {count + 1}")
     lab.page.wait_for_timeout(3000)
-    updates = [frame for frame in frames if b'"type": "update"' in frame]
+    updates = [f for f in frames if isinstance(f, bytes) and b'"type": "update"' in f]
     print(
         f"  adding a node: {sum(map(len, updates)):,} bytes of updates, {sum(map(len, frames)):,} in all"
     )
