@@ -23,6 +23,7 @@ class File:
     mode: Mode = "file"
 
 
+Files = Mapping[str, File]
 Changes = Mapping[str, File | None]  # None deletes
 
 

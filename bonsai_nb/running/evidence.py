@@ -1,7 +1,6 @@
 """A failing test shows a bug only if it fails in the project's code, or on that code's result."""
 
 import re
-from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from bonsai_nb.analysis.dependence import python_depends
@@ -10,11 +9,9 @@ from bonsai_nb.analysis.locate import frames_in
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.guard import is_test_path
-from bonsai_nb.core.snapshot import File
+from bonsai_nb.core.snapshot import Files
 from bonsai_nb.running.results import Entry
 from bonsai_nb.running.toolchains import package_json
-
-Files = Mapping[str, File]
 
 _SLIP = re.compile(
     r"\b(NameError|UnboundLocalError|ReferenceError|SyntaxError|ModuleNotFoundError)\b"

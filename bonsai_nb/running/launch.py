@@ -13,6 +13,10 @@ from bonsai_nb.running.sandbox import PROBE, Sandbox
 from bonsai_nb.running.workspace import Workspace
 
 
+class MissingProgram(CheckError):
+    pass
+
+
 @dataclass(frozen=True)
 class Launcher:
     sandbox: Sandbox
@@ -40,7 +44,9 @@ class Launcher:
         program = next(filter(None, found), None)
         if program is None:
             advice = " Give a command as a list of words." if " " in words[0] else ""
-            raise CheckError(f"Cannot run the check: no program {words[0]!r} was found.{advice}")
+            raise MissingProgram(
+                f"Cannot run the check: no program {words[0]!r} was found.{advice}"
+            )
         given = [*words, *env["PYTHONPATH"].split(os.pathsep)]
         needs = [Path(word) for word in given if os.path.isabs(word) and os.path.exists(word)]
         needs += [*self.interpreter.needs(Path(program)), *filter(None, [self.installation])]

@@ -3,7 +3,7 @@
 import configparser
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -11,10 +11,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.snapshot import File
+from bonsai_nb.core.snapshot import File, Files
 from bonsai_nb.running.interpreter import PYTHON
-
-Files = Mapping[str, File]
 
 _FOR_TESTS, _FOR_DEVELOPMENT = re.compile(r"test(s|ing)?$"), re.compile(r"dev(elop(ment)?)?$")
 _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")

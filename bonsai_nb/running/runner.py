@@ -19,13 +19,13 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Completed
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import known_secrets, redact
-from bonsai_nb.core.snapshot import File, fingerprint, read_file
+from bonsai_nb.core.snapshot import File, Files, fingerprint, read_file
 from bonsai_nb.core.verdict import is_added
 from bonsai_nb.running import added, evidence, node
 from bonsai_nb.running import sandbox as sandboxes
 from bonsai_nb.running.dependencies import Dependencies, show
 from bonsai_nb.running.interpreter import PYTHON, Interpreter
-from bonsai_nb.running.launch import Launcher
+from bonsai_nb.running.launch import Launcher, MissingProgram
 from bonsai_nb.running.obstacles import obstacle
 from bonsai_nb.running.reporters import Reporters, has_steps_after_tests
 from bonsai_nb.running.results import Entry, Report, plain_text, to_result
@@ -34,7 +34,6 @@ from bonsai_nb.running.toolchains import Toolchain
 from bonsai_nb.running.warm import WarmInterpreter
 from bonsai_nb.running.workspace import Workspace
 
-Files = Mapping[str, File]
 Watcher = Callable[[list[Entry]], bool]  # sees new report entries; True stops the run
 
 PYTHON_SECONDS, SCRIPT_SECONDS, COMMAND_SECONDS = 10, 60, 600
@@ -151,9 +150,7 @@ class Runner:
     def run_added(self, files: Files, path: str, job: Job, seconds: float | None = None) -> Result:
         try:
             result, entries = self.attempt(files, job, seconds, {"trace": True}, alone=path)
-        except CheckError as error:
-            if "no program" not in str(error):
-                raise
+        except MissingProgram as error:
             return Result({path: "error"}, {path: str(error)}, environment=self.environment)
         doubts = {
             added.own_name(path, test): why

@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.snapshot import File
+from bonsai_nb.core.snapshot import Files
 from bonsai_nb.running import python_project
 from bonsai_nb.running.interpreter import PYTHON
 
-Files = Mapping[str, File]
 Argv = tuple[str, ...]
 
 # In a set-up command or a variable, {env} is the folder that the dependencies go into.

@@ -199,8 +199,8 @@ class Growth:
             self.say(f"From the record: {earlier.text} {_MORE}")
             return [tree.branches[uid] for uid in earlier.nodes]
         self._get_ready()
-        result = judge.result(parent)
-        targets = [t for t in result.failing if t not in judge.set_aside(parent)] if result else []
+        result, aside = judge.result(parent), judge.set_aside(parent)
+        targets = [t for t in result.failing if t not in aside] if result else []
         if not result or not targets:
             why = "nothing fails here" if judge.check and result else "it needs a check that fails"
             self.say(f"The search has nothing to go on: {why}. {HOW_TO_CHOOSE}")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bonsai_nb.analysis.locate import locate as rank
 from bonsai_nb.analysis.pasted import tidy
-from bonsai_nb.core import limits
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
 from bonsai_nb.core.events import Noted, Provenance
@@ -23,6 +22,7 @@ from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
 from bonsai_nb.models.replies import split_reasoning
 from bonsai_nb.running import git
 from bonsai_nb.session.node import Node
+from bonsai_nb.session.source import read_input
 
 if TYPE_CHECKING:
     from bonsai_nb.session.session import Session
@@ -125,7 +125,7 @@ def _test_change(session: Session, test: TextOrPath) -> Changes:
     snapshot, folder, project = session.root.snapshot, None, session.project.folder
     if isinstance(test, os.PathLike):
         path = Path(test).resolve()
-        file = File(_read(path))
+        file = File(read_input(path))
         text, suffix = text_of(path.name, file), path.suffix
         if not is_text(file):
             raise InputError(f"{path} is not text in UTF-8 or the like.")
@@ -139,15 +139,6 @@ def _test_change(session: Session, test: TextOrPath) -> Changes:
     return reproducing.as_change(
         snapshot, reproducing.path_for(snapshot, suffix, text, folder), text
     )
-
-
-def _read(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"{path} is larger than {limits.FILE_BYTES // limits.MB} MB.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def fix(session: Session, n: int, hint: str | None, model: str | None) -> list[Node]:
@@ -174,7 +165,7 @@ def patch(session: Session, patches: tuple[TextOrPath, ...]) -> list[Node]:
     candidates = []
     for given in patches:
         is_file = isinstance(given, os.PathLike)
-        data = _read(Path(given)) if is_file else str(given).encode(errors="surrogateescape")
+        data = read_input(Path(given)) if is_file else str(given).encode(errors="surrogateescape")
         name, problem = Path(given).name if is_file else "patch", ""
         try:
             changes = git.patched(parent.snapshot, data)

@@ -24,7 +24,14 @@ from bonsai_nb.running.toolchains import Toolchain, detect
 from bonsai_nb.session import github, opening
 from bonsai_nb.session.place import current_notebook, kernel_shell
 from bonsai_nb.session.session import Session
-from bonsai_nb.session.source import CheckLike, Subject, or_own_tests, read_check, read_source
+from bonsai_nb.session.source import (
+    CheckLike,
+    Subject,
+    or_own_tests,
+    read_check,
+    read_input,
+    read_source,
+)
 
 IssueLike = int | str | os.PathLike[str] | Issue
 Command = Sequence[str] | None
@@ -147,13 +154,9 @@ def repo(
 
 def read_text(path: Path) -> str:
     try:
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"{path} is larger than {limits.FILE_BYTES // limits.MB} MB.")
-        return path.read_text("utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot read {path} as UTF-8 text: {getattr(error, 'strerror', error)}."
-        ) from None
+        return read_input(path).decode("utf-8-sig")
+    except ValueError as error:
+        raise InputError(f"Cannot read {path} as UTF-8 text: {error}.") from None
 
 
 def _recorded(options: dict[str, Any], number: int) -> Issue | None:
@@ -168,14 +171,12 @@ def _recorded(options: dict[str, Any], number: int) -> Issue | None:
 
 def _toolchain(subject: Subject, check: Check, setup: Command, build: Command) -> Toolchain:
     project = subject.project
-    found = detect(project.files | project.extras) or Toolchain("", ())
+    found = detected = detect(project.files | project.extras) or Toolchain("", ())
     if not project.origin and (check or _is_installed(project, found)):
         found = replace(found, setup=(), variables={})  # the user's own environment will do
     if setup is not None:
         # A Python project's own command still gets an environment of its own to install into.
-        first = (
-            (detect(project.files) or found).setup[:1] if found.name == "Python" and setup else ()
-        )
+        first = detected.setup[:1] if detected.name == "Python" else ()
         found = replace(found, setup=(*first, _words(setup)) if setup else ())
     return replace(
         found, build=_words(build) if build is not None else () if check else found.build
