@@ -105,7 +105,7 @@ def _slip(error: str, issue: str) -> str:
 
 
 def _mentions(issue: str, error: str) -> bool:
-    return error.partition(": ")[2][:40] in issue
+    return (error.partition(": ")[2] or error)[:40] in issue
 
 
 def _sources(files: Files) -> set[str]:

@@ -24,6 +24,8 @@ TESTS = {
         "def test_a():\n    assert calc.add(5, 3) == eight",
         "def test_a():\n    calc.add(1, 1)\n    assert calc.ad(5, 3) == 8",
         "def test_a():\n    calc.parse('1')\n    assert calc.add(5) == 8",
+        "def no(x): raise TypeError\ndef test_a():\n    if calc.add(5, 3):\n        no(1)",
+        "def test_a():\n    if calc.add(5, 3):\n        raise TypeError",
         "def test_a(absent):\n    assert calc.add(5, 3) == 8",
         "def test_a(:\n    pass",
         "def test_a():\n    assert False",
