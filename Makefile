@@ -36,7 +36,7 @@ bench: setup
 .venv/tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --requirements pyproject.toml --group dev
+	$(INSTALL) --requirements pyproject.toml --all-extras --group dev
 	touch $@
 
 js/node_modules/.package-lock.json: js/package-lock.json | .venv/tools

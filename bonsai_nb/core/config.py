@@ -56,11 +56,12 @@ def home(kind: Literal["config", "cache", "data"]) -> Path:
 def load_settings(arguments: Mapping[str, object], project: Path | None = None) -> Settings:
     user_file = home("config") / "config.toml"
     project_file = project / "bonsai.toml" if project else None
-    from_project = _read(project_file) if project_file else {}
+    from_project = read_toml(project_file) if project_file else {}
+    from_project.pop("reduce", None)  # the reducer's own table
     if forbidden := sorted(_USER_ONLY & from_project.keys()):
         raise InputError(f"{project_file} may not set {forbidden[0]}; set it in {user_file}.")
 
-    layers = [(str(user_file), _read(user_file)), (str(project_file), from_project)]
+    layers = [(str(user_file), read_toml(user_file)), (str(project_file), from_project)]
     layers += [(name, {key: os.environ.get(name) or None}) for name, key in _VARIABLES]
     layers += [(f"the {key} argument", {key: value}) for key, value in arguments.items()]
     values: dict[str, object] = {}
@@ -97,7 +98,7 @@ def _stays_with_user(settings: Settings) -> bool:
     return name.startswith(("search", "bonsai-", "ollama:")) and not name.endswith(".gguf")
 
 
-def _read(path: Path) -> dict[str, object]:
+def read_toml(path: Path) -> dict[str, object]:
     try:
         return dict(tomllib.loads(path.read_text("utf-8-sig")))
     except FileNotFoundError:

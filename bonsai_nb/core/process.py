@@ -1,6 +1,7 @@
 """The one place that starts processes. They are bounded, and none outlives its owner."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from bonsai_nb.core.check import Ending
 from bonsai_nb.core.job import Job
 
 HEAD_BYTES, TAIL_BYTES = 4_000, 12_000
+_LINE_BYTES = 32 << 20  # a longer line is dropped
 
 # Linux sends the parent-death signal when the *thread* that started a child ends, so every
 # child is started from one thread that lasts as long as the interpreter.
@@ -33,7 +35,9 @@ class Child:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         on_line: Callable[[bytes], None] | None = None,
+        kept_bytes: tuple[int, int] = (HEAD_BYTES, TAIL_BYTES),
     ):
+        self._head_bytes, self._tail_bytes = kept_bytes
         self._process = _starter.submit(
             lambda: subprocess.Popen(
                 argv,
@@ -84,9 +88,10 @@ class Child:
         job: Job,
         memory: int | None = None,
         until: Callable[[], bool] = lambda: False,
+        cpu_seconds: float = math.inf,
     ) -> Ending:
         """Waits until the child exits, passes a limit, or `until` is true. Does not end it."""
-        started = weighed = time.monotonic()
+        started = weighed = last_open = time.monotonic()
         while self.exit_code is None and not until():
             job.stop_if_cancelled()
             now = time.monotonic()
@@ -94,9 +99,16 @@ class Child:
                 return "timed out"
             if now - weighed > 0.2:
                 weighed = now
-                if self._resident_bytes() > (memory or sys.maxsize):
+                resident, spent = self._usage()
+                if resident > (memory or sys.maxsize):
                     return "ran out of memory"
-            time.sleep(min(0.05, 0.002 + (now - started) / 20))
+                if spent > cpu_seconds:
+                    return "timed out"
+            if self._reader.is_alive():  # the end of the output is the first sign of an exit
+                self._reader.join(min(0.05, 0.01 + (now - started) / 20))
+                last_open = time.monotonic()
+            else:
+                time.sleep(min(0.05, 0.0005 + (now - last_open) / 4))
         return "finished"
 
     def end(self) -> None:
@@ -128,16 +140,19 @@ class Child:
 
     def _read(self, on_line: Callable[[bytes], None] | None) -> None:
         assert self._process.stdout
-        pending = b""
+        pending = bytearray()
         with self._process.stdout as stream:
             while chunk := stream.read(1 << 16):
                 with self._output_lock:
-                    room = HEAD_BYTES - len(self._head)
+                    room = self._head_bytes - len(self._head)
                     self._head += chunk[:room]
-                    self._tail = (self._tail + chunk[room:])[-TAIL_BYTES:]
+                    self._tail = (self._tail + chunk[room:])[-self._tail_bytes :]
                     self._length += len(chunk)
-                if on_line:
-                    *lines, pending = (pending + chunk).split(b"\n")
+                if on_line and len(pending) < _LINE_BYTES and b"\n" not in chunk:
+                    pending += chunk
+                elif on_line:
+                    *lines, rest = bytes(pending + chunk).split(b"\n")
+                    pending = bytearray(rest if len(rest) < _LINE_BYTES else b"")
                     for line in lines:
                         on_line(line)
 
@@ -148,13 +163,15 @@ class Child:
                 return {leader, *leader.children(recursive=True)}
         return set()
 
-    def _resident_bytes(self) -> int:
-        family, total = self._family(), 0
+    def _usage(self) -> tuple[int, float]:
+        """Resident bytes and processor seconds."""
+        family, resident, spent = self._family(), 0, 0.0
         self._seen = family | set(filter(_is_alive, self._seen - family))
         for member in family:
             with contextlib.suppress(psutil.Error):
-                total += member.memory_info().rss
-        return total
+                resident += member.memory_info().rss
+                spent += sum(member.cpu_times()[:2])
+        return resident, spent
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -31,7 +31,13 @@ class Launcher:
         more: Mapping[str, str] = {},
         on_line: Callable[[bytes], None] | None = None,
     ) -> Child:
-        env, folder = self._environment(workspace, more), workspace.project.folder
+        env = self.with_probe(workspace, more)
+        return Child(self.confined(argv, workspace, env), workspace.copy, env, on_line)
+
+    def confined(
+        self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
+    ) -> list[str]:
+        folder = workspace.project.folder
         words = [self.interpreter.python if word == PYTHON else word for word in argv]
         if folder and not workspace.mounted:
             words = [_in_copy(word, folder, workspace.copy) for word in words]
@@ -47,22 +53,30 @@ class Launcher:
             raise MissingProgram(
                 f"Cannot run the check: no program {words[0]!r} was found.{advice}"
             )
-        given = [*words, *env["PYTHONPATH"].split(os.pathsep)]
+        given = [*words, *env.get("PYTHONPATH", "").split(os.pathsep)]
         needs = [Path(word) for word in given if os.path.isabs(word) and os.path.exists(word)]
         needs += [*self.interpreter.needs(Path(program)), *filter(None, [self.installation])]
-        return Child(self.sandbox.wrap(words, workspace, needs), workspace.copy, env, on_line)
+        # An editable install or an entry of PATH must not uncover what is masked.
+        linked = {PROBE, *workspace.project.links.values()}
+        needs = [
+            path
+            for path in needs
+            if not {path, *path.parents} & set(self.sandbox.masked)
+            or {path, *path.parents} & linked
+        ]
+        return self.sandbox.wrap(words, workspace, needs)
 
-    def _environment(self, workspace: Workspace, more: Mapping[str, str]) -> dict[str, str]:
-        env, project = (
-            {**self.sandbox.environment(workspace), **self.variables, **more},
-            workspace.project,
-        )
+    def environment(self, workspace: Workspace) -> dict[str, str]:
+        """As near to the user's own shell as confinement allows."""
+        ours = {"PATH": self.interpreter.search_path, "PYTHONDONTWRITEBYTECODE": "1"}
+        return self.sandbox.environment(workspace) | self.variables | ours
+
+    def with_probe(self, workspace: Workspace, more: Mapping[str, str]) -> dict[str, str]:
+        env, project = {**self.environment(workspace), **more}, workspace.project
         sources = [workspace.inside / "src", workspace.inside] if project.whole else []
         originals = [project.folder, self.installation and self.installation / "copy"]
         env |= {
-            "PATH": self.interpreter.search_path,
             "PYTHONPATH": os.pathsep.join(filter(None, [str(PROBE), env.get("PYTHONPATH")])),
-            "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONHASHSEED": env.get("PYTHONHASHSEED", "0"),
             "BONSAI_COPY": str(workspace.inside),

@@ -61,6 +61,7 @@ class Sandbox:
     kind: Kind
     settings: Settings
     foreign: bool = False  # someone else's code: it also loses the home folder and the environment
+    masked: tuple[Path, ...] = ()  # further folders that are to look empty
 
     def __str__(self) -> str:
         if self.kind == "none":
@@ -103,6 +104,7 @@ class Sandbox:
     def hidden(self) -> list[Path]:
         """Folders that look empty from inside bubblewrap. They hold other programs' sockets."""
         folders = [Path("/tmp"), Path(tempfile.gettempdir()), Path("/run"), Path("/var/tmp")]
+        folders += self.masked
         folders += [Path.home()] if self.foreign and Path.home() != Path("/") else []
         return sorted({folder.resolve() for folder in folders if folder.is_dir()})
 
