@@ -7,6 +7,7 @@ BonsaiError
 ├── ModelError      a model gave no reply
 ├── ConflictError   the project is not as `apply` or `undo` expects it
 ├── RecordError     a damaged or newer record
+├── ReductionError  a failure that cannot be reduced, or a result that cannot be shared
 ├── ConsentError    the user has to agree first
 └── Cancelled
 """
@@ -46,6 +47,14 @@ class ConflictError(BonsaiError):
 
 class RecordError(BonsaiError):
     pass
+
+
+class ReductionError(BonsaiError):
+    """`exit_code` is what the command line ends with."""
+
+    def __init__(self, message: str, exit_code: int = 1):
+        super().__init__(message)
+        self.exit_code = exit_code
 
 
 class ConsentError(BonsaiError):

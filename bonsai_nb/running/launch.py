@@ -42,7 +42,7 @@ class Launcher:
         if folder and not workspace.mounted:
             words = [_in_copy(word, folder, workspace.copy) for word in words]
 
-        places = [workspace.copy, folder] if os.sep in words[0] else [None]
+        places = [workspace.copy / workspace.directory, folder] if os.sep in words[0] else [None]
         found = (
             shutil.which(place / words[0] if place else words[0], path=env["PATH"])
             for place in places

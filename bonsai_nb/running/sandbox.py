@@ -92,7 +92,7 @@ class Sandbox:
             network = ["--share-net"] if self.settings.network else []
             mounts = [str(word) for m in self._mounts(workspace, needs, writable) for word in m]
             program = str(shutil.which("bwrap"))
-            place = ["--chdir", str(workspace.inside)]
+            place = ["--chdir", str(workspace.inside / workspace.directory)]
             return [program, *_BUBBLEWRAP, *network, *mounts, *place, "--", *argv]
         if sys.platform != "linux":
             return list(argv)

@@ -29,6 +29,7 @@ class Workspace:
         self.copy, self.tmp = self.scratch / "copy", self.scratch / "tmp"
         self.project, self.mounted = project, mounted
         self.inside = project.folder if mounted and project.folder else self.copy
+        self.directory = ""  # where in it a command starts
         self.mounts: dict[Path, Path] = {}  # where the sandbox is to show what the copy hides
         self.tmp.mkdir(parents=True)
         self.copy.mkdir()

@@ -13,7 +13,12 @@ _hidden = PathFinder.find_spec(__name__, [entry for entry in sys.path if entry !
 if _hidden and _hidden.loader:
     _hidden.loader.exec_module(module_from_spec(_hidden))
 
-imports.prefer_the_copy()
+if "BONSAI_LINES" in os.environ:
+    from bonsai_probe import lines
+
+    lines.start()
+else:
+    imports.prefer_the_copy()
 
 if "BONSAI_TASK" in os.environ:
     from bonsai_probe import report, unittest_hook
