@@ -1,0 +1,139 @@
+"""What a reduction keeps on disk, so that it can go on after any kind of end.
+
+The search is a pure function of its input and of the outcomes so far. Each outcome is appended as
+one line, and resuming is starting again with those answers at hand.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from bonsai_nb.core.config import home
+from bonsai_nb.core.errors import InputError, RecordError
+from bonsai_nb.core.snapshot import File, Files, Snapshot, fingerprint
+from bonsai_nb.reducing.tracing import Idle
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reason: str = ""  # for rejecting it
+    reads: list[str] | None = None
+    idle: Idle = field(default_factory=dict)
+
+
+class Memory:
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self._owner = FileLock(folder / "lock", timeout=0, thread_local=False)
+        self._lock = threading.Lock()
+        self._outcomes: dict[str, Outcome] = {}
+        self._rejections: dict[str, Outcome] = {}
+        self._cache: Path | None = None
+        self.runs = 0
+
+    @classmethod
+    def begin(cls, place: Path, start: dict[str, Any], files: Files) -> "Memory":
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        memory = cls(_folder("data", place) / name)
+        memory.folder.mkdir(parents=True, mode=0o700)
+        memory.claim()
+        with (memory.folder / "files").open("wb") as stream:
+            stream.writelines(file.data for file in files.values())
+        index = [(path, len(file.data), file.mode) for path, file in files.items()]
+        whole = start | {"files": index, "digest": Snapshot(files).digest}
+        (memory.folder / "start.part").write_text(json.dumps(whole))
+        (memory.folder / "start.part").replace(memory.folder / "start.json")
+        return memory
+
+    @classmethod
+    def latest(cls, place: Path) -> "Memory":
+        starts = _folder("data", place).glob("*/start.json")
+        if not (found := max(starts, key=lambda path: path.stat().st_mtime_ns, default=None)):
+            raise InputError(f"No unfinished reduction was started in {place}.")
+        memory = cls(found.parent)
+        memory.claim()
+        return memory
+
+    def claim(self) -> None:
+        try:
+            self._owner.acquire()
+        except Timeout:
+            raise InputError("That reduction is still running.") from None
+
+    def load(self) -> tuple[dict[str, Any], dict[str, File]]:
+        try:
+            start = json.loads((self.folder / "start.json").read_bytes())
+            with (self.folder / "files").open("rb") as stream:
+                files = {path: File(stream.read(size), mode) for path, size, mode in start["files"]}
+            if Snapshot(files).digest != start["digest"]:
+                raise ValueError("its files have changed")
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise RecordError(f"The saved reduction is damaged ({error}). `bonsai-nb clean` removes it.") from None
+        for key, outcome, was_run in _rows(self.folder / "outcomes"):
+            self._outcomes[key] = outcome
+            self.runs += was_run
+        return start, files
+
+    def share_rejections(self, place: Path, *context: object) -> None:
+        """Rejections hold for later reductions with the same context. Acceptances never do."""
+        self._cache = _folder("cache", place) / fingerprint(*context)
+        self._cache.parent.mkdir(parents=True, exist_ok=True)
+        self._rejections = {key: outcome for key, outcome, _ in _rows(self._cache) if outcome.reason}
+
+    def recall(self, key: str) -> Outcome | None:
+        if key not in self._outcomes and key in self._rejections:
+            self.note(key, self._rejections[key], was_run=False)
+        return self._outcomes.get(key)
+
+    def note(self, key: str, outcome: Outcome, is_lasting: bool = False, was_run: bool = True) -> None:
+        # The line end comes first, so that a line cut off by a kill spoils no other.
+        row = "\n" + json.dumps([key, vars(outcome), was_run])
+        is_shared = is_lasting and outcome.reason and not key.endswith("+")
+        with self._lock:
+            for path in filter(None, [self.folder / "outcomes", is_shared and self._cache]):
+                with path.open("a") as stream:
+                    stream.write(row)
+            self._outcomes[key] = outcome
+            self.runs += was_run
+
+    def release(self) -> None:
+        self._owner.release()
+
+    def remove(self) -> None:
+        self.release()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _rows(path: Path) -> Iterator[tuple[str, Outcome, bool]]:
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError, TypeError):  # it is simply run again
+            key, fields, was_run = json.loads(line)
+            yield key, Outcome(**fields), was_run
+
+
+def _folder(kind: Any, place: Path | None) -> Path:
+    folder = home(kind) / "reductions"
+    return folder / f"{place.name}-{fingerprint(str(place))}" if place else folder
+
+
+def clean(place: Path | None) -> int:
+    """Removes the saved state of one folder's reductions, or of all. Returns how many there were."""
+    count = 0
+    for start in list(_folder("data", place).glob("*/lock" if place else "*/*/lock")):
+        memory = Memory(start.parent)
+        with contextlib.suppress(InputError):  # one that is running stays
+            memory.claim()
+            count += os.path.exists(start.with_name("start.json"))
+            memory.remove()
+    shutil.rmtree(_folder("cache", place), ignore_errors=True)
+    return count

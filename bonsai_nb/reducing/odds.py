@@ -1,0 +1,273 @@
+"""For each part that could go: what that would gain, and how likely the failure is to need it.
+
+As a garbage collector does, this marks all that the failure can reach by name through code that
+ran. What is left is spare, and nearly safe to delete together. The rest is judged by its role.
+A hazard h means that a part is needed with probability 1 - exp(-h), so hazards add up.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bonsai_nb.core.guard import is_test_file
+from bonsai_nb.reducing.outline import grammar_of
+from bonsai_nb.reducing.parts import ANYWHERE, FILE, Key, Part
+from bonsai_nb.reducing.project import Draft, Outline
+from bonsai_nb.reducing.trace import Trace, body_of
+
+# For each reason to be spare: the hazard of one part, and of all together however many they are.
+_SPARE = {
+    "unread": (0.02, 0.1),
+    "comment": (0.003, 0.03),
+    "never ran": (0.02, 0.15),
+    "other test": (0.05, 0.2),
+    "unused": (0.03, 0.3),
+    "no effect": (0.03, 0.5),
+    "unused import": (0.04, 1.5),
+    "unused call": (0.1, 4),
+    "unused entry": (0.15, 0.6),  # of one table
+    "unreachable": (0.1, 0.5),
+}
+_LIVE = {
+    "output": 0.05,
+    "pragma": 0.3,
+    "assertion": 0.3,
+    "test": 0.7,
+    "plugin": 0.3,
+    "statement": 0.7,
+    "condition": 0.8,
+    "branch": 1.0,
+    "element": 0.5,
+    "detail": 1.5,
+    "return": 2.2,
+    "progress": 3.5,
+}
+_LIST_HAZARD = 2.5  # however long a list is, a run needs only a few of its elements
+_INLINE = ("detail", "element", "entry", "comment", "pragma", "body", "plugin")
+_READ_BY_TOOLS = ("type", "main", "exports", "imports", "scripts", "compilerOptions", "default")
+
+
+class Odds(NamedTuple):
+    hazard: float
+    gain: float
+    reason: str  # why it is spare, if it is
+
+
+@dataclass
+class Facts:
+    """What is known of a draft without running it again."""
+
+    outline: Outline
+    draft: Draft
+    gone: Set[Part]
+    trace: Trace
+    anchors: list[Part]  # they, and what holds them, must stay
+    whole: list[Part]  # so must everything in these
+    likely: list[Part]  # treated as reached, but they may go
+    words: Iterable[str]  # of the command
+    reducers: Set[str]
+    knows_test: bool  # the failing test is among the anchors
+    untouched: Set[str]  # files that even keep their comments
+
+
+class Marking:
+    def __init__(self, facts: Facts, needed: Iterable[Part]):
+        self.facts, self.outline, self.trace, self.gone = facts, facts.outline, facts.trace, facts.gone
+        self.live: dict[Part, None] = {}  # in the order they were reached
+        self.spare: dict[Part, str] = {}
+        self._marked: set[Key] = set()
+        self._waiting: dict[Key, list[Part]] = defaultdict(list)
+        self._whole = {
+            inner
+            for part in facts.whole
+            for inner in part.walk(self.gone)
+            if inner.role != "comment" or inner.path in facts.untouched
+        }
+        self._fixed = {above for part in [*facts.anchors, *facts.whole] for above in part.lineage()}
+        roots = [*facts.anchors, *facts.whole, *needed, *facts.likely]
+        self._forced = {above for part in roots for above in part.lineage()} | self._whole
+        pending = [file for path in facts.draft if self._meet(file := self.outline.files[path])]
+        self._reach(pending, [(ANYWHERE, word) for word in (*facts.words, *_READ_BY_TOOLS)])
+
+    def _reach(self, pending: list[Part], keys: list[Key]) -> None:
+        while pending or keys:
+            if keys:
+                if (key := keys.pop()) not in self._marked:
+                    self._marked.add(key)
+                    pending += self._waiting.pop(key, ())
+                continue
+            part = pending.pop()
+            if part in self.live:
+                continue
+            self.live[part] = None
+            self.spare.pop(part, None)
+            if part.role == "file":
+                self.outline.open([part.path])
+            keys += part.uses
+            pending += [c for c in reversed(part.children) if c not in self.gone and self._meet(c)]
+
+    def _meet(self, part: Part) -> bool:
+        """Whether a part is live now that what holds it is. If not, it may still be named later."""
+        if part in self._forced or (part.reducer not in self.facts.reducers and part.role != "file"):
+            return True
+        reason, keys = self._file(part) if part.role == "file" else self._code(part)
+        if not reason or not self._marked.isdisjoint(keys) or part.reducer not in self.facts.reducers:
+            return True
+        self.spare[part] = reason
+        for key in keys:
+            self._waiting[key].append(part)
+        return False
+
+    def _file(self, file: Part) -> tuple[str, list[Key]]:
+        trace, path = self.trace, file.path
+        is_code = grammar_of(path) not in (None, "json", "toml")
+        if trace.is_unread(path):  # it may still have been looked for, or be a link
+            return "unread", [] if is_code else file.defines[1:]
+        if is_test_file(path) and self.facts.knows_test and not self._has_users(file.defines[:1]):
+            return "other test", file.defines
+        if self._has_users(file.defines[:1]):
+            return "unused import", file.defines
+        is_seen = path in trace.idle or (trace.reads is not None and not is_code)
+        return "" if is_seen else "unreachable", file.defines
+
+    def _code(self, part: Part) -> tuple[str, list[Key]]:
+        trace, role, body = self.trace, part.role, body_of(part)
+        if role == "comment":
+            return role, []
+        if role in ("test", "assertion") and self.facts.knows_test:
+            return "other test", []
+        keys = [*part.defines, *(key for alias in self._aliases(part) for key in alias.defines)]
+        if role == "import" and not all(alias.defines for alias in self._aliases(part)):
+            keys = []
+        if trace.is_idle(part) and role != "pragma" and not (role == "return" and self._is_global(part)):
+            return "never ran", keys if self._is_only_definer(part) or role == "import" else []
+        if role == "member" and body and trace.is_idle(body):
+            return "never ran", []
+        if role in ("condition", "branch") and not part.calls and self._is_hollow(part):
+            return "no effect", []
+        if not keys or part.name.startswith("__") or part.name == "constructor":
+            return "", []
+        if body and trace.ran(body) and (role in ("member", "entry") or not self._has_users(keys)):
+            return "", []  # something calls it that names do not show
+        if role == "entry":
+            return "unused entry" if part.parent and part.parent.role != "return" else "unused import", keys
+        if role in ("import", "alias") or any(key[0] == FILE for key in part.uses):
+            return "unused import", keys
+        has_effect = part.calls or any(child.role == "detail" for child in part.children if role != "variable")
+        return "unused call" if has_effect else "unused", keys
+
+    def _aliases(self, part: Part) -> list[Part]:
+        if part.role != "import":
+            return []
+        direct = [child for child in part.children if child not in self.gone]
+        return [alias for child in direct for alias in self._aliases(child) or [child] if alias.role in ("alias", "variable")]
+
+    def _is_global(self, part: Part) -> bool:
+        return self.outline.original[part.path].data.startswith((b"global", b"nonlocal"), part.start)
+
+    def _is_hollow(self, part: Part) -> bool:
+        inner = (child for child in part.children if child.role not in _INLINE and child not in self.gone)
+        return all(self.trace.is_idle(child) or (child.role == "branch" and not child.calls and self._is_hollow(child)) for child in inner)
+
+    def _is_left(self, part: Part) -> bool:
+        return part.path in self.facts.draft and self.gone.isdisjoint(part.lineage())
+
+    def _has_users(self, keys: list[Key]) -> bool:
+        return any(self._is_left(user) for key in keys for user in self.outline.users.get(key, ()))
+
+    def _is_only_definer(self, part: Part) -> bool:
+        if not part.defines or part.defines[0][0] == ANYWHERE:
+            return False
+        return not any(o is not part and self._is_left(o) for o in self.outline.definers[part.defines[0]])
+
+    # From the marks to the odds
+
+    def odds(self) -> dict[Part, Odds]:
+        gains = self._gains()
+        groups = Counter(map(self._group, self.spare))
+        groups.update((part.role, part.parent) for part in self.live if part.role == "element")
+        found = {}
+        for part, reason in self.spare.items():
+            each, together = _SPARE[reason]
+            hazard = min(each, together / groups[self._group(part)])
+            found[part] = Odds(hazard, sum(map(self._own_size, part.walk(self.gone))), reason)
+        for part in self.live:
+            is_free = part.reducer in self.facts.reducers and part not in self._fixed
+            if is_free and part not in self._whole and (hazard := self._hazard(part)):
+                if part.role == "element":
+                    hazard = min(hazard, _LIST_HAZARD / groups[part.role, part.parent])
+                found[part] = Odds(hazard, gains[part], "")
+        # In an order that does not depend on hashes, so that the same input gives the same result.
+        places = sorted(found, key=lambda part: (part.path, part.start, -part.end, part.role))
+        return {part: found[part] for part in places if part.role != "body" or self._has_statements(part)}
+
+    def _has_statements(self, body: Part) -> bool:
+        return any(child not in self.gone for child in body.children)
+
+    def _group(self, part: Part) -> tuple[str, Part | None]:
+        reason = self.spare[part]
+        return reason, part.parent if reason == "unused entry" else None
+
+    def _hazard(self, part: Part) -> float | None:
+        """None for a part that live code cannot do without: that is known to fail."""
+        if part.role == "file":
+            if part.defines[0] in self._marked:
+                return None if part.name != "__init__.py" else 1.0
+            return 0.4 if self.trace.is_unread(part.path) else 1.2
+        if part.role == "body":
+            left = [child for child in part.children if child in self.live]
+            return None if len(left) < 2 else 2.0 if any(c.role == "return" for c in left) else 1.0
+        if part.role == "import":
+            return None if self._aliases(part) else 1.0
+        if part.role == "condition" and self._is_hollow(part):
+            return 0.15
+        if not part.defines:
+            return _LIVE.get(part.role, 1.0)
+        if any(key[0] != ANYWHERE and key in self._marked for key in part.defines):
+            return None if self._is_only_definer(part) else 0.9
+        body = body_of(part)
+        if body and self.trace.ran(body):
+            return 2.5
+        return 0.4 if part.role == "alias" or (body and self.trace.is_idle(body)) else 1.0
+
+    def _own_size(self, part: Part) -> int:
+        size = part.end - part.start - sum(child.end - child.start for child in part.children)
+        return (min(size, 60) if part.children else size) + (40 if part.role == "file" else 4)
+
+    def _gains(self) -> dict[Part, float]:
+        """A part's own size, and a share of each definition that it keeps alive."""
+        order = self._by_distance()
+        users = Counter(key for part in order for key in part.uses)
+        gains: dict[Part, float] = {}
+        for part in reversed(order):
+            gains[part] = self._own_size(part) + sum(gains.get(child, 0) for child in part.children)
+            shares = (
+                gains.get(other, 0) / users[key] / len(self.outline.definers[key])
+                for key in part.uses
+                for other in self.outline.definers.get(key, ())
+                if other not in self._fixed and other not in self._whole
+            )
+            gains[part] += sum(sorted(shares))
+        return gains
+
+    def _by_distance(self) -> list[Part]:
+        """Each part before what is in it, and before what it names where that is possible."""
+        finished: dict[Part, None] = {}
+        seen: set[Part] = set()
+        pending = [(p, False) for p in sorted(self.live, key=_place, reverse=True) if not p.defines or p in self._fixed]
+        pending = [(p, False) for p in sorted(self.live, key=_place, reverse=True)] + pending
+        while pending:
+            part, is_done = pending.pop()
+            if is_done:
+                finished[part] = None
+            elif part not in seen and part in self.live:
+                seen.add(part)
+                named = {other for key in part.uses for other in self.outline.definers.get(key, ())}
+                after = [*part.children, *sorted(named, key=_place)]
+                pending += [(part, True), *((other, False) for other in after if other not in seen)]
+        return list(reversed(finished))
+
+
+def _place(part: Part) -> tuple[str, int, int, str]:
+    return part.path, part.start, -part.end, part.role

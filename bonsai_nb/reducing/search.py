@@ -1,0 +1,170 @@
+"""The loop: plan a round of deletions, run them side by side, merge those that held, trace again.
+
+A round's width does not depend on the number of workers, so neither does the result.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass, field
+
+from bonsai_nb.reducing import guard
+from bonsai_nb.reducing.odds import Facts
+from bonsai_nb.reducing.parts import Part
+from bonsai_nb.reducing.project import Draft
+from bonsai_nb.reducing.schedule import Batch, Schedule
+from bonsai_nb.reducing.trace import Trace
+from bonsai_nb.reducing.trials import Trials
+
+WIDTH = 10
+
+
+@dataclass
+class Search:
+    trials: Trials
+    reducers: Set[str]
+    kept: list[str]  # files that stay as they are
+    held: list[str]  # files that stay, though parts of them may go
+    likely: list[str]
+    on_accept: Callable[[str], None]
+    on_reject: Callable[[str, str], None]
+    secrets: Callable[[Draft, Trace], list[Part]]  # the innermost parts that hold one
+    candidates: int = 0
+    is_exhausted: bool = False
+    trace: Trace = field(default_factory=Trace)
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def __post_init__(self) -> None:
+        self.outline, self.failure = self.trials.outline, self.trials.oracle.failure
+        self.draft = self.outline.whole()
+        self._can_trace = True
+        paths = list(dict.fromkeys(path for path, _ in self.failure.frames))
+        self.outline.open(paths)
+        files = self.outline.files
+        self._stack = [files[frame[0]].holding(self.outline.offset(frame)) for frame in self.failure.frames]
+        source = "\n".join(self.outline.original[path].data.decode(errors="replace") for path in paths)
+        self.allowance = 0 if self.trials.predicate else guard.allowance(self.failure, source)
+
+    def run(self, budget: int, until: Callable[[], bool] = bool) -> None:
+        if not self.candidates:
+            self._retrace()
+        while self.candidates < budget and not until():
+            facts, room = self._facts(), budget - self.candidates
+            urgent = [above for part in self.secrets(self.draft, self.trace) for above in part.lineage()]
+            first = "other test" if self.allowance == guard.ALL else ""
+            batches = self.schedule.plan(facts, min(WIDTH, max(1, room - 2)), urgent, first)
+            if batches:
+                self._round(batches, facts, budget)
+            elif not self.schedule.forget():
+                self.is_exhausted = True
+                return
+
+    def _round(self, batches: list[Batch], facts: Facts, budget: int) -> None:
+        size = self.outline.size(self.draft)
+        tried = [(batch, draft) for batch in batches if (draft := self._drafted(batch, size))]
+        is_strict = self.allowance == guard.ALL and self._can_trace
+        outcomes = self.trials.judge_all([(draft, is_strict) for _, draft in tried])
+        self.candidates += len(tried)
+        passed = []
+        for (batch, draft), outcome in zip(tried, outcomes, strict=True):
+            reason = outcome.reason
+            if is_strict and not reason:
+                reason = self._gutted(batch, facts, Trace.of(self.outline, draft, outcome.reads, outcome.idle))
+            if reason:
+                self._reject(batch, reason)
+            else:
+                passed.append((batch, draft))
+        if not passed:
+            return
+        batch, draft = min(passed, key=lambda pair: self.outline.size(pair[1]))
+        together = {part: why for parts, _ in passed for part, why in parts.items()}
+        if len(passed) > 1 and self.candidates < budget and (merged := self._drafted(together, size)):
+            self.candidates += 1
+            outcome = self.trials.judge(merged, self._can_trace)
+            trace = Trace.of(self.outline, merged, outcome.reads, outcome.idle)
+            if not outcome.reason and not (is_strict and self._gutted(together, facts, trace)):
+                batch, draft = together, merged
+        self.draft = draft
+        self.schedule.generation += 1
+        self.on_accept(describe(batch))
+        if self.candidates < budget:
+            self._retrace()
+
+    def _drafted(self, batch: Batch, size: int) -> Draft | None:
+        """Nothing is run that does not parse, or that is no smaller."""
+        draft = self.outline.without(self.draft, batch)
+        for path in sorted({part.path for part in batch} & draft.keys()):
+            if not self.outline.parses(path, draft[path]):
+                return self._reject({p: why for p, why in batch.items() if p.path == path}, "it does not parse")
+        if len(draft) == len(self.draft) and self.outline.size(draft) >= size:
+            return self._reject(batch, "it is no smaller")
+        return draft
+
+    def _reject(self, batch: Batch, reason: str) -> None:
+        self.schedule.reject(batch, reason)
+        self.on_reject(describe(batch), reason)
+
+    def _gutted(self, batch: Batch, facts: Facts, after: Trace) -> str:
+        """Where the failure says nothing of the value, the code that computes it must run as before."""
+        if "other test" in batch.values() and set(batch.values()) <= {"other test", "unread"}:
+            return ""
+        for part in (inner for whole in facts.whole for inner in whole.walk(facts.gone)):
+            if part.path in self.trace.idle and part.role not in ("comment", "pragma", "file"):
+                if self.trace.ran(part) != after.ran(part):
+                    return f"the code under test no longer runs as it did, in {part.path}"
+        return ""
+
+    def _retrace(self) -> None:
+        if not self._can_trace:
+            return
+        outcome = self.trials.judge(self.draft, trace=True)
+        if outcome.reason:  # tracing disturbs it, or it is intermittent, which the last runs show
+            self._can_trace = False
+            return
+        trace = Trace.of(self.outline, self.draft, outcome.reads, outcome.idle)
+        if any(map(trace.is_idle, self._stack)):  # another tracer has taken over from ours
+            trace = Trace(trace.reads)
+        self.trace = trace
+        self.outline.open(trace.reads or ())
+
+    def _facts(self) -> Facts:
+        outline, files = self.outline, self.outline.files
+        gone = {part for parts in self.draft.values() for part in parts}
+        gone.update(files[path] for path in outline.opened if path not in self.draft)
+        tests = list(self._failing_tests(gone))
+        is_check = guard.is_wrong_value(self.failure)
+        whole = guard.guarded(outline, gone, self.trace, self._stack or tests, self.allowance, is_check)
+        words = [word for argument in self.trials.bench.setup.argv for word in re.findall(r"[\w.@-]+", argument)]
+        return Facts(
+            outline,
+            self.draft,
+            gone,
+            self.trace,
+            anchors=[*self._stack, *tests, *(files[path] for path in self.held)],
+            whole=[*whole, *(files[path] for path in self.kept)],
+            likely=[files[path] for path in self.likely if path in self.draft and not self.trace.is_unread(path)],
+            words=words,
+            reducers=self.reducers,
+            knows_test=bool(self._stack or tests),
+            untouched=set(self.kept),
+        )
+
+    def _failing_tests(self, gone: Set[Part]) -> Iterator[Part]:
+        """By name, as a stack may be cut off before it reaches the test."""
+        name = self.failure.test
+        if not name or any(above.role == "test" for part in self._stack for above in part.lineage()):
+            return
+        for path in sorted(self.outline.opened):
+            for part in self.outline.files[path].walk(gone):
+                if part.role == "test" and part.name and re.search(rf"(?<!\w){re.escape(part.name)}(?!\w)", name):
+                    yield part
+
+
+def describe(batch: Batch) -> str:
+    if len(batch) == 1:
+        (part,) = batch
+        what = part.role if part.role != "file" else ""
+        return " ".join(filter(None, [what, what and part.name[:40], what and "in", part.path]))
+    nouns = {"file": "file", "comment": "comment", "test": "test", "function": "function", "import": "import"}
+    counts = Counter(nouns.get(part.role, "other part") for part in batch)
+    return ", ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.most_common())
