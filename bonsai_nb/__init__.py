@@ -10,7 +10,9 @@ from bonsai_nb.core.errors import (
     InputError,
     ModelError,
     RecordError,
+    ReductionError,
 )
+from bonsai_nb.reducing.result import Reduction
 from bonsai_nb.session.loading import load
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.repo import Repo, repo
@@ -18,6 +20,7 @@ from bonsai_nb.session.session import Session
 from bonsai_nb.ui import notebook as _notebook
 from bonsai_nb.ui.notebook import load_ipython_extension
 from bonsai_nb.ui.progress import download
+from bonsai_nb.ui.reducing import reduce, resume, verify
 
 __all__ = [
     "BonsaiError",
@@ -30,12 +33,17 @@ __all__ = [
     "ModelError",
     "Node",
     "RecordError",
+    "Reduction",
+    "ReductionError",
     "Repo",
     "Session",
     "download",
     "load",
     "load_ipython_extension",
+    "reduce",
     "repo",
+    "resume",
+    "verify",
 ]
 
 _notebook.register()

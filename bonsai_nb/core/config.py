@@ -10,7 +10,7 @@ from typing import Literal
 import platformdirs
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, PrivateAttr, ValidationError
 
-from bonsai_nb.core.errors import InputError, first_problem
+from bonsai_nb.core.errors import ConsentError, InputError, first_problem
 from bonsai_nb.core.snapshot import fingerprint
 
 _VARIABLES = (  # a later row wins
@@ -115,3 +115,11 @@ def remember_trust(subject: str) -> None:
     marker = home("data") / "trusted" / fingerprint(subject)
     marker.parent.mkdir(parents=True, exist_ok=True)
     marker.write_text(subject, "utf-8")
+
+
+def require_trust(subject: str, question: str, is_given: bool = False) -> None:
+    if is_given:
+        remember_trust(subject)
+    elif not is_trusted(subject):
+        how = "Say so once with trust=True, or --trust on the command line."
+        raise ConsentError(question, how, "trust", subject)

@@ -17,7 +17,7 @@ from bonsai_nb.core.snapshot import File, Snapshot, fingerprint, read_file
 
 _MARKERS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", ".git")
 _IGNORE_FILES = (".gitignore", ".bonsaiignore")
-_LEFTOVERS = {
+LEFTOVERS = {
     *(".git", ".hg", ".bonsai", ".ipynb_checkpoints", "__pycache__", ".DS_Store", ".coverage"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
 }
@@ -74,7 +74,7 @@ def read_project(folder: Path, notebook: Path | None = None, main: str | None = 
             is_folder = path.is_dir() and not path.is_symlink()
             if path == notebook:
                 continue
-            if _is_dependencies(path) or (not is_folder and _size(path) > limits.FILE_BYTES):
+            if is_dependencies(path) or (not is_folder and _size(path) > limits.FILE_BYTES):
                 project.links[name] = path
             elif _is_ignored(name + "/" * is_folder, rules) and not _leads_to(name, main):
                 if path.name not in _BUILD_OUTPUT:
@@ -114,7 +114,7 @@ def read_surroundings(folder: Path, files: dict[str, File], mentions: str) -> Pr
 
 def _entries(folder: Path, project: Project) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.name in _LEFTOVERS or path.suffix == ".pyc":
+        if path.name in LEFTOVERS or path.suffix == ".pyc":
             continue
         if is_credential(path):
             project.withheld.append(path)
@@ -133,7 +133,7 @@ def _bring_along(project: Project, name: str) -> None:
     sizes = list(map(_size, found))
     fits = len(found) <= room and used + sum(sizes) <= _EXTRA_BYTES
     top = project.folder / name
-    if not found or not fits or max(sizes) > limits.FILE_BYTES or _is_dependencies(top):
+    if not found or not fits or max(sizes) > limits.FILE_BYTES or is_dependencies(top):
         _link(project, name)
         return
     for path in found:
@@ -145,7 +145,7 @@ def _link(project: Project, name: str) -> None:
     """Makes an entry readable, but for the credentials that a short look into it finds."""
     assert project.folder
     path = project.links[name] = project.folder / name
-    if path.is_dir() and not _is_dependencies(path):
+    if path.is_dir() and not is_dependencies(path):
         nearest = islice(chain(path.glob("*"), path.glob("*/*")), 500)
         project.withheld += [found for found in nearest if is_credential(found)]
 
@@ -155,7 +155,7 @@ def _files_under(path: Path, project: Project) -> Iterator[Path]:
         return  # a relative link would dangle in the copy; a link to the link does not
     if path.is_file():
         yield path
-    elif not _is_dependencies(path):
+    elif not is_dependencies(path):
         for child in _entries(path, project):
             yield from [child] if child.is_symlink() else _files_under(child, project)
 
@@ -164,7 +164,7 @@ def _size(path: Path) -> int:
     return path.lstat().st_size
 
 
-def _is_dependencies(path: Path) -> bool:
+def is_dependencies(path: Path) -> bool:
     signs = (path / "pyvenv.cfg", path / "conda-meta")
     return path.is_dir() and (path.name == "node_modules" or any(map(os.path.exists, signs)))
 

@@ -69,13 +69,13 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
         return "[redacted]" if is_part else found[0]
 
     text = _SHORTENED.sub(hide_parts, text) if values and "..." in text else text
-    for pattern in _patterns():
+    for pattern in secret_patterns():
         text = pattern.sub("[redacted]", text)
     return text
 
 
 @cache
-def _patterns() -> list[re.Pattern[str]]:
+def secret_patterns() -> list[re.Pattern[str]]:
     from detect_secrets.plugins import (
         aws,
         github_token,

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Ending
-from bonsai_nb.core.config import Settings
+from bonsai_nb.core.config import Settings, require_trust
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Child
@@ -51,7 +51,9 @@ class Setup:
     directory: str = ""  # to run in, from the project's root
     original: Path | None = None
     links: dict[str, Path] = field(default_factory=dict)  # dependencies and large files
-    paths: dict[str, list[str]] = field(default_factory=dict)  # variables that lead into the project
+    paths: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # variables that lead into the project
     python: Interpreter | None = None  # None means this machine's own
     wanted: str = ""  # a pattern for lines that must be seen, however long the output is
     foreign: bool = False
@@ -96,6 +98,8 @@ class Bench:
     def run_in_place(self, project: Project, files: Files, job: Job) -> Run:
         """The nearest thing to the user's own run: the copy is shown at the original's path."""
         place = _Place(self.setup, self.kind, project)
+        if self._spare:
+            self._spare.remove()
         self._spare = place.workspace
         run = place.run(files, self.setup, job, trace=False, watch_reads=True)
         text = run.output.replace(ROOT, str(project.folder))
@@ -106,6 +110,12 @@ class Bench:
             self._free.get().workspace.remove()
         if self._spare:
             self._spare.remove()
+
+
+def require_confinement(settings: Settings, folder: Path, trust: bool) -> None:
+    if sandboxes.choose(settings) == "none":
+        question = f"Nothing can confine runs here, so {folder} would run with your permissions. Do you trust it?"
+        require_trust(str(folder), question, trust)
 
 
 def run_once(files: Files, setup: Setup, trace: bool = False, job: Job | None = None) -> Run:
@@ -126,7 +136,9 @@ class _Place:
         self._traces = self.workspace.scratch / "traces"
         self._commands: dict[bool, tuple[list[str], dict[str, str]]] = {}
 
-    def run(self, files: Files, setup: Setup, job: Job, trace: bool, watch_reads: bool = False) -> Run:
+    def run(
+        self, files: Files, setup: Setup, job: Job, trace: bool, watch_reads: bool = False
+    ) -> Run:
         workspace, seen = self.workspace, list[bytes]()
         try:
             workspace.hold(files, trace or watch_reads)
@@ -184,7 +196,9 @@ class _Place:
         for folder in (workspace.inside, workspace.copy):
             text = text.replace(folder.as_uri(), ROOT).replace(str(folder), ROOT)
         text = text.replace(f"file://{ROOT}", ROOT).replace(str(workspace.tmp), "<tmp>")
-        return text.replace(str(workspace.scratch), "<scratch>").replace(sys.base_prefix + "/lib/", "<lib>/")
+        return text.replace(str(workspace.scratch), "<scratch>").replace(
+            sys.base_prefix + "/lib/", "<lib>/"
+        )
 
 
 def _outside(value: str, setup: Setup) -> Iterator[str]:

@@ -87,7 +87,11 @@ def normalised(text: str) -> str:
     now = time.time()
     days = "|".join(time.strftime("%Y-%m-%d", time.gmtime(now + d * 86400)) for d in (-1, 0, 1))
     text = re.sub(rf"({days})([T ][\d:.,]+(Z|[+-][\d:]+)?)?", "<now>", text)
-    return re.sub(r"\b(\d{10})(\d{3}|\.\d+)?\b", lambda n: "<now>" if abs(int(n[1]) - now) < 86400 else n[0], text)
+    return re.sub(
+        r"\b(\d{10})(\d{3}|\.\d+)?\b",
+        lambda n: "<now>" if abs(int(n[1]) - now) < 86400 else n[0],
+        text,
+    )
 
 
 # Python
@@ -124,7 +128,9 @@ def _pytest(output: str) -> Iterator[Failure]:
             kind, message = "AssertionError", text
         places = re.findall(r'(?m)^(?:E +File ")?(\S.*?\.py)(?::|", line )(\d+)(?::|$)', section)
         count += 1
-        yield Failure(kind, message, name or "conftest", tuple((p, int(n)) for p, n in reversed(places)))
+        yield Failure(
+            kind, message, name or "conftest", tuple((p, int(n)) for p, n in reversed(places))
+        )
     if not count:
         for test, kind, message in re.findall(r"(?m)^FAILED \S+::(.+?) - (?:(\w+): )?(.*)", output):
             yield Failure(kind or "AssertionError", message, test)
@@ -137,12 +143,16 @@ def _kernel(output: str) -> Iterator[Failure]:
 
 # JavaScript
 
-_FRAME = re.compile(r"\s*(?:at|❯) (?:async )?(?:.*? \(|[^\s/<]+ (?=\S+:\d))?(.+?):(\d+):\d+\)?(?: \{)?$")
+_FRAME = re.compile(
+    r"\s*(?:at|❯) (?:async )?(?:.*? \(|[^\s/<]+ (?=\S+:\d))?(.+?):(\d+):\d+\)?(?: \{)?$"
+)
 _HEADER = re.compile(
     r"\s*(?:Uncaught |\[[\w:-]+\]:? )?([\w.$]*(?:Error|Exception)\w*|error during build)"
     r"(?: \[\w+\])?(?::\s?(.*))?$"
 )
-_TEST_HEADER = re.compile(r"\s*(● |✖ |FAIL +\S.*? > |\d+\) )(?!Console$)(.+?)(?: \([\d.]+ ?m?s\))?$")
+_TEST_HEADER = re.compile(
+    r"\s*(● |✖ |FAIL +\S.*? > |\d+\) )(?!Console$)(.+?)(?: \([\d.]+ ?m?s\))?$"
+)
 _TAP = re.compile(r"(?ms)^ *not ok \d+ - ([^\n]*)\n( +)---\n(.*?)\n\2\.\.\.$")
 
 
@@ -172,7 +182,9 @@ def _v8(output: str) -> Iterator[Failure]:
             frames += [(p, int(n)) for p, n in re.findall(r"(?m)^(<root>/.*):(\d+)$", above)]
             error = _error("\n".join(lines[start:first]), "\n".join(lines[index : index + 8]))
             if header is not None or tests or re.search(r"(?m)^\s*\^+$", above):
-                yield from (replace(error, test=name, frames=tuple(frames)) for name in tests or [""])
+                yield from (
+                    replace(error, test=name, frames=tuple(frames)) for name in tests or [""]
+                )
             tests, since, header = [], index, None
 
 
@@ -182,7 +194,12 @@ def _error(text: str, below: str) -> Failure:
     kind, message = (found[1], f"{found[2] or ''}\n{rest}") if found else ("", text)
     kind = "AssertionError" if first.startswith(("expect(", "assert")) else kind
     actual = re.search(r"(?m)^\s*(actual: .*?),?$", below)
-    return Failure(kind, f"{actual[1]}\n{message}" if actual and not message.strip() else message + (f"\n{actual[1]}" if actual else ""))
+    return Failure(
+        kind,
+        f"{actual[1]}\n{message}"
+        if actual and not message.strip()
+        else message + (f"\n{actual[1]}" if actual else ""),
+    )
 
 
 def _tap(output: str) -> Iterator[Failure]:
@@ -190,10 +207,14 @@ def _tap(output: str) -> Iterator[Failure]:
         found = re.findall(rf"(?m)^{indent}(\w+): ?(?:\|-)?(.*(?:\n{indent} .*|\n *$)*)", block)
         fields = {key: value.strip().strip("'\"") for key, value in found}
         if fields.get("failureType") != "subtestsFailed" and fields.get("error") != "test failed":
-            stack = (_FRAME.match(f"at {line.strip()}") for line in fields.get("stack", "").split("\n"))
+            stack = (
+                _FRAME.match(f"at {line.strip()}") for line in fields.get("stack", "").split("\n")
+            )
             actual = f"\nactual: {fields['actual']}" if "actual" in fields else ""
             frames = tuple((frame[1], int(frame[2])) for frame in stack if frame)
-            yield Failure(fields.get("name", "Error"), fields.get("error", "") + actual, test, frames)
+            yield Failure(
+                fields.get("name", "Error"), fields.get("error", "") + actual, test, frames
+            )
 
 
 # Compilers

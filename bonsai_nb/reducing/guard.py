@@ -16,7 +16,9 @@ from bonsai_nb.reducing.project import Outline
 from bonsai_nb.reducing.trace import Trace, body_of
 
 ALL, WRONG_VALUE, ABSENCE = math.inf, 4000, 1500  # bytes
-_BLAND = re.compile(r"""None|null|undefined|NaN|[Tt]rue|[Ff]alse|-?[01](\.0)?|''|""|\[\]|\{\}|\(\)|set\(\)|""")
+_BLAND = re.compile(
+    r"""None|null|undefined|NaN|[Tt]rue|[Ff]alse|-?[01](\.0)?|''|""|\[\]|\{\}|\(\)|set\(\)|"""
+)
 _ACTUAL = [
     re.compile(pattern, re.MULTILINE)
     for pattern in (
@@ -26,7 +28,9 @@ _ACTUAL = [
         r"^(.*) (?:!==?|is not|not found in) (.*?)(?: : .*)?$",
     )
 ]
-_ABSENCE = re.compile(r"NoneType|undefined|\bnull\b|^(Key|Index|Lookup|Attribute)Error|not a function")
+_ABSENCE = re.compile(
+    r"NoneType|undefined|\bnull\b|^(Key|Index|Lookup|Attribute)Error|not a function"
+)
 _SPECIAL = re.compile(r"__\w+__|constructor|toString|valueOf|toJSON")
 _PROSE = ("comment", "pragma")
 
@@ -34,7 +38,11 @@ _PROSE = ("comment", "pragma")
 def is_wrong_value(failure: Failure) -> bool:
     """Whether the code under test returned, and something else found fault with it."""
     in_tests = bool(failure.frames) and all(is_test_path(path) for path, _ in failure.frames)
-    return "Assert" in failure.kind or failure.kind in ("", "Failed") or (in_tests and not _ABSENCE.search(str(failure)))
+    return (
+        "Assert" in failure.kind
+        or failure.kind in ("", "Failed")
+        or (in_tests and not _ABSENCE.search(str(failure)))
+    )
 
 
 def allowance(failure: Failure, source: str) -> float:
@@ -42,30 +50,50 @@ def allowance(failure: Failure, source: str) -> float:
     if failure.kind.startswith(("TS", "error")):
         return 0
     if not is_wrong_value(failure):
-        if len({path for path, _ in failure.frames}) == 1 and failure.message and failure.message in source:
+        if (
+            len({path for path, _ in failure.frames}) == 1
+            and failure.message
+            and failure.message in source
+        ):
             return WRONG_VALUE  # a script that checks a result, and raises by hand
         return ABSENCE if _ABSENCE.search(str(failure)) else 0
     if failure.kind == "Failed" or "<any>" in failure.message:
         return ALL
     for pattern in _ACTUAL:
         if found := pattern.search(failure.message):
-            is_bland = any(_BLAND.fullmatch(value.strip()) for value in found.groups() if value is not None)
+            is_bland = any(
+                _BLAND.fullmatch(value.strip()) for value in found.groups() if value is not None
+            )
             return ALL if is_bland else WRONG_VALUE
     first = failure.message.partition("\n")[0]
     last_word = re.sub(r".*\s|[.,]$", "", first)
-    is_computed = first not in source and re.search(r"\d|['\"\[{]", first) and not _BLAND.fullmatch(last_word)
+    is_computed = (
+        first not in source and re.search(r"\d|['\"\[{]", first) and not _BLAND.fullmatch(last_word)
+    )
     return WRONG_VALUE if is_computed else ALL
 
 
 def guarded(
-    outline: Outline, gone: Set[Part], trace: Trace, stack: list[Part], budget: float, is_check: bool
+    outline: Outline,
+    gone: Set[Part],
+    trace: Trace,
+    stack: list[Part],
+    budget: float,
+    is_check: bool,
 ) -> list[Part]:
     """`stack` has the statement of each frame. With `is_check`, it only looks at a result."""
     if not budget:
         return []
-    kept = [part for statement in stack if is_check for part in _leading_to(statement, outline, gone, trace)]
+    kept = [
+        part
+        for statement in stack
+        if is_check
+        for part in _leading_to(statement, outline, gone, trace)
+    ]
     on_stack = {part for statement in stack for part in statement.lineage()}
-    seeds = kept or [part for statement in stack for part in _leading_to(statement, outline, gone, trace)]
+    seeds = kept or [
+        part for statement in stack for part in _leading_to(statement, outline, gone, trace)
+    ]
     if not stack:
         seeds = [outline.files[path] for path in sorted(trace.idle)[:1]]
     pending, seen, never_run = deque(seeds), set(seeds), []
@@ -91,7 +119,9 @@ def guarded(
             budget -= size
     if budget == ALL:  # names do not show every call
         for path in sorted(trace.idle):
-            bodies = (p for p in outline.files[path].walk(gone) if p.role == "body" and trace.ran(p))
+            bodies = (
+                p for p in outline.files[path].walk(gone) if p.role == "body" and trace.ran(p)
+            )
             kept += [body for body in bodies if body not in on_stack and not _in_test(body)]
         read = (outline.files[path] for path in sorted(trace.reads or ()) if path not in trace.idle)
         kept += [file for file in read if file not in gone and _is_input(file)]
@@ -121,14 +151,21 @@ def _leading_to(statement: Part, outline: Outline, gone: Set[Part], trace: Trace
             key
             for key in keys
             if key[0] not in (ANYWHERE, FILE)
-            and all(other.role in ("variable", "progress") for other in outline.definers.get(key, ()))
+            and all(
+                other.role in ("variable", "progress") for other in outline.definers.get(key, ())
+            )
         }
 
     shared = variables(statement)
     for place in statement.lineage():
         for earlier in reversed(place.parent.children if place.parent else ()):
             is_action = earlier.role in ("statement", "condition", "progress", "variable", "member")
-            if earlier.start >= place.start or earlier in gone or not is_action or trace.is_idle(earlier):
+            if (
+                earlier.start >= place.start
+                or earlier in gone
+                or not is_action
+                or trace.is_idle(earlier)
+            ):
                 continue
             own = variables(earlier)
             if own & shared or (earlier.role != "variable" and _uses_project(earlier, outline)):
@@ -139,7 +176,12 @@ def _leading_to(statement: Part, outline: Outline, gone: Set[Part], trace: Trace
 def _uses_project(part: Part, outline: Outline) -> bool:
     for key in part.uses:
         for other in outline.definers.get(key, ()) if key[0] != ANYWHERE else ():
-            if other.role in ("function", "class") or any(k[0] == FILE for above in other.lineage() if above.role != "file" for k in above.uses):
+            if other.role in ("function", "class") or any(
+                k[0] == FILE
+                for above in other.lineage()
+                if above.role != "file"
+                for k in above.uses
+            ):
                 return True
     return any(key[0] == FILE for key in part.uses)
 
@@ -157,7 +199,9 @@ def _referred_to(part: Part, outline: Outline, gone: Set[Part]) -> list[Part]:
     keys = {key for each in inner for key in each.uses}
     others = {other for key in keys for other in outline.definers.get(key, ())}
     others = {other for other in others if part not in other.lineage() and not _is_local(other)}
-    return found + sorted(others, key=lambda other: (other.path != part.path, other.path, other.start))
+    return found + sorted(
+        others, key=lambda other: (other.path != part.path, other.path, other.start)
+    )
 
 
 def _is_local(part: Part) -> bool:

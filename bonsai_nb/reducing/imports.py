@@ -18,8 +18,12 @@ class Resolver:
     def resolve(self, importer: str, name: str) -> list[str]:
         """The file itself comes first, then whatever else has to load with it."""
         folder = posixpath.dirname(importer)
-        guesses = self._python(folder, name) if importer.endswith(".py") else self._script(folder, name)
-        found = next((path for path in map(posixpath.normpath, guesses) if path in self._files), None)
+        guesses = (
+            self._python(folder, name) if importer.endswith(".py") else self._script(folder, name)
+        )
+        found = next(
+            (path for path in map(posixpath.normpath, guesses) if path in self._files), None
+        )
         return [found] if found else []
 
     def packages_above(self, path: str) -> list[str]:
@@ -29,7 +33,11 @@ class Resolver:
 
     def _python(self, folder: str, name: str) -> Iterator[str]:
         dots = len(name) - len(name.lstrip("."))
-        bases = [posixpath.join(folder, *[".."] * (dots - 1))] if dots else ["", "src", *_upwards(folder)]
+        bases = (
+            [posixpath.join(folder, *[".."] * (dots - 1))]
+            if dots
+            else ["", "src", *_upwards(folder)]
+        )
         for base in bases:
             stem = posixpath.join(base, name.lstrip(".").replace(".", "/"))
             yield from (posixpath.join(stem, "__init__.py"), f"{stem}.py")
@@ -42,7 +50,11 @@ class Resolver:
                 stems += [posixpath.join(base, rest), posixpath.join(base, "src", rest)]
         if name.startswith(("@/", "~/", "/", "src/")):  # the usual aliases
             rest = name.partition("/")[2]
-            stems += [posixpath.join(base, within, rest) for base in _upwards(folder) for within in ("src", "")]
+            stems += [
+                posixpath.join(base, within, rest)
+                for base in _upwards(folder)
+                for within in ("src", "")
+            ]
         for stem in stems:
             for form in (stem, posixpath.splitext(stem)[0], f"{stem}/index"):
                 yield from (form + ending for ending in _ENDINGS)
@@ -55,7 +67,10 @@ class Resolver:
             if posixpath.basename(path) == "package.json":
                 with contextlib.suppress(ValueError, LookupError, TypeError):
                     manifest = json.loads(self._files[path].data)
-                    found[str(manifest["name"])] = posixpath.dirname(path), str(manifest.get("main", "index"))
+                    found[str(manifest["name"])] = (
+                        posixpath.dirname(path),
+                        str(manifest.get("main", "index")),
+                    )
         return found
 
 

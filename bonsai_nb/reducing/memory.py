@@ -39,14 +39,33 @@ class Memory:
         self._outcomes: dict[str, Outcome] = {}
         self._rejections: dict[str, Outcome] = {}
         self._cache: Path | None = None
+        self._used: set[str] = set()
         self.runs = 0
 
+    @property
+    def used(self) -> int:
+        """How many outcomes the search has asked for: the same with and without a cache."""
+        return len(self._used)
+
+    @property
+    def unfinished(self) -> Path | None:
+        """Where an interrupt left the best so far."""
+        note = self.folder / "unfinished"
+        return Path(os.fsdecode(note.read_bytes())) if note.exists() else None
+
+    @unfinished.setter
+    def unfinished(self, path: Path | None) -> None:
+        (self.folder / "unfinished").write_bytes(os.fsencode(str(path)))
+
     @classmethod
-    def begin(cls, place: Path, start: dict[str, Any], files: Files) -> "Memory":
+    def begin(cls, place: Path, start: dict[str, Any], files: Files | None) -> "Memory":
+        """With no files it cannot be resumed, and only keeps runs from being repeated."""
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         memory = cls(_folder("data", place) / name)
         memory.folder.mkdir(parents=True, mode=0o700)
         memory.claim()
+        if files is None:
+            return memory
         with (memory.folder / "files").open("wb") as stream:
             stream.writelines(file.data for file in files.values())
         index = [(path, len(file.data), file.mode) for path, file in files.items()]
@@ -78,7 +97,9 @@ class Memory:
             if Snapshot(files).digest != start["digest"]:
                 raise ValueError("its files have changed")
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise RecordError(f"The saved reduction is damaged ({error}). `bonsai-nb clean` removes it.") from None
+            raise RecordError(
+                f"The saved reduction is damaged ({error}). `bonsai-nb clean` removes it."
+            ) from None
         for key, outcome, was_run in _rows(self.folder / "outcomes"):
             self._outcomes[key] = outcome
             self.runs += was_run
@@ -88,14 +109,19 @@ class Memory:
         """Rejections hold for later reductions with the same context. Acceptances never do."""
         self._cache = _folder("cache", place) / fingerprint(*context)
         self._cache.parent.mkdir(parents=True, exist_ok=True)
-        self._rejections = {key: outcome for key, outcome, _ in _rows(self._cache) if outcome.reason}
+        self._rejections = {
+            key: outcome for key, outcome, _ in _rows(self._cache) if outcome.reason
+        }
 
     def recall(self, key: str) -> Outcome | None:
+        self._used.add(key)
         if key not in self._outcomes and key in self._rejections:
             self.note(key, self._rejections[key], was_run=False)
         return self._outcomes.get(key)
 
-    def note(self, key: str, outcome: Outcome, is_lasting: bool = False, was_run: bool = True) -> None:
+    def note(
+        self, key: str, outcome: Outcome, is_lasting: bool = False, was_run: bool = True
+    ) -> None:
         # The line end comes first, so that a line cut off by a kill spoils no other.
         row = "\n" + json.dumps([key, vars(outcome), was_run])
         is_shared = is_lasting and outcome.reason and not key.endswith("+")
@@ -136,4 +162,6 @@ def clean(place: Path | None) -> int:
             count += os.path.exists(start.with_name("start.json"))
             memory.remove()
     shutil.rmtree(_folder("cache", place), ignore_errors=True)
+    if not place:
+        shutil.rmtree(home("cache") / "downloads", ignore_errors=True)
     return count

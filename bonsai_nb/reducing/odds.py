@@ -73,7 +73,12 @@ class Facts:
 
 class Marking:
     def __init__(self, facts: Facts, needed: Iterable[Part]):
-        self.facts, self.outline, self.trace, self.gone = facts, facts.outline, facts.trace, facts.gone
+        self.facts, self.outline, self.trace, self.gone = (
+            facts,
+            facts.outline,
+            facts.trace,
+            facts.gone,
+        )
         self.live: dict[Part, None] = {}  # in the order they were reached
         self.spare: dict[Part, str] = {}
         self._marked: set[Key] = set()
@@ -109,10 +114,16 @@ class Marking:
 
     def _meet(self, part: Part) -> bool:
         """Whether a part is live now that what holds it is. If not, it may still be named later."""
-        if part in self._forced or (part.reducer not in self.facts.reducers and part.role != "file"):
+        if part in self._forced or (
+            part.reducer not in self.facts.reducers and part.role != "file"
+        ):
             return True
         reason, keys = self._file(part) if part.role == "file" else self._code(part)
-        if not reason or not self._marked.isdisjoint(keys) or part.reducer not in self.facts.reducers:
+        if (
+            not reason
+            or not self._marked.isdisjoint(keys)
+            or part.reducer not in self.facts.reducers
+        ):
             return True
         self.spare[part] = reason
         for key in keys:
@@ -140,7 +151,11 @@ class Marking:
         keys = [*part.defines, *(key for alias in self._aliases(part) for key in alias.defines)]
         if role == "import" and not all(alias.defines for alias in self._aliases(part)):
             keys = []
-        if trace.is_idle(part) and role != "pragma" and not (role == "return" and self._is_global(part)):
+        if (
+            trace.is_idle(part)
+            and role != "pragma"
+            and not (role == "return" and self._is_global(part))
+        ):
             return "never ran", keys if self._is_only_definer(part) or role == "import" else []
         if role == "member" and body and trace.is_idle(body):
             return "never ran", []
@@ -151,24 +166,42 @@ class Marking:
         if body and trace.ran(body) and (role in ("member", "entry") or not self._has_users(keys)):
             return "", []  # something calls it that names do not show
         if role == "entry":
-            return "unused entry" if part.parent and part.parent.role != "return" else "unused import", keys
+            return (
+                "unused entry" if part.parent and part.parent.role != "return" else "unused import",
+                keys,
+            )
         if role in ("import", "alias") or any(key[0] == FILE for key in part.uses):
             return "unused import", keys
-        has_effect = part.calls or any(child.role == "detail" for child in part.children if role != "variable")
+        has_effect = part.calls or any(
+            child.role == "detail" for child in part.children if role != "variable"
+        )
         return "unused call" if has_effect else "unused", keys
 
     def _aliases(self, part: Part) -> list[Part]:
         if part.role != "import":
             return []
         direct = [child for child in part.children if child not in self.gone]
-        return [alias for child in direct for alias in self._aliases(child) or [child] if alias.role in ("alias", "variable")]
+        return [
+            alias
+            for child in direct
+            for alias in self._aliases(child) or [child]
+            if alias.role in ("alias", "variable")
+        ]
 
     def _is_global(self, part: Part) -> bool:
-        return self.outline.original[part.path].data.startswith((b"global", b"nonlocal"), part.start)
+        return self.outline.original[part.path].data.startswith(
+            (b"global", b"nonlocal"), part.start
+        )
 
     def _is_hollow(self, part: Part) -> bool:
-        inner = (child for child in part.children if child.role not in _INLINE and child not in self.gone)
-        return all(self.trace.is_idle(child) or (child.role == "branch" and not child.calls and self._is_hollow(child)) for child in inner)
+        inner = (
+            child for child in part.children if child.role not in _INLINE and child not in self.gone
+        )
+        return all(
+            self.trace.is_idle(child)
+            or (child.role == "branch" and not child.calls and self._is_hollow(child))
+            for child in inner
+        )
 
     def _is_left(self, part: Part) -> bool:
         return part.path in self.facts.draft and self.gone.isdisjoint(part.lineage())
@@ -179,7 +212,9 @@ class Marking:
     def _is_only_definer(self, part: Part) -> bool:
         if not part.defines or part.defines[0][0] == ANYWHERE:
             return False
-        return not any(o is not part and self._is_left(o) for o in self.outline.definers[part.defines[0]])
+        return not any(
+            o is not part and self._is_left(o) for o in self.outline.definers[part.defines[0]]
+        )
 
     # From the marks to the odds
 
@@ -200,7 +235,11 @@ class Marking:
                 found[part] = Odds(hazard, gains[part], "")
         # In an order that does not depend on hashes, so that the same input gives the same result.
         places = sorted(found, key=lambda part: (part.path, part.start, -part.end, part.role))
-        return {part: found[part] for part in places if part.role != "body" or self._has_statements(part)}
+        return {
+            part: found[part]
+            for part in places
+            if part.role != "body" or self._has_statements(part)
+        }
 
     def _has_statements(self, body: Part) -> bool:
         return any(child not in self.gone for child in body.children)
@@ -255,7 +294,11 @@ class Marking:
         """Each part before what is in it, and before what it names where that is possible."""
         finished: dict[Part, None] = {}
         seen: set[Part] = set()
-        pending = [(p, False) for p in sorted(self.live, key=_place, reverse=True) if not p.defines or p in self._fixed]
+        pending = [
+            (p, False)
+            for p in sorted(self.live, key=_place, reverse=True)
+            if not p.defines or p in self._fixed
+        ]
         pending = [(p, False) for p in sorted(self.live, key=_place, reverse=True)] + pending
         while pending:
             part, is_done = pending.pop()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core.secrets import redact
@@ -40,24 +41,33 @@ class Lens:
         text, lines = run.output, []
         for found in re.finditer(self.wanted, text, re.MULTILINE) if self.wanted else ():
             start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.end())
-            lines.append(self._hidden(normalised(text[start : end if end >= 0 else None]) or found[0]))
+            lines.append(
+                self.hidden(normalised(text[start : end if end >= 0 else None]) or found[0])
+            )
             if len(lines) == 20:
                 break
         failures = [
-            replace(failure, message=self._hidden(failure.message), frames=tuple(map(origin, failure.frames)))
+            replace(
+                failure,
+                message=self.hidden(failure.message),
+                frames=tuple(map(origin, failure.frames)),
+            )
             for failure in read_failures(text, paths, self.directory)[:200]
         ]
         if not failures or self.on_output:
-            message = lines[0] if lines else self._hidden(normalised(_last_words(text)))
+            message = lines[0] if lines else self.hidden(normalised(_last_words(text)))
             failures.insert(0, Failure("", message))
         return Sighting(run.exit_code, failures, lines)
 
-    def _hidden(self, text: str) -> str:
-        return redact(text, self.secrets)
+    def hidden(self, text: str) -> str:
+        home = str(Path.home()).rstrip("/")
+        return redact(text.replace(f"{home}/", "~/") if home else text, self.secrets)
 
 
 def _last_words(output: str) -> str:
-    lines = [line for line in output[-20_000:].splitlines() if line.strip() and not _WRAPPERS.match(line)]
+    lines = [
+        line for line in output[-20_000:].splitlines() if line.strip() and not _WRAPPERS.match(line)
+    ]
     return "\n".join([line for line in lines if _ALARM.search(line)][-3:] or lines[-1:])
 
 
@@ -131,14 +141,20 @@ class Oracle:
 
 
 def _gist(failure: Failure) -> str:
-    return re.sub(r"\w*\d\w*", "0", str(failure)) if not failure.kind.startswith("TS") else str(failure)
+    return (
+        re.sub(r"\w*\d\w*", "0", str(failure))
+        if not failure.kind.startswith("TS")
+        else str(failure)
+    )
 
 
 def _agrees(known: str, message: str) -> bool:
     if known == message or known == ANY:
         return True
     pieces = re.split(rf"{ANY}|\[redacted\]", known)
-    return len(pieces) > 1 and bool(re.fullmatch(r"\S{0,200}".join(map(re.escape, pieces)), message))
+    return len(pieces) > 1 and bool(
+        re.fullmatch(r"\S{0,200}".join(map(re.escape, pieces)), message)
+    )
 
 
 def objection(run: Run, seen: Sighting, oracle: Oracle, predicate: Predicate | None) -> str:
@@ -149,4 +165,6 @@ def objection(run: Run, seen: Sighting, oracle: Oracle, predicate: Predicate | N
     if oracle.wanted and not seen.lines:
         return "the text to match is not in its output"
     answer = predicate(run)
-    return answer if isinstance(answer, str) and answer else "" if answer else "the predicate says no"
+    return (
+        answer if isinstance(answer, str) and answer else "" if answer else "the predicate says no"
+    )

@@ -23,7 +23,9 @@ _NOTHING: frozenset[Part] = frozenset()
 
 
 class Outline:
-    def __init__(self, files: Files, sizes: Mapping[str, int] = {}, passes: Mapping[str, Pass] = {}):
+    def __init__(
+        self, files: Files, sizes: Mapping[str, int] = {}, passes: Mapping[str, Pass] = {}
+    ):
         """`sizes` are those of large files, which are here only as links."""
         self.original, self._passes = files, passes
         self.files = {
@@ -99,14 +101,22 @@ class Outline:
                 result.pop(path, None)
             elif path in result:
                 gone = completed(result[path], more)
-                result[path] = frozenset(p for p in gone if p.parent and gone.isdisjoint(p.parent.lineage()))
+                result[path] = frozenset(
+                    p for p in gone if p.parent and gone.isdisjoint(p.parent.lineage())
+                )
         return result
 
     def files_of(self, draft: Draft) -> dict[str, File]:
-        return {path: self._rendered(path, gone) if gone else self.original[path] for path, gone in draft.items()}
+        return {
+            path: self._rendered(path, gone) if gone else self.original[path]
+            for path, gone in draft.items()
+        }
 
     def size(self, draft: Draft) -> int:
-        return sum(len(self._rendered(p, gone).data) if gone else self.files[p].end for p, gone in draft.items())
+        return sum(
+            len(self._rendered(p, gone).data) if gone else self.files[p].end
+            for p, gone in draft.items()
+        )
 
     def digest(self, draft: Draft) -> str:
         total = hashlib.sha256()
@@ -124,7 +134,11 @@ class Outline:
 
     def _parses(self, path: str, gone: Set[Part]) -> bool:
         """A syntax error that was there before may be the very failure."""
-        return outline.parses(path, self.excerpt(path, gone).data) or not gone or not self._is_sound(path)
+        return (
+            outline.parses(path, self.excerpt(path, gone).data)
+            or not gone
+            or not self._is_sound(path)
+        )
 
     def _is_sound(self, path: str) -> bool:
         return outline.parses(path, self.original[path].data)
@@ -133,7 +147,9 @@ class Outline:
 
     def offset(self, frame: Frame) -> int:
         """Where the code of an original line starts."""
-        return _code_start(self.original[frame[0]].data, self._line_starts(self.original[frame[0]].data), frame[1])
+        return _code_start(
+            self.original[frame[0]].data, self._line_starts(self.original[frame[0]].data), frame[1]
+        )
 
     def origin(self, draft: Draft, frame: Frame) -> Frame:
         path, line = frame

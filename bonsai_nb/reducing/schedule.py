@@ -38,7 +38,10 @@ class Schedule:
         named = {
             part: why
             for part, why in batch.items()
-            if part.name and (part.name in names or (part.role == "file" and part.name.partition(".")[0] in names))
+            if part.name
+            and (
+                part.name in names or (part.role == "file" and part.name.partition(".")[0] in names)
+            )
         }
         self.rejected.append((named or batch, self.generation))
 
@@ -49,7 +52,9 @@ class Schedule:
         self.rejected, self._needed = recent, []
         return has_forgotten
 
-    def plan(self, facts: Facts, width: int, urgent: Iterable[Part] = (), first: str = "") -> list[Batch]:
+    def plan(
+        self, facts: Facts, width: int, urgent: Iterable[Part] = (), first: str = ""
+    ) -> list[Batch]:
         """Up to `width` batches that do not overlap, best first. `urgent` parts hold secrets.
 
         While any part is spare for the reason `first`, only those and unread files are offered.
@@ -60,7 +65,9 @@ class Schedule:
             open_sets = self._open(facts, odds)
             known = set(self._needed)
             needed = [next(iter(parts)) for parts in open_sets if len(parts) == 1]
-            fresh = [part for part in dict.fromkeys(needed) if part not in known and odds[part].reason]
+            fresh = [
+                part for part in dict.fromkeys(needed) if part not in known and odds[part].reason
+            ]
             if not fresh:
                 break
             self._needed += fresh
@@ -95,7 +102,9 @@ class Schedule:
         """What is left of each rejected batch, unless something has changed that explains it."""
         found = []
         for batch, _ in self.rejected:
-            left = [p for p in batch if p.path in facts.draft and facts.gone.isdisjoint(p.lineage())]
+            left = [
+                p for p in batch if p.path in facts.draft and facts.gone.isdisjoint(p.lineage())
+            ]
             if left and all(p in odds and bool(odds[p].reason) == bool(batch[p]) for p in left):
                 found.append(left)
         return found

@@ -24,11 +24,12 @@ class Search:
     trials: Trials
     reducers: Set[str]
     kept: list[str]  # files that stay as they are
-    held: list[str]  # files that stay, though parts of them may go
+    held: list[Part]  # these stay, though parts of them may go
     likely: list[str]
     on_accept: Callable[[str], None]
     on_reject: Callable[[str, str], None]
     secrets: Callable[[Draft, Trace], list[Part]]  # the innermost parts that hold one
+    is_steady: Callable[[Draft], bool]  # asked when a draft that was accepted does not fail again
     candidates: int = 0
     is_exhausted: bool = False
     trace: Trace = field(default_factory=Trace)
@@ -41,16 +42,22 @@ class Search:
         paths = list(dict.fromkeys(path for path, _ in self.failure.frames))
         self.outline.open(paths)
         files = self.outline.files
-        self._stack = [files[frame[0]].holding(self.outline.offset(frame)) for frame in self.failure.frames]
-        source = "\n".join(self.outline.original[path].data.decode(errors="replace") for path in paths)
+        self._stack = [
+            files[frame[0]].holding(self.outline.offset(frame)) for frame in self.failure.frames
+        ]
+        source = "\n".join(
+            self.outline.original[path].data.decode(errors="replace") for path in paths
+        )
         self.allowance = 0 if self.trials.predicate else guard.allowance(self.failure, source)
 
     def run(self, budget: int, until: Callable[[], bool] = bool) -> None:
-        if not self.candidates:
-            self._retrace()
+        if budget and self.trace.reads is None and not self.candidates:
+            self._retrace(self.draft)
         while self.candidates < budget and not until():
             facts, room = self._facts(), budget - self.candidates
-            urgent = [above for part in self.secrets(self.draft, self.trace) for above in part.lineage()]
+            urgent = [
+                above for part in self.secrets(self.draft, self.trace) for above in part.lineage()
+            ]
             first = "other test" if self.allowance == guard.ALL else ""
             batches = self.schedule.plan(facts, min(WIDTH, max(1, room - 2)), urgent, first)
             if batches:
@@ -69,33 +76,41 @@ class Search:
         for (batch, draft), outcome in zip(tried, outcomes, strict=True):
             reason = outcome.reason
             if is_strict and not reason:
-                reason = self._gutted(batch, facts, Trace.of(self.outline, draft, outcome.reads, outcome.idle))
+                reason = self._gutted(
+                    batch, facts, Trace.of(self.outline, draft, outcome.reads, outcome.idle)
+                )
             if reason:
                 self._reject(batch, reason)
             else:
                 passed.append((batch, draft))
         if not passed:
-            return
+            return None
         batch, draft = min(passed, key=lambda pair: self.outline.size(pair[1]))
         together = {part: why for parts, _ in passed for part, why in parts.items()}
-        if len(passed) > 1 and self.candidates < budget and (merged := self._drafted(together, size)):
+        if (
+            len(passed) > 1
+            and self.candidates < budget
+            and (merged := self._drafted(together, size))
+        ):
             self.candidates += 1
             outcome = self.trials.judge(merged, self._can_trace)
             trace = Trace.of(self.outline, merged, outcome.reads, outcome.idle)
             if not outcome.reason and not (is_strict and self._gutted(together, facts, trace)):
                 batch, draft = together, merged
+        if self.candidates < budget and not self._retrace(draft):
+            return self._reject(batch, "it then fails only now and then")
         self.draft = draft
         self.schedule.generation += 1
         self.on_accept(describe(batch))
-        if self.candidates < budget:
-            self._retrace()
 
     def _drafted(self, batch: Batch, size: int) -> Draft | None:
         """Nothing is run that does not parse, or that is no smaller."""
         draft = self.outline.without(self.draft, batch)
         for path in sorted({part.path for part in batch} & draft.keys()):
             if not self.outline.parses(path, draft[path]):
-                return self._reject({p: why for p, why in batch.items() if p.path == path}, "it does not parse")
+                return self._reject(
+                    {p: why for p, why in batch.items() if p.path == path}, "it does not parse"
+                )
         if len(draft) == len(self.draft) and self.outline.size(draft) >= size:
             return self._reject(batch, "it is no smaller")
         return draft
@@ -114,18 +129,20 @@ class Search:
                     return f"the code under test no longer runs as it did, in {part.path}"
         return ""
 
-    def _retrace(self) -> None:
+    def _retrace(self, draft: Draft) -> bool:
+        """Also a second run of the draft. Says whether it still fails."""
         if not self._can_trace:
-            return
-        outcome = self.trials.judge(self.draft, trace=True)
-        if outcome.reason:  # tracing disturbs it, or it is intermittent, which the last runs show
-            self._can_trace = False
-            return
-        trace = Trace.of(self.outline, self.draft, outcome.reads, outcome.idle)
+            return True
+        outcome = self.trials.judge(draft, trace=True)
+        if outcome.reason:
+            self._can_trace = not self.is_steady(draft)  # if it is, tracing disturbs it
+            return not self._can_trace
+        trace = Trace.of(self.outline, draft, outcome.reads, outcome.idle)
         if any(map(trace.is_idle, self._stack)):  # another tracer has taken over from ours
             trace = Trace(trace.reads)
         self.trace = trace
         self.outline.open(trace.reads or ())
+        return True
 
     def _facts(self) -> Facts:
         outline, files = self.outline, self.outline.files
@@ -133,16 +150,26 @@ class Search:
         gone.update(files[path] for path in outline.opened if path not in self.draft)
         tests = list(self._failing_tests(gone))
         is_check = guard.is_wrong_value(self.failure)
-        whole = guard.guarded(outline, gone, self.trace, self._stack or tests, self.allowance, is_check)
-        words = [word for argument in self.trials.bench.setup.argv for word in re.findall(r"[\w.@-]+", argument)]
+        whole = guard.guarded(
+            outline, gone, self.trace, self._stack or tests, self.allowance, is_check
+        )
+        words = [
+            word
+            for argument in self.trials.bench.setup.argv
+            for word in re.findall(r"[\w.@-]+", argument)
+        ]
         return Facts(
             outline,
             self.draft,
             gone,
             self.trace,
-            anchors=[*self._stack, *tests, *(files[path] for path in self.held)],
+            anchors=[*self._stack, *tests, *self.held],
             whole=[*whole, *(files[path] for path in self.kept)],
-            likely=[files[path] for path in self.likely if path in self.draft and not self.trace.is_unread(path)],
+            likely=[
+                files[path]
+                for path in self.likely
+                if path in self.draft and not self.trace.is_unread(path)
+            ],
             words=words,
             reducers=self.reducers,
             knows_test=bool(self._stack or tests),
@@ -152,11 +179,17 @@ class Search:
     def _failing_tests(self, gone: Set[Part]) -> Iterator[Part]:
         """By name, as a stack may be cut off before it reaches the test."""
         name = self.failure.test
-        if not name or any(above.role == "test" for part in self._stack for above in part.lineage()):
+        if not name or any(
+            above.role == "test" for part in self._stack for above in part.lineage()
+        ):
             return
         for path in sorted(self.outline.opened):
             for part in self.outline.files[path].walk(gone):
-                if part.role == "test" and part.name and re.search(rf"(?<!\w){re.escape(part.name)}(?!\w)", name):
+                if (
+                    part.role == "test"
+                    and part.name
+                    and re.search(rf"(?<!\w){re.escape(part.name)}(?!\w)", name)
+                ):
                     yield part
 
 
@@ -165,6 +198,8 @@ def describe(batch: Batch) -> str:
         (part,) = batch
         what = part.role if part.role != "file" else ""
         return " ".join(filter(None, [what, what and part.name[:40], what and "in", part.path]))
-    nouns = {"file": "file", "comment": "comment", "test": "test", "function": "function", "import": "import"}
-    counts = Counter(nouns.get(part.role, "other part") for part in batch)
-    return ", ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.most_common())
+    nouns = ("file", "comment", "test", "function", "import", "dependency")
+    counts = Counter(part.role if part.role in nouns else "other part" for part in batch)
+    return ", ".join(
+        f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.most_common()
+    ).replace("cys", "cies")

@@ -20,7 +20,13 @@ class Trace:
         for path, spans in idle.items():
             excerpt = outline.excerpt(path, draft[path])
             # From just after the last byte that ran, so that what is gone counts as idle too.
-            ranges[path] = [(excerpt.origin(a - 1) + 1 if a else 0, excerpt.origin(b) if b < len(excerpt.data) else outline.files[path].end) for a, b in spans]
+            ranges[path] = [
+                (
+                    excerpt.origin(a - 1) + 1 if a else 0,
+                    excerpt.origin(b) if b < len(excerpt.data) else outline.files[path].end,
+                )
+                for a, b in spans
+            ]
         return cls(None if reads is None else frozenset([*reads, *idle]), ranges)
 
     def is_idle(self, part: Part) -> bool:

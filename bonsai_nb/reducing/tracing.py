@@ -40,7 +40,9 @@ def idle_ranges(folder: Path, files: Files, root: Path) -> Idle:
     for path, start, end in [*_python(folder, files), *_v8(folder, files, root)]:
         mask = ran.setdefault(path, bytearray(len(files[path].data)))
         mask[start:end] = b"\1" * (end - start)
-    return {path: [found.span() for found in re.finditer(b"\0+", mask)] for path, mask in ran.items()}
+    return {
+        path: [found.span() for found in re.finditer(b"\0+", mask)] for path, mask in ran.items()
+    }
 
 
 def _python(folder: Path, files: Files) -> Iterator[tuple[str, int, int]]:
@@ -75,7 +77,10 @@ def _v8_script(script: dict[str, Any], data: bytes) -> Iterator[tuple[int, int]]
     if surplus == -1 and data.startswith(b"\xef\xbb\xbf"):
         offsets, surplus = offsets[1:], 0
     # Node's own type stripping keeps offsets, and adds a line. Jest, Vitest and tsx move them.
-    if surplus and surplus - len("\n\n//# sourceURL=") not in (len(script["url"]), len(script["url"]) - 7):
+    if surplus and surplus - len("\n\n//# sourceURL=") not in (
+        len(script["url"]),
+        len(script["url"]) - 7,
+    ):
         return
     mask = bytearray(len(offsets) - 1)
     for found in sorted(ranges, key=lambda found: found["startOffset"] - found["endOffset"]):

@@ -25,18 +25,18 @@ _SECONDS = 1800
 # How to reach a package index from this network.
 _PASSED_ON = (
     *("PIP_", "UV_", "SSL_CERT_", "NPM_CONFIG_", "NODE_EXTRA_CA_CERTS", "GOPROXY", "CARGO_HTTP_"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "COREPACK_"),
 )
 _NOT_GENERATED = {"__pycache__", "build", "dist", "target", ".gradle"}
 
 
 class Dependencies:
-    def __init__(self, project: Project, toolchain: Toolchain):
+    def __init__(self, project: Project, toolchain: Toolchain, folder: Path | None = None):
         self.project, self.toolchain = project, toolchain
         manifests = Snapshot({p: file for p, file in project.files.items() if is_manifest(p)})
         # The folder is part of it, or one repository's install script could serve another.
         identity = (project.origin or str(project.folder), manifests.digest, toolchain.setup)
-        self.folder = home("cache") / "environments" / fingerprint(*identity, sys.version)
+        self.folder = folder or home("cache") / "environments" / fingerprint(*identity, sys.version)
         self.source = self.folder / "copy"
         self.log = self.folder / "setup.log"
 

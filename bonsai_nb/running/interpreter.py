@@ -34,7 +34,9 @@ class Interpreter:
     def packages(self) -> str:
         """Changes when a package is installed, upgraded or removed."""
         first = Path(self.search_path.partition(os.pathsep)[0]).parent
-        folders = {f for prefix in (first, Path(self.python).parent.parent) for f in _sites(prefix)}
+        folders = {
+            f for prefix in (first, Path(self.python).parent.parent) for f in sites_under(prefix)
+        }
         names = [found.name for folder in folders for found in folder.glob("*.dist-info")]
         return fingerprint(os.path.realpath(self.python), sorted(names))
 
@@ -48,14 +50,14 @@ class Interpreter:
             for real in (executable, executable.with_name("python").resolve()):
                 if real.parent.name in (_BIN, "shims") and not _is_users_own(real.parent.parent):
                     paths.append(real.parent.parent)
-        for site in [site for prefix in paths for site in _sites(prefix)]:
+        for site in [site for prefix in paths for site in sites_under(prefix)]:
             for file in site.glob("*.pth"):  # editable installs
                 lines = file.read_text("utf-8-sig", "replace").splitlines()
                 paths += [Path(line) for line in lines if os.path.isabs(line)]
         return paths
 
 
-def _sites(prefix: Path) -> list[Path]:
+def sites_under(prefix: Path) -> list[Path]:
     return [*prefix.glob("lib/python*/site-packages"), *prefix.glob("Lib/site-packages")]
 
 

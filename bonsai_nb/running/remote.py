@@ -40,12 +40,18 @@ class Remote:
 
     def call(self, function: Callable[..., T], files: Files, *arguments: object, job: Job) -> T:
         """`function(files, *arguments)`, on whichever worker is free."""
-        new = {file: hashlib.sha256(file.data).hexdigest() for file in files.values() if file not in self._hashes}
+        new = {
+            file: hashlib.sha256(file.data).hexdigest()
+            for file in files.values()
+            if file not in self._hashes
+        }
         self._hashes |= new
         listing = {path: (self._hashes[file], file.mode) for path, file in files.items()}
         wanted = set(new.values())
         for _ in range(_ATTEMPTS):
-            blobs = {digest: files[p].data for p, (digest, _) in listing.items() if digest in wanted}
+            blobs = {
+                digest: files[p].data for p, (digest, _) in listing.items() if digest in wanted
+            }
             self.bytes_sent += sum(map(len, blobs.values()))
             future = self._executor.submit(_serve, function, listing, blobs, arguments)
             try:

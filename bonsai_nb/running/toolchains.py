@@ -14,7 +14,7 @@ from bonsai_nb.running.interpreter import PYTHON
 Argv = tuple[str, ...]
 
 # In a set-up command or a variable, {env} is the folder that the dependencies go into.
-_LOCKFILES = {
+LOCKFILES = {
     "pnpm-lock.yaml": ("pnpm", "install", "--frozen-lockfile"),
     "yarn.lock": ("yarn", "install", "--frozen-lockfile"),
     "bun.lock": ("bun", "install", "--frozen-lockfile"),
@@ -86,7 +86,7 @@ def _node(files: Files) -> Toolchain | None:
         return None
     manifest, known = package_json(files), scripts(files)
     named = str(manifest.get("packageManager", "")).partition("@")[0]
-    locked = [argv for name, argv in _LOCKFILES.items() if name in files]
+    locked = [argv for name, argv in LOCKFILES.items() if name in files]
     unlocked = (named, "install") if named in ("pnpm", "yarn", "bun") else ("npm", "install")
     install = next((argv for argv in locked if named in ("", argv[0])), unlocked)
     manager = install[0]

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 import click
 
-from bonsai_nb.core.config import load_settings, remember_trust
-from bonsai_nb.core.errors import BonsaiError, ConsentError, InputError
+from bonsai_nb.core.config import load_settings
+from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog
 from bonsai_nb.session import terminal
@@ -22,24 +22,13 @@ from bonsai_nb.session.place import clicking
 from bonsai_nb.session.repo import read_text
 from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
+from bonsai_nb.ui import cli_reduce
 from bonsai_nb.ui import doctor as checkup
+from bonsai_nb.ui.cli_parts import WithCommand, asking, json_option
 from bonsai_nb.ui.progress import download, printable
 
 T = TypeVar("T")
 _COLOURS = {"PASS": "green", "PARTIAL": "yellow", "FAIL": "red"}
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
-
-class _WithCommand(click.Command):
-    """Everything after `--` is the check's command, and never a path or an option of ours."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"] = args[split + 1 :]
-        return super().parse_args(ctx, args[:split])
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
 
 
 @click.group(invoke_without_command=True)
@@ -92,7 +81,7 @@ def _session_options(command: Callable[..., T]) -> Callable[..., T]:
         click.option(
             "--download", "may_download", is_flag=True, help="Fetch the model if it is missing."
         ),
-        _json_option,
+        json_option,
         click.pass_context,
     ]
     for option in reversed(options):
@@ -122,7 +111,7 @@ def _text_of(word: str) -> str:
     return word
 
 
-@cli.command(cls=_WithCommand)
+@cli.command(cls=WithCommand)
 @click.option("-n", default=4, show_default=True, help="How many branches to grow.")
 @click.option("--hint", help="What you know about the bug, or instructions for every fix.")
 @click.option(
@@ -151,8 +140,8 @@ def fix(
     if apply and session.project.origin:
         raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
     if test:
-        _asking(lambda: session.reproduce(test))
-    _asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
+        asking(lambda: session.reproduce(test))
+    asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
     best = session.best
     if apply and best:
         with contextlib.nullcontext() if ctx.obj else clicking():  # a terminal has no Run All
@@ -168,7 +157,7 @@ def fix(
     raise click.exceptions.Exit(0 if best else 1)
 
 
-@cli.command(cls=_WithCommand)
+@cli.command(cls=WithCommand)
 @click.option("--ask", is_flag=True, help="Let the model add search terms.")
 @_session_options
 def locate(
@@ -182,21 +171,21 @@ def locate(
 ) -> None:
     """Rank the files and functions that an issue is about. Runs nothing but --test."""
     session = _for_issue(ctx, options, test)
-    places = _asking(lambda: session.locate(test, ask), may_download)
+    places = asking(lambda: session.locate(test, ask), may_download)
     if as_json:
         click.echo(json.dumps({"files": [place._asdict() for place in places]}))
     for rank, (path, functions) in enumerate(() if as_json else places, 1):
         click.echo(printable(f"{rank:2}. {path}  {', '.join(functions[:3])}"))
 
 
-@cli.command(cls=_WithCommand)
+@cli.command(cls=WithCommand)
 @_session_options
 def reproduce(
     ctx: click.Context, /, test: Path | None, may_download: bool, as_json: bool, **options: Any
 ) -> Session:
     """Show an issue with a failing test. Exits with 0 when it is REPRODUCED."""
     session = _for_issue(ctx, options, test)
-    node = _asking(lambda: session.reproduce(test), may_download)
+    node = asking(lambda: session.reproduce(test), may_download)
     if ctx.obj:
         return session
     if node.result:
@@ -218,20 +207,6 @@ def _for_issue(ctx: click.Context, options: dict[str, Any], test: Path | None) -
     session = _open(ctx, options)
     assert session
     return session
-
-
-def _asking(work: Callable[[], T], may_download: bool = False) -> T:
-    """Asks the user where there is one; otherwise the error names the option that says yes."""
-    while True:
-        try:
-            return work()
-        except ConsentError as error:
-            is_given = may_download and error.kind == "download"
-            if not is_given and not (
-                sys.stdin.isatty() and click.confirm(error.question, err=True)
-            ):
-                raise
-            (download if error.kind == "download" else remember_trust)(error.subject)
 
 
 def _verdict(node: Node) -> str:
@@ -268,7 +243,7 @@ def undo(path: Path) -> None:
 @cli.command()
 @click.option("--look", is_flag=True, help="Also try llama-server's and Ollama's usual ports.")
 @click.option("--download", "wanted", metavar="MODEL", help="Fetch a Bonsai model's weights.")
-@_json_option
+@json_option
 def models(look: bool, wanted: str | None, as_json: bool) -> None:
     """List the models that can be used here."""
     if wanted:
@@ -289,7 +264,7 @@ def models(look: bool, wanted: str | None, as_json: bool) -> None:
 
 
 @cli.command()
-@_json_option
+@json_option
 @click.pass_context
 def doctor(ctx: click.Context, as_json: bool) -> None:
     """Say what works here, and how to mend the rest."""
@@ -301,6 +276,10 @@ def doctor(ctx: click.Context, as_json: bool) -> None:
         colour = {"ok": "green", "note": "yellow", "broken": "red"}[state]
         click.echo(f"{click.style(f'{state:7}', colour)}{name:13}{printable(text)}")
     ctx.exit(0 if is_well else 1)
+
+
+for _command in cli_reduce.COMMANDS:
+    cli.add_command(_command)
 
 
 def main() -> None:

@@ -69,19 +69,32 @@ def _split(text: str) -> list[str]:
         raise InputError(f"Cannot read the line: {error}.") from None
 
 
+def _history() -> tuple[dict[int, str], list[int], list[int]]:
+    """The cells that ran, those that raised, and those whose error was not one of ours."""
+    history = kernel_shell().history_manager
+    ran = dict(enumerate(history.input_hist_raw[:-1]))
+    ran = {count: source for count, source in ran.items() if not _MAGIC.search(source)}
+    failed = [count for count in ran if count in history.exceptions]
+    ours = {kind.__name__ for kind in BonsaiError.__subclasses__()}
+    return ran, failed, [n for n in failed if history.exceptions[n]["ename"] not in ours]
+
+
 @dataclass
 class Cells:
     """How the `fix` command gets its code in a notebook."""
 
     body: str | None
 
+    def up_to_the_failure(self) -> list[str]:
+        """The cell that last raised, after the earlier ones that did not."""
+        ran, failed, fixable = _history()
+        if not fixable:
+            raise InputError("No cell has raised in this kernel, so there is nothing to reduce.")
+        return [ran[n] for n in ran if n < fixable[-1] and n not in failed] + [ran[fixable[-1]]]
+
     def open(self, check: CheckLike, arguments: dict[str, Any]) -> Session | None:
         history = kernel_shell().history_manager
-        ran = dict(enumerate(history.input_hist_raw[:-1]))
-        ran = {count: source for count, source in ran.items() if not _MAGIC.search(source)}
-        failed = [count for count in ran if count in history.exceptions]
-        ours = {kind.__name__ for kind in BonsaiError.__subclasses__()}
-        fixable = [count for count in failed if history.exceptions[count]["ename"] not in ours]
+        ran, failed, fixable = _history()
         if self.body is not None:
             source, before, raised = self.body, len(history.input_hist_raw), None
         elif fixable:

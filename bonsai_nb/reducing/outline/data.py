@@ -34,7 +34,11 @@ class DataOutliner(Outliner):
             self.look_through(node, part)
 
     def on_object(self, node: Node, part: Part) -> None:
-        nodes = [c for c in node.named_children if not c.type.endswith("_key") and c.end_byte > c.start_byte]
+        nodes = [
+            c
+            for c in node.named_children
+            if not c.type.endswith("_key") and c.end_byte > c.start_byte
+        ]
         self.add_all([child for child in nodes if not child.is_error], part, self._entry)
 
     on_array = on_inline_table = on_object

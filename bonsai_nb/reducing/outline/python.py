@@ -11,7 +11,9 @@ from bonsai_nb.reducing.parts import ANYWHERE, Group, Part, Role
 
 _OUTPUT = re.compile(r"(print|display|warnings\.warn|(self\.)?_?log(ger|ging)?\.\w+)\(", re.I)
 _ASSERTION = re.compile(r"(self\.|\w+\.testing\.)?assert\w*\(")
-_MAGIC = re.compile(rb"^([ \t]*(?:[\w, ]+= *)?)((?:%%?[a-z]|![^=]|\?\w)[^\r\n]*|[\w.]+\?\??$)", re.M)
+_MAGIC = re.compile(
+    rb"^([ \t]*(?:[\w, ]+= *)?)((?:%%?[a-z]|![^=]|\?\w)[^\r\n]*|[\w.]+\?\??$)", re.M
+)
 _OTHER_LANGUAGE = re.compile(rb"^%%(?!time|capture|prun)(?:(?!^# %% bonsai).)*", re.M | re.S)
 _ROLES: dict[str, Role] = {
     "assert_statement": "assertion",

@@ -79,7 +79,9 @@ class ScriptOutliner(Outliner):
     def on_if_statement(self, node: Node, part: Part) -> None:
         other = node.child_by_field_name("alternative")
         chained = other and other.named_children[-1]
-        if other and chained and chained.type == "if_statement":  # this arm can go, and leave the next
+        if (
+            other and chained and chained.type == "if_statement"
+        ):  # this arm can go, and leave the next
             arm = self.add(node, part, "condition")
             arm.end = chained.start_byte
             self._guarding(node, arm, other)
@@ -90,7 +92,10 @@ class ScriptOutliner(Outliner):
     def _guarding(self, node: Node, part: Part, but: Node | None = None) -> None:
         """As `look_through`, for a statement whose body may lack braces."""
         for child in node.named_children:
-            is_body = node.type == "else_clause" or child in (node.child_by_field_name("body"), node.child_by_field_name("consequence"))
+            is_body = node.type == "else_clause" or child in (
+                node.child_by_field_name("body"),
+                node.child_by_field_name("consequence"),
+            )
             if is_body and child.type not in ("statement_block", "comment"):
                 self.add_all([child], part, self._statement, Group(filler=b"{}"))
             elif child != but:

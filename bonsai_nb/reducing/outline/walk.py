@@ -107,12 +107,16 @@ class Outliner:
         """A string may name a property, as in `getattr`, or be looked up in a table."""
         if node.end_byte - node.start_byte < 300:
             text = self.of(node)
-            part.uses.update((ANYWHERE, word) for word in (text.rpartition("/")[2], *_WORD.findall(text)))
+            part.uses.update(
+                (ANYWHERE, word) for word in (text.rpartition("/")[2], *_WORD.findall(text))
+            )
 
     def on_comment(self, node: Node, part: Part) -> None:
         text = self.text[node.start_byte : node.end_byte]
         if not text.startswith(b"# %% bonsai"):  # between a notebook's cells
-            comment = self.add(node, part, "pragma" if _PRAGMA.search(text) else "comment", "comments")
+            comment = self.add(
+                node, part, "pragma" if _PRAGMA.search(text) else "comment", "comments"
+            )
             comment.end -= text.endswith(b"\r")
 
     def mark_progress(self, loop: Part, condition: Node | None) -> None:

@@ -1,0 +1,197 @@
+"""Writes a reproduction for others: its reports, its folder and its archive."""
+
+import hashlib
+import io
+import itertools
+import json
+import re
+import shlex
+import stat
+import tempfile
+import zipfile
+from pathlib import Path
+
+from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.snapshot import File, Files, write_file
+from bonsai_nb.reducing.bench import STDIN
+from bonsai_nb.reducing.inventory import MANIFEST
+from bonsai_nb.reducing.manifest import Manifest
+from bonsai_nb.reducing.options import Options
+from bonsai_nb.running.reuse import FOLDER
+
+README, DOCKERFILE, ISSUE = "README.bonsai.md", "Dockerfile.bonsai", "bonsai-issue.md"
+REPORTS = (README, DOCKERFILE, ISSUE, MANIFEST)
+_MODES = {
+    "file": stat.S_IFREG | 0o644,
+    "executable": stat.S_IFREG | 0o755,
+    "link": stat.S_IFLNK | 0o777,
+}
+
+
+def with_reports(
+    files: Files, manifest: Manifest, options: Options, warning: str = ""
+) -> tuple[Manifest, dict[str, File]]:
+    """They hold no time and no count of runs, so the same input gives the same bytes."""
+    how = _how(manifest)
+    top = f"**{warning}**\n\n" * bool(warning)
+    check = "`bonsai-nb verify .` checks each file against the manifest, and runs it."
+    reports = {README: f"# A small reproduction\n\n{top}{how}\n{check}\n"}
+    if options.dockerfile:
+        reports[DOCKERFILE] = _dockerfile(manifest)
+    if options.github_issue:
+        reports[ISSUE] = f"{top}{how}\n{_listing(files, manifest)}"
+    whole = {
+        **files,
+        **{name: File(text.encode(errors="replace")) for name, text in reports.items()},
+    }
+    manifest = manifest.sealed(whole)
+    return manifest, whole | {MANIFEST: manifest.file()}
+
+
+def _how(manifest: Manifest) -> str:
+    steps = [str(manager) for manager in manifest.install]
+    steps += [". .venv/bin/activate"] * any(
+        manager.name in ("pip", "uv") for manager in manifest.install
+    )
+    for name, paths in manifest.paths.items():
+        steps.append(f"export {name}=" + ":".join(f'"$PWD"/{shlex.quote(path)}' for path in paths))
+    steps.append(_command(manifest))
+    failure = manifest.oracle.failure
+    message = (
+        ": ".join(filter(None, [failure.kind, failure.message]))
+        or f"exit code {manifest.oracle.exit_code}"
+    )
+    places = [f"in the test {failure.test}"] * bool(failure.test) + [
+        f"at {p}:{n}" for p, n in failure.frames[:3]
+    ]
+    made_with = ", ".join(
+        f"{name} {version}".strip() for name, version in manifest.platform.items()
+    )
+    names = f"It reads these variables, which were set: {', '.join(manifest.variables)}.\n\n"
+    text = "\n  ".join([message, *places])
+    return (
+        f"To see the failure:\n\n{_fenced(chr(10).join(steps), 'sh')}\nIt fails with:\n\n{_fenced(text)}\n"
+        f"{names * bool(manifest.variables)}Made on {made_with}, by {manifest.tool}.\n"
+    )
+
+
+def _command(manifest: Manifest) -> str:
+    command = shlex.join(manifest.command)
+    if manifest.directory:
+        command = f"(cd {shlex.quote(manifest.directory)} && {command})"
+    return command + f" < {STDIN}" * (STDIN in manifest.files)
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}\n"
+
+
+def _listing(files: Files, manifest: Manifest) -> str:
+    """The files themselves, while they fit an issue."""
+    locks = {manager.lockfile for manager in manifest.install}
+    shown = {
+        path: file
+        for path, file in sorted(files.items())
+        if path not in locks and b"\0" not in file.data
+    }
+    if sum(len(file.data) for file in shown.values()) > 30_000:
+        return "Attach the archive. It holds:\n\n" + _fenced("\n".join(sorted(files)[:200]))
+    return "\n".join(
+        _fenced(f"==> {path} <==\n{file.data.decode(errors='replace')}")
+        for path, file in shown.items()
+    )
+
+
+def _dockerfile(manifest: Manifest) -> str:
+    """In the JSON form throughout, so that no word of the user's is read as an instruction."""
+    python, node = (manifest.platform.get(name, "") for name in ("Python", "Node"))
+    lines = [
+        f"FROM node:{node.partition('.')[0]}"
+        if node
+        else f"FROM python:{python.rpartition('.')[0] or 3}"
+    ]
+    if python and node:
+        lines.append("RUN apt-get update && apt-get install -y python3-venv python-is-python3")
+    lines += ["WORKDIR /repro", "COPY . ."]
+    tools = {
+        "pnpm": "corepack enable",
+        "yarn": "corepack enable",
+        "bun": "npm install -g bun",
+        "uv": "pip install uv",
+    }
+    for manager in manifest.install:
+        lines += [f"RUN {tools[manager.name]}"] if manager.name in tools else []
+        lines += [f"RUN {json.dumps(step)}" for step in manager.install]
+    lines += ['ENV PATH="/repro/.venv/bin:$PATH"'] * bool(python and manifest.install)
+    for name, paths in manifest.paths.items():
+        lines.append(f"ENV {name}={json.dumps(':'.join(f'/repro/{path}' for path in paths))}")
+    return "\n".join([*lines, f"CMD {json.dumps(['sh', '-c', _command(manifest)])}", ""])
+
+
+# On disk
+
+
+def is_free(folder: Path) -> bool:
+    return not folder.is_symlink() and (
+        not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    )
+
+
+def free_name(wanted: Path) -> Path:
+    others = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
+    return next(filter(is_free, itertools.chain([wanted], others)))
+
+
+def refuse_to_overwrite(options: Options, output: Path) -> None:
+    if not is_free(output):
+        raise InputError(
+            f"{output} is not empty, and nothing is ever overwritten. Choose another --output."
+        )
+    for path in (options.archive, _checksum_of(options.archive)) if options.archive else ():
+        if path.exists() or path.is_relative_to(output):
+            raise InputError(
+                f"The archive must be a new file outside the result, and {path} is not."
+            )
+
+
+def write_folder(files: Files, output: Path) -> Path:
+    """All or nothing. If the place has been taken meanwhile, the next name is used."""
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".bonsai-", dir=output.parent) as scratch:
+            (draft := Path(scratch, "result")).mkdir()
+            for path, file in files.items():
+                if file == FOLDER:
+                    (draft / path).mkdir(parents=True, exist_ok=True)
+                else:
+                    write_file(draft / path, file)
+            if (output := free_name(output)).exists():
+                for entry in list(draft.iterdir()):  # someone's shell may be in it
+                    entry.rename(output / entry.name)
+                return output
+            return draft.rename(output)
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error}") from None
+
+
+def write_archive(files: Files, archive: Path) -> None:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as zipped:
+        for path, file in sorted(files.items()):
+            entry = zipfile.ZipInfo(f"bonsai-repro/{path}{'/' * (file == FOLDER)}")  # dated 1980
+            entry.create_system = 3  # Unix, whose modes these are
+            entry.external_attr = (
+                stat.S_IFDIR | 0o755 if file == FOLDER else _MODES[file.mode]
+            ) << 16
+            zipped.writestr(entry, b"" if file == FOLDER else file.data, zipfile.ZIP_DEFLATED)
+    digest = hashlib.sha256(buffer.getvalue()).hexdigest()
+    try:
+        write_file(archive, File(buffer.getvalue()))
+        write_file(_checksum_of(archive), File(f"{digest}  {archive.name}\n".encode()))
+    except OSError as error:
+        raise InputError(f"The folder was written, but the archive cannot be: {error}") from None
+
+
+def _checksum_of(archive: Path) -> Path:
+    return archive.with_name(archive.name + ".sha256")
