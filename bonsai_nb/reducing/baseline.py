@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 
 from bonsai_nb.core import limits
@@ -128,7 +127,9 @@ class Baseline:
                 SECRET,
             )
         if run.obstacle and run.exit_code:
-            advice = reduce(lambda text, pair: re.sub(*pair, text), _AS_OPTIONS, run.obstacle)
+            advice = run.obstacle
+            for argument, option in _AS_OPTIONS:
+                advice = re.sub(argument, option, advice)
             raise InputError(self.lens.hidden(advice.replace("The check", "The command")))
 
     def _no_failure(self, run: Run) -> str:

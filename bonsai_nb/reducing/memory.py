@@ -126,7 +126,9 @@ class Memory:
         row = "\n" + json.dumps([key, vars(outcome), was_run])
         is_shared = is_lasting and outcome.reason and not key.endswith("+")
         with self._lock:
-            for path in filter(None, [self.folder / "outcomes", is_shared and self._cache]):
+            for path in filter(
+                None, [self.folder / "outcomes", self._cache if is_shared else None]
+            ):
                 with path.open("a") as stream:
                     stream.write(row)
             self._outcomes[key] = outcome

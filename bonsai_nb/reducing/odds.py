@@ -229,10 +229,10 @@ class Marking:
             found[part] = Odds(hazard, sum(map(self._own_size, part.walk(self.gone))), reason)
         for part in self.live:
             is_free = part.reducer in self.facts.reducers and part not in self._fixed
-            if is_free and part not in self._whole and (hazard := self._hazard(part)):
+            if is_free and part not in self._whole and (own := self._hazard(part)):
                 if part.role == "element":
-                    hazard = min(hazard, _LIST_HAZARD / groups[part.role, part.parent])
-                found[part] = Odds(hazard, gains[part], "")
+                    own = min(own, _LIST_HAZARD / groups[part.role, part.parent])
+                found[part] = Odds(own, gains[part], "")
         # In an order that does not depend on hashes, so that the same input gives the same result.
         places = sorted(found, key=lambda part: (part.path, part.start, -part.end, part.role))
         return {

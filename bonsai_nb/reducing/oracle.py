@@ -149,7 +149,7 @@ def _gist(failure: Failure) -> str:
 
 
 def _agrees(known: str, message: str) -> bool:
-    if known == message or known == ANY:
+    if known in (message, ANY):
         return True
     pieces = re.split(rf"{ANY}|\[redacted\]", known)
     return len(pieces) > 1 and bool(

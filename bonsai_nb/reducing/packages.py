@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from bonsai_nb.core.config import Settings, home
@@ -185,10 +185,8 @@ def install(
         sandbox.Sandbox(sandbox.choose(settings), settings.model_copy(update=grants)), job
     )
     environment = dependencies.source / ".venv"
-    if environment.is_dir():
-        result = replace(project, links={".venv": environment})
-    else:
-        result = dependencies.installed()
+    is_python = environment.is_dir()
+    result = Project(links={".venv": environment}) if is_python else dependencies.installed()
     made = {
         path: file
         for path, file in result.extras.items()

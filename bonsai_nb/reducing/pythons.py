@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import metadata
+from itertools import pairwise
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -107,9 +108,7 @@ def requirements(
             for w in f.data.decode(errors="replace").split()
         ),
     ]
-    modules |= {
-        name.partition(".")[0] for flag, name in zip(words, words[1:], strict=False) if flag == "-m"
-    }
+    modules |= {name.partition(".")[0] for flag, name in pairwise(words) if flag == "-m"}
     modules -= {*local, *sys.stdlib_module_names}
     programs = {
         Path(word).name

@@ -84,7 +84,7 @@ class Search:
             else:
                 passed.append((batch, draft))
         if not passed:
-            return None
+            return
         batch, draft = min(passed, key=lambda pair: self.outline.size(pair[1]))
         together = {part: why for parts, _ in passed for part, why in parts.items()}
         if (
@@ -98,7 +98,8 @@ class Search:
             if not outcome.reason and not (is_strict and self._gutted(together, facts, trace)):
                 batch, draft = together, merged
         if self.candidates < budget and not self._retrace(draft):
-            return self._reject(batch, "it then fails only now and then")
+            self._reject(batch, "it then fails only now and then")
+            return
         self.draft = draft
         self.schedule.generation += 1
         self.on_accept(describe(batch))
@@ -108,11 +109,13 @@ class Search:
         draft = self.outline.without(self.draft, batch)
         for path in sorted({part.path for part in batch} & draft.keys()):
             if not self.outline.parses(path, draft[path]):
-                return self._reject(
+                self._reject(
                     {p: why for p, why in batch.items() if p.path == path}, "it does not parse"
                 )
+                return None
         if len(draft) == len(self.draft) and self.outline.size(draft) >= size:
-            return self._reject(batch, "it is no smaller")
+            self._reject(batch, "it is no smaller")
+            return None
         return draft
 
     def _reject(self, batch: Batch, reason: str) -> None:

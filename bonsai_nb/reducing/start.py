@@ -33,7 +33,7 @@ def begin(
     argv = (
         [os.fspath(command)]
         if isinstance(command, str | os.PathLike)
-        else list(map(os.fspath, command))
+        else [str(word) for word in command]
     )
     if len(argv) == 1 and argv[0].endswith(".ipynb"):
         notebook = (place / argv[0]).absolute()

@@ -206,8 +206,9 @@ def establish(task: Task, found: Inventory, plugins: Plugins, job: Job) -> None:
         task.manager = packages.detect(found.files, task.argv, options, plugins.package_managers)
     try:
         if task.notebook:
-            return _establish_notebook(task, found, plugins, job)
-        task.oracle = _baseline(task, found, plugins, job)
+            _establish_notebook(task, found, plugins, job)
+        else:
+            task.oracle = _baseline(task, found, plugins, job)
     finally:
         job.progress("baseline", None)
     is_used = any(name not in found.files for name in task.links) or ".pnp.cjs" in found.files

@@ -203,7 +203,7 @@ def _run(
         _print(result)
     for problem in result.problems:
         click.echo(f"bonsai-nb: {printable(problem)}", err=True)
-    ctx.exit(INTERRUPTED if result.interrupted else 0 if result.verified else 1)
+    raise click.exceptions.Exit(INTERRUPTED if result.interrupted else 0 if result.verified else 1)
 
 
 def _print(result: Reduction) -> None:
@@ -245,7 +245,7 @@ def verify(
             fg="green" if found.verified else "red",
             color=False if no_color else None,
         )
-    ctx.exit(0 if found.verified else 1)
+    raise click.exceptions.Exit(0 if found.verified else 1)
 
 
 @click.command(cls=_Command)

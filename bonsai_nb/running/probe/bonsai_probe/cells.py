@@ -41,7 +41,8 @@ for cell in cells:
     above = line + len(cell) - len(cell.lstrip("\n"))
     line += cell.count("\n")
     try:
-        source = shell.transform_cell(cell.lstrip("\n")) if shell else cell.lstrip("\n")
+        source = cell.lstrip("\n")
+        source = shell.transform_cell(source) if shell else source  # type: ignore[no-untyped-call]
         code = compile("\n" * above + source, path, "exec", 0x2000, dont_inherit=True)
         awaited = eval(code, vars(module))  # a cell may await
         if awaited is not None:
