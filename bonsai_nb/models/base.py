@@ -14,6 +14,7 @@ class Request:
     temperature: float = 0.2
     seed: int = 0
     max_tokens: int | None = None  # room for the expected answer, for models that might ramble
+    step: int = 0  # how many replies the conversation that `prompt` opened has had
 
 
 @dataclass

@@ -8,6 +8,7 @@ from bonsai_nb.models.base import Model
 from bonsai_nb.models.embedded import Embedded
 from bonsai_nb.models.openai import OPENAI, Server
 from bonsai_nb.models.pi import Pi
+from bonsai_nb.models.replay import Replay
 from bonsai_nb.models.weights import BONSAI
 
 SEARCH = "search"
@@ -26,6 +27,8 @@ def choose_model(settings: Settings) -> Model:
         return server(kind, model_id, settings)
     if kind == "pi" and all(model_id.partition(":")):
         return Pi(name, settings)
+    if kind == "replay" and model_id:
+        return Replay(model_id)
     if name in BONSAI or name.endswith(".gguf"):
         return Embedded(name, settings)
     if name == SEARCH:

@@ -13,6 +13,7 @@ from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
 from bonsai_nb.core.events import Noted, Provenance
 from bonsai_nb.core.guard import is_test_file
+from bonsai_nb.core.inputs import read_input
 from bonsai_nb.core.snapshot import Changes, File, Snapshot, fingerprint
 from bonsai_nb.core.tree import Candidate
 from bonsai_nb.core.verdict import is_added, unusable_baseline
@@ -22,7 +23,6 @@ from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
 from bonsai_nb.models.replies import split_reasoning
 from bonsai_nb.running import git
 from bonsai_nb.session.node import Node
-from bonsai_nb.session.source import read_input
 
 if TYPE_CHECKING:
     from bonsai_nb.session.session import Session

@@ -15,6 +15,7 @@ from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import unix_newlines
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Issue
+from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import redact
@@ -29,7 +30,6 @@ from bonsai_nb.session.source import (
     Subject,
     or_own_tests,
     read_check,
-    read_input,
     read_source,
 )
 
@@ -150,13 +150,6 @@ def repo(
     `update` fetches a URL's newest commit. Other keywords go to each of its sessions.
     """
     return Repo(location, update, options)
-
-
-def read_text(path: Path) -> str:
-    try:
-        return read_input(path).decode("utf-8-sig")
-    except ValueError as error:
-        raise InputError(f"Cannot read {path} as UTF-8 text: {error}.") from None
 
 
 def _recorded(options: dict[str, Any], number: int) -> Issue | None:

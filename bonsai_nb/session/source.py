@@ -262,13 +262,3 @@ def or_own_tests(check: Check, subject: Subject | None) -> Check:
     body = (parse_python(text) or ast.Module([], [])).body
     run = (node for s in body if not isinstance(s, Definition) for node in ast.walk(s))
     return replace(check, inline=any(isinstance(node, ast.Assert) for node in run))
-
-
-def read_input(path: Path) -> bytes:
-    """A file that the user hands over: an issue, a test or a patch."""
-    try:
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"{path} is larger than {limits.FILE_BYTES // limits.MB} MB.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

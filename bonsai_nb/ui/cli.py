@@ -14,12 +14,12 @@ import click
 
 from bonsai_nb.core.config import load_settings, remember_trust
 from bonsai_nb.core.errors import BonsaiError, ConsentError, InputError
+from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog
 from bonsai_nb.session import terminal
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.place import clicking
-from bonsai_nb.session.repo import read_text
 from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import doctor as checkup
