@@ -38,7 +38,8 @@ class Capacity:
 
 
 class Model(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def connect(self, job: Job) -> Capacity:
         """Gets ready for requests, starting whatever has to be started."""
