@@ -3,8 +3,10 @@
 import contextlib
 import os
 import shutil
+import stat
 import time
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,8 +16,13 @@ from bonsai_nb.core.errors import ConflictError
 from bonsai_nb.core.snapshot import Changes, fingerprint, inside_path, read_file, write_file
 
 
-def write_changes(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
-    """Turns each `expected` file into the `wanted` one, and returns the paths it wrote."""
+def write_changes(
+    folder: Path, expected: Changes, wanted: Changes, permissions: Mapping[str, int] = {}
+) -> list[str]:
+    """Turns each `expected` file into the `wanted` one, and returns the paths it wrote.
+
+    `permissions` are for files that come back after being deleted.
+    """
     backups = home("data") / "backups" / f"{folder.name}-{fingerprint(str(folder))}"
     try:
         backups.mkdir(parents=True, exist_ok=True)
@@ -25,10 +32,27 @@ def write_changes(folder: Path, expected: Changes, wanted: Changes) -> list[str]
             for path in paths:
                 if file := expected[path]:
                     write_file(backup / path, file)
-            _swap(folder, {path: wanted[path] for path in paths})
+            _swap(folder, {path: wanted[path] for path in paths}, permissions)
     except OSError as error:
         raise ConflictError(f"Nothing was changed: {error}") from None
     return paths
+
+
+def missing_folders(folder: Path, changes: Changes) -> list[str]:
+    above = {parent for path, file in changes.items() if file for parent in Path(path).parents}
+    return sorted(path.as_posix() for path in above if not os.path.lexists(folder / path))
+
+
+def permissions_of(folder: Path, paths: list[str]) -> dict[str, int]:
+    files = (path for path in paths if (folder / path).is_file())
+    return {path: (folder / path).stat().st_mode & 0o777 for path in files}
+
+
+def remove_empty(folder: Path, names: list[str]) -> None:
+    for path in (folder / name for name in sorted(names, reverse=True)):
+        with contextlib.suppress(OSError):  # the user has put something there
+            if path.resolve() == path:
+                path.rmdir()
 
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
@@ -45,7 +69,7 @@ def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[st
     return paths
 
 
-def _swap(folder: Path, changes: Changes) -> None:
+def _swap(folder: Path, changes: Changes, permissions: Mapping[str, int]) -> None:
     """Stages every file first, so that all that is left to fail is a rename, which can go back."""
     tag = f".bonsai-{uuid.uuid4().hex[:8]}"
     staged = {path: (folder / path).with_name(f"{tag}-{i}") for i, path in enumerate(changes)}
@@ -56,6 +80,8 @@ def _swap(folder: Path, changes: Changes) -> None:
             target = folder / path
             if file:
                 write_file(staged[path], file)
+                if path in permissions and file.mode != "link":
+                    staged[path].chmod(permissions[path])
             if os.path.lexists(target):
                 shutil.copy2(target, f"{staged[path]}.old", follow_symlinks=False)
                 if file and file.mode != "link" and not target.is_symlink():
@@ -93,7 +119,10 @@ def _swap(folder: Path, changes: Changes) -> None:
 
 def _keep_ownership(original: Path, replacement: Path) -> None:
     status = original.stat()
-    replacement.chmod(status.st_mode)
+    mode = status.st_mode
+    if (mode ^ replacement.stat().st_mode) & stat.S_IXUSR:  # the change is also a chmod
+        mode = mode & ~0o111 if mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2
+    replacement.chmod(mode)
     if hasattr(os, "chown"):
         with contextlib.suppress(PermissionError):
             os.chown(replacement, status.st_uid, status.st_gid)

@@ -5,11 +5,20 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, PrivateAttr, ValidationError
+from pydantic import (
+    BaseModel,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
+from bonsai_nb.core import limits
 from bonsai_nb.core.errors import InputError, first_problem
 from bonsai_nb.core.snapshot import fingerprint
 
@@ -19,8 +28,25 @@ _VARIABLES = (  # a later row wins
     ("BONSAI_BASE_URL", "base_url"),
     ("BONSAI_API_KEY", "api_key"),
     ("BONSAI_CONFINEMENT", "confinement"),
+    ("TAVILY_API_KEY", "tavily_key"),
 )
-_USER_ONLY = {"base_url", "api_key", "confinement", "memory_mb", "network", "read", "write", "env"}
+_USER_ONLY = {
+    *("base_url", "api_key", "confinement", "memory_mb", "network", "read", "write", "env"),
+    *("docker", "web", "tavily_key", "tavily_url", "tavily_depth", "mcp", "allow"),
+}
+
+
+class McpServer(BaseModel, frozen=True, extra="forbid"):
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default={}, repr=False)
+    url: str = ""
+    headers: dict[str, str] = Field(default={}, repr=False)
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command, as a list, or a url")
+        return self
 
 
 class Settings(BaseModel, frozen=True):
@@ -38,6 +64,17 @@ class Settings(BaseModel, frozen=True):
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     env: tuple[str, ...] = ()
+    # The agent's
+    max_steps: int = Field(default=20, ge=1, le=limits.DEPTH)
+    shell_timeout: PositiveFloat = 120
+    tool_calls: Literal["auto", "native", "schema", "text"] = "auto"
+    docker: str = Field(default="", pattern=r"^(\w[\w./:@-]*)?$")  # an image
+    web: bool = False
+    tavily_key: str = Field(default="", repr=False)
+    tavily_url: str = "https://api.tavily.com"
+    tavily_depth: Literal["basic", "advanced"] = "basic"
+    mcp: dict[str, McpServer] = {}
+    allow: tuple[str, ...] = ()
 
     _origins: dict[str, str] = PrivateAttr(default_factory=dict)
 
@@ -72,7 +109,7 @@ def load_settings(arguments: Mapping[str, object], project: Path | None = None) 
                 close = difflib.get_close_matches(key, Settings.model_fields, 1)
                 advice = f" Did you mean {close[0]}?" if close else ""
                 raise InputError(f"Unknown setting {key!r} ({origin}).{advice}")
-            if key in ("read", "write", "env") and isinstance(value, str | Path):
+            if key in ("read", "write", "env", "allow") and isinstance(value, str | Path):
                 value = [value]
             if value is not None:
                 values[key], origins[key] = value, origin

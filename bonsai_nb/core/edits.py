@@ -8,6 +8,7 @@ import re
 import tokenize
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import AnyStr
 
 from bonsai_nb.core.errors import EditError
@@ -136,12 +137,25 @@ def replace_once(text: str, old: str, new: str) -> str:
             lines[found] = _reindent(lines_of(new), wanted, lines[found])
             return "\n".join(lines)
 
-    fragment = old.strip("\n")
+    hits = places_of(text, old.strip("\n"))
+    _require_one([text.count("\n", 0, hit.start) + 1 for hit in hits])
+    return text[: hits[0].start] + new.strip("\n") + text[hits[0].stop :]
+
+
+def replace_exact(text: str, old: str, new: str) -> str | None:
+    """Replaces `old` letter for letter, or returns None if it is not there in that form."""
+    if not (hits := places_of(text, old) if old.strip() else []):
+        return None
+    _require_one([text.count("\n", 0, hit.start) + 1 for hit in hits])
+    return text[: hits[0].start] + new + text[hits[0].stop :]
+
+
+def places_of(text: str, fragment: str) -> list[range]:
+    """The first ten, overlapping or not. None starts or ends inside a word."""
     before = r"(?<!\w)" if re.match(r"\w", fragment[0]) else ""
     after = r"(?!\w)" if re.match(r"\w", fragment[-1]) else ""
-    hits = list(re.finditer(before + re.escape(fragment) + after, text))
-    _require_one([text.count("\n", 0, hit.start()) + 1 for hit in hits[:10]])
-    return text[: hits[0].start()] + new.strip("\n") + text[hits[0].end() :]
+    hits = islice(re.finditer(f"{before}(?={re.escape(fragment)}{after})", text), 10)
+    return [range(hit.start(), hit.start() + len(fragment)) for hit in hits]
 
 
 def _require_one(line_numbers: list[int]) -> None:
@@ -179,6 +193,9 @@ def unified_diff(before: Snapshot, after: Snapshot, paths: Iterable[str]) -> byt
         if old is None or new is None:
             mode = b"100755" if getattr(old or new, "mode", "") == "executable" else b"100644"
             out.append(b"%b file mode %b\n" % (b"deleted" if old else b"new", mode))
+        elif {old.mode, new.mode} == {"file", "executable"}:
+            modes = (b"100644", b"100755") if old.mode == "file" else (b"100755", b"100644")
+            out.append(b"old mode %b\nnew mode %b\n" % modes)
         tab = b"\t" if b" " in name else b""
         for line in difflib.diff_bytes(
             difflib.unified_diff,

@@ -147,6 +147,8 @@ class Acted(Event, frozen=True):
     test: str = ""
     # What an apply wrote in place of the node's edits to tests, which nobody had accepted.
     instead: dict[InsidePath, Delta | None] = {}
+    folders: list[InsidePath] = []  # that an apply made, and its undo removes if they are empty
+    permissions: dict[InsidePath, Annotated[int, Field(ge=0, le=0o777)]] = {}  # of what it deleted
 
 
 class Undone(Event, frozen=True):
@@ -160,5 +162,87 @@ class Noted(Event, frozen=True):
     nodes: list[str] = []  # what a finished search returned
 
 
-AnyEvent = Shared | Planted | Kept | Grown | Opened | Ran | Acted | Undone | Noted
+class Tasked(Event, frozen=True):
+    """The start of a run of the agent."""
+
+    kind: Literal["tasked"] = "tasked"
+    node: str
+    task: str
+    model: str
+    system: str
+    prompt: str  # the task as it was sent, with what was said about the project
+    follows: str = ""  # an earlier run, whose conversation this one goes on with
+    steps: int = 0  # how many steps of that run it keeps
+    interactive: bool = False
+    chat: bool = False  # plain words are an answer, rather than a malformed call
+    attempt: int = 0
+
+
+class Called(Event, frozen=True):
+    """A tool call, recorded before anything is done about it."""
+
+    kind: Literal["called"] = "called"
+    run: str
+    title: str  # one line, with secrets redacted
+    name: str = ""
+    arguments: str = "{}"
+    native: str = ""  # the server's id for the call, unless it was written in the text
+    text: str = ""
+    reasoning: str = ""
+    problem: str = ""  # why it is malformed
+    is_further: bool = False  # it came in the same reply as the call before
+    compacted: int = 0  # how many entries of the conversation its prompt had as one line each
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    tokens: int = 0
+    milliseconds: int = 0
+    warning: str = ""
+
+
+class Decided(Event, frozen=True):
+    """The user's answer to a call that waited, or a standing approval being used."""
+
+    kind: Literal["decided"] = "decided"
+    call: str
+    approved: bool
+    reason: str = ""
+
+
+class Observed(Event, frozen=True):
+    """What a call gave, as the model was told it."""
+
+    kind: Literal["observed"] = "observed"
+    call: str
+    text: str
+    failed: bool = False
+    node: str = ""  # that it grew
+
+
+RunState = Literal[
+    "done",
+    "answered",
+    "gave up",
+    "check failed",
+    "repeating",
+    "malformed",
+    "step limit",
+    "context full",
+    "no reply",
+    "waiting",
+    "interrupted",
+    "running",
+]
+
+
+class Stopped(Event, frozen=True):
+    """Why a run is not going on. Later events of the run lift it."""
+
+    kind: Literal["stopped"] = "stopped"
+    run: str
+    state: RunState
+    text: str
+
+
+RunEvent = Tasked | Called | Decided | Observed | Stopped
+AnyEvent = Shared | Planted | Kept | Grown | Opened | Ran | Acted | Undone | Noted | RunEvent
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 import psutil
 
@@ -36,6 +36,7 @@ class Child:
         env: Mapping[str, str] | None = None,
         on_line: Callable[[bytes], None] | None = None,
         kept_bytes: tuple[int, int] = (HEAD_BYTES, TAIL_BYTES),
+        errors: IO[bytes] | None = None,  # takes standard error instead
     ):
         self._head_bytes, self._tail_bytes = kept_bytes
         self._process = _starter.submit(
@@ -46,7 +47,7 @@ class Child:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stderr=errors or subprocess.STDOUT,
                 start_new_session=True,
             )
         ).result()
@@ -68,7 +69,7 @@ class Child:
     def exit_code(self) -> int | None:
         return self._process.poll()
 
-    def send(self, data: bytes, close: bool = False) -> None:
+    def send(self, data: bytes, close: bool = False) -> threading.Thread:
         """Writes to standard input, without waiting for the child to read it."""
 
         def write() -> None:
@@ -80,7 +81,8 @@ class Child:
                 if close:
                     self._process.stdin.close()
 
-        threading.Thread(target=write, daemon=True).start()
+        (writer := threading.Thread(target=write, daemon=True)).start()
+        return writer
 
     def wait(
         self,

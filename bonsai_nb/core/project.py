@@ -16,13 +16,15 @@ from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import File, Snapshot, fingerprint, read_file
 
 _MARKERS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", ".git")
-_IGNORE_FILES = (".gitignore", ".bonsaiignore")
+IGNORE_FILES = (".gitignore", ".n0xignore", ".bonsaiignore")
 _LEFTOVERS = {
     *(".git", ".hg", ".bonsai", ".ipynb_checkpoints", "__pycache__", ".DS_Store", ".coverage"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
 }
 _BUILD_OUTPUT = {"build", "dist", "target", "out", ".next"}  # stale for every candidate
 _EXTRA_FILES, _EXTRA_BYTES = 300, 20 * limits.MB
+
+Rules = list[tuple[str, GitIgnoreSpec]]  # each with its folder's prefix, outermost first
 
 
 @dataclass
@@ -36,6 +38,16 @@ class Project:
     links: dict[str, Path] = field(default_factory=dict)  # read-only: dependencies and large data
     withheld: list[Path] = field(default_factory=list)  # credentials
     origin: str = ""  # the URL, if the folder is our clone of a repository
+    rules: Rules = field(default_factory=list)
+
+    def ignores(self, name: str) -> bool:
+        """Whether a path, which need not exist, is one that no snapshot would take in."""
+        parts = name.removesuffix("/").split("/")
+        folders = ["/".join(parts[:depth]) + "/" for depth in range(1, len(parts))]
+        return not _LEFTOVERS.isdisjoint(parts) or any(
+            _is_ignored(path, [r for r in self.rules if path.startswith(r[0]) and path != r[0]])
+            for path in [*folders, name]
+        )
 
     def surroundings(self) -> str:
         """Changes when something that runs can see, other than the snapshot, does."""
@@ -65,16 +77,18 @@ def read_project(folder: Path, notebook: Path | None = None, main: str | None = 
     project = Project(folder, whole=True)
     wanted: list[str] = []
     size = 0
-    pending: list[tuple[str, list[tuple[str, GitIgnoreSpec]]]] = [("", [])]
+    pending: list[tuple[str, Rules]] = [("", [])]
     while pending:
         prefix, rules = pending.pop()
-        rules = [*rules, (prefix, _ignore_rules(folder / prefix))]
+        own = _ignore_rules(folder, prefix)
+        rules = [*rules, *own]
+        project.rules += own
         for path in _entries(folder / prefix, project):
             name = prefix + path.name
             is_folder = path.is_dir() and not path.is_symlink()
             if path == notebook:
                 continue
-            if _is_dependencies(path) or (not is_folder and _size(path) > limits.FILE_BYTES):
+            if is_dependencies(path) or (not is_folder and _size(path) > limits.FILE_BYTES):
                 project.links[name] = path
             elif _is_ignored(name + "/" * is_folder, rules) and not _leads_to(name, main):
                 if path.name not in _BUILD_OUTPUT:
@@ -95,7 +109,7 @@ def read_project(folder: Path, notebook: Path | None = None, main: str | None = 
 
 def read_surroundings(folder: Path, files: dict[str, File], mentions: str) -> Project:
     """For one file or a pasted cell: the rest of its folder is there to import and to read."""
-    project = Project(folder, files=files)
+    project = Project(folder, files=files, rules=_ignore_rules(folder, ""))
     entries = [
         path
         for path in _entries(folder, project)
@@ -133,7 +147,7 @@ def _bring_along(project: Project, name: str) -> None:
     sizes = list(map(_size, found))
     fits = len(found) <= room and used + sum(sizes) <= _EXTRA_BYTES
     top = project.folder / name
-    if not found or not fits or max(sizes) > limits.FILE_BYTES or _is_dependencies(top):
+    if not found or not fits or max(sizes) > limits.FILE_BYTES or is_dependencies(top):
         _link(project, name)
         return
     for path in found:
@@ -145,7 +159,7 @@ def _link(project: Project, name: str) -> None:
     """Makes an entry readable, but for the credentials that a short look into it finds."""
     assert project.folder
     path = project.links[name] = project.folder / name
-    if path.is_dir() and not _is_dependencies(path):
+    if path.is_dir() and not is_dependencies(path):
         nearest = islice(chain(path.glob("*"), path.glob("*/*")), 500)
         project.withheld += [found for found in nearest if is_credential(found)]
 
@@ -155,7 +169,7 @@ def _files_under(path: Path, project: Project) -> Iterator[Path]:
         return  # a relative link would dangle in the copy; a link to the link does not
     if path.is_file():
         yield path
-    elif not _is_dependencies(path):
+    elif not is_dependencies(path):
         for child in _entries(path, project):
             yield from [child] if child.is_symlink() else _files_under(child, project)
 
@@ -164,7 +178,7 @@ def _size(path: Path) -> int:
     return path.lstat().st_size
 
 
-def _is_dependencies(path: Path) -> bool:
+def is_dependencies(path: Path) -> bool:
     signs = (path / "pyvenv.cfg", path / "conda-meta")
     return path.is_dir() and (path.name == "node_modules" or any(map(os.path.exists, signs)))
 
@@ -173,16 +187,17 @@ def _leads_to(name: str, main: str | None) -> bool:
     return main is not None and (main + "/").startswith(name + "/")
 
 
-def _ignore_rules(folder: Path) -> GitIgnoreSpec:
-    files = [folder / name for name in _IGNORE_FILES if (folder / name).is_file()]
+def _ignore_rules(top: Path, prefix: str) -> Rules:
+    folder = top / prefix
+    files = [folder / name for name in IGNORE_FILES if (folder / name).is_file()]
     lines = [line for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()]
     try:
-        return GitIgnoreSpec.from_lines(lines)
+        return [(prefix, GitIgnoreSpec.from_lines(lines))] if lines else []
     except ValueError as error:
         raise InputError(f"Cannot read {' or '.join(map(str, files))}: {error}") from None
 
 
-def _is_ignored(name: str, rules: list[tuple[str, GitIgnoreSpec]]) -> bool:
+def _is_ignored(name: str, rules: Rules) -> bool:
     for prefix, spec in reversed(rules):  # the deepest file that has an opinion wins
         ignored = spec.check_file(name.removeprefix(prefix)).include
         if ignored is not None:

@@ -10,6 +10,7 @@ OUR_KEYS = (
     "BONSAI_API_KEY",
     "OPENAI_API_KEY",
     "LLAMA_API_KEY",
+    "TAVILY_API_KEY",
     "HF_TOKEN",
     "GITHUB_TOKEN",
     "GH_TOKEN",

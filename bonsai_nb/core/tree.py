@@ -13,18 +13,25 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import (
     Acted,
     AnyEvent,
+    Called,
+    Decided,
     Delta,
     Grown,
     Kept,
+    Observed,
     Opened,
     Planted,
     Provenance,
     Ran,
+    RunEvent,
     Shared,
+    Stopped,
+    Tasked,
     Undone,
 )
 from bonsai_nb.core.record import Journal, damaged, merge
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
+from bonsai_nb.core.transcript import Transcript, Turn
 
 E = TypeVar("E", bound=AnyEvent)
 
@@ -83,6 +90,9 @@ class Tree:
         self.undone: list[Acted] = []
         self.action_count = 0  # changes whenever `actions` does
         self.complete: set[str] = set()  # roots of which every file is at hand
+        self.runs: dict[str, Transcript] = {}  # of the agent, oldest first
+        self.run_of: dict[Branch, Transcript] = {}  # the run that grew a node
+        self._calls: dict[str, tuple[Transcript, Turn]] = {}
         self._bases: dict[str, Snapshot] = {}
         self._kept: set[tuple[str, str]] = set()
         self._shared: dict[str, list[str]] = {}
@@ -272,6 +282,30 @@ class Tree:
                 if action := self.actions.pop(event.action, None):
                     self.undone.append(action)
                     self.action_count += 1
+            case Tasked() | Called() | Decided() | Observed() | Stopped():
+                self._replay_run(event)
+
+    def _replay_run(self, event: RunEvent) -> None:
+        match event:
+            case Tasked():
+                earlier = self.runs[event.follows] if event.follows else None
+                start = self.branches[event.node]
+                self.runs[event.id] = Transcript(len(self.runs) + 1, event, start, earlier)
+            case Called():
+                run, turn = self._calls[event.id] = self.runs[event.run], Turn(event)
+                run.turns.append(turn)
+                run.stopped = None
+            case Decided():
+                run, turn = self._calls[event.call]
+                run.stopped, turn.decided = None, event
+            case Observed():
+                run, turn = self._calls[event.call]
+                run.stopped, turn.observed = None, event
+                if event.node:
+                    turn.grown = self.branches[event.node]
+                    self.run_of[turn.grown] = run
+            case Stopped():
+                self.runs[event.run].stopped = event
 
     def _replay_root(self, event: Planted) -> None:
         files = {path: delta.applied_to(None) for path, delta in event.files.items()}

@@ -1,10 +1,41 @@
 """What every model offers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
+from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
+
+# How a model is to call tools. "either" offers native calls and takes JSON in the text as well.
+Calling = Literal["native", "schema", "text", "either"]
+
+
+class ContextFull(ModelError):
+    """The server refused a prompt for its length."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A tool as a model sees it. `parameters` is a JSON schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass
+class Call:
+    name: str = ""
+    arguments: str = ""  # JSON, if the model wrote it well
+    id: str = ""  # of a native call
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    call: Call | None = None  # the native call that it makes, or answers
 
 
 @dataclass(frozen=True)
@@ -15,6 +46,20 @@ class Request:
     seed: int = 0
     max_tokens: int | None = None  # room for the expected answer, for models that might ramble
     step: int = 0  # how many replies the conversation that `prompt` opened has had
+    later: tuple[Message, ...] = ()  # that conversation, after `prompt`
+    tools: tuple[Signature, ...] = ()
+    calling: Calling = "text"
+
+    @property
+    def as_one_text(self) -> str:
+        """For a model that takes a single prompt."""
+        rest = (
+            f"[{message.role}]\n{message.text}"
+            + (f"\n{call.name}({call.arguments})" if call and message.role == "assistant" else "")
+            for message in self.later
+            for call in [message.call]
+        )
+        return "\n\n".join([self.prompt, *rest])
 
 
 @dataclass
@@ -26,6 +71,12 @@ class Reply:
     tokens: int = 0
     cut_off: bool = False  # it ran into a length limit
     warning: str = ""
+    calls: list[Call] = field(default_factory=list)  # native ones
+
+    @property
+    def characters(self) -> int:
+        written = (len(call.name) + len(call.arguments) for call in self.calls)
+        return len(self.text) + len(self.reasoning) + sum(written)
 
 
 OnText = Callable[[Reply], None]  # called with the reply so far
@@ -35,6 +86,7 @@ OnText = Callable[[Reply], None]  # called with the reply so far
 class Capacity:
     context: int | None = None  # in tokens, where it is known
     parallel: int = 4
+    calling: Calling = "text"
 
 
 class Model(Protocol):

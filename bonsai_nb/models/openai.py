@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +15,30 @@ from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.secrets import redact
-from bonsai_nb.models.base import Capacity, OnText, Reply, Request
+from bonsai_nb.models.base import (
+    Call,
+    Calling,
+    Capacity,
+    ContextFull,
+    Message,
+    OnText,
+    Reply,
+    Request,
+)
+from bonsai_nb.models.calls import call_schema, native_tool
 from bonsai_nb.models.http import with_client
 
 OPENAI = "https://api.openai.com/v1"
 _ATTEMPTS = 3
 _LONGEST_WAIT = 60
+_CALLS = 16  # in one reply
+# Parameters that can be done without, and how a server that refuses one refers to it.
+_OPTIONAL = {
+    **{name: name for name in ("temperature", "max_tokens", "seed", "stream_options")},
+    "tools": r"(?i)\btool",
+    "response_format": r"(?i)response_format|schema|grammar",
+}
+_TOO_LONG = re.compile(r"(?i)context[_ ](size|length|window)|maximum context|prompt is too long")
 
 
 class _Transient(Exception):
@@ -54,12 +73,17 @@ class Server:
 
     def connect(self, job: Job) -> Capacity:
         """llama.cpp tells its context size. It is also faster in turn, reusing the prompt."""
-        with contextlib.suppress(ModelError, LookupError, TypeError, ValueError):
+        with contextlib.suppress(ModelError, LookupError, TypeError, ValueError, AttributeError):
             if self.url != OPENAI:
                 properties = self._get(self.url.removesuffix("/v1") + "/props", job)
                 context = int(properties["default_generation_settings"]["n_ctx"])
-                return Capacity(self.settings.context or context or None, parallel=1)
-        return Capacity(self.settings.context)
+                # It ignores `tools` in silence if the model's template has no place for them.
+                has_tools = (properties.get("chat_template_caps") or {}).get("supports_tools")
+                calling: Calling = (
+                    "either" if has_tools is None else "native" if has_tools else "schema"
+                )
+                return Capacity(self.settings.context or context or None, 1, calling)
+        return Capacity(self.settings.context, calling="native" if self.url == OPENAI else "either")
 
     def list_models(self, job: Job) -> list[str]:
         listing = self._get(f"{self.url}/models", job)
@@ -94,7 +118,7 @@ class Server:
                     await asyncio.sleep(wait)
 
         reply = with_client(self.url, persist, job, self.settings.model_timeout)
-        characters = len(request.system) + len(request.prompt)
+        characters = len(request.system) + len(request.as_one_text)
         # Code takes a token for every three or four characters, and never as few as one in eight.
         if characters > 4000 and 0 < reply.prompt_tokens * 8 < characters:
             reply.warning = (
@@ -111,6 +135,7 @@ class Server:
             "messages": [
                 {"role": "system", "content": request.system},
                 {"role": "user", "content": request.prompt},
+                *map(_message, request.later),
             ],
             "stream": True,
             "stream_options": {"include_usage": True},
@@ -119,8 +144,18 @@ class Server:
             # Reasoning models think out of the same budget, so there is none by default.
             "max_completion_tokens" if is_new_style else "max_tokens": self.settings.max_tokens,
             **self.options,
+            **self._calling(request),
         }
         return {k: v for k, v in body.items() if v is not None and k not in self._refused}
+
+    def _calling(self, request: Request) -> dict[str, Any]:
+        """Native calls, else a schema for the reply, else nothing but the prompt's own words."""
+        if not request.tools or request.calling == "text":
+            return {}
+        if request.calling != "schema" and "tools" not in self._refused:
+            return {"tools": list(map(native_tool, request.tools))}
+        schema = {"name": "call", "schema": call_schema(request.tools)}
+        return {"response_format": {"type": "json_schema", "json_schema": schema}}
 
     async def _stream(self, client: httpx.AsyncClient, request: Request, on_text: OnText) -> Reply:
         body, reply, finished = self._body(request), Reply(), False
@@ -142,10 +177,12 @@ class Server:
             raise self._error("did not answer with a chat completion") from None
         if not finished:
             raise _Transient("ended its reply early")
-        reply.text, reply.reasoning = (
-            text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            for text in (reply.text, reply.reasoning)  # an emoji may be split between chunks
-        )
+        reply.text, reply.reasoning = _mended(reply.text), _mended(reply.reasoning)
+        reply.calls = [
+            Call(_mended(call.name), _mended(call.arguments), _mended(call.id))
+            for call in reply.calls
+            if call.name
+        ]
         return reply
 
     def _absorb(self, chunk: dict[str, Any], reply: Reply) -> bool:
@@ -161,7 +198,11 @@ class Server:
             delta = choice.get("delta") or choice.get("message") or {}
             reply.text += delta.get("content") or ""
             reply.reasoning += delta.get("reasoning_content") or delta.get("reasoning") or ""
-            if len(reply.text) + len(reply.reasoning) > limits.REPLY_CHARACTERS:
+            for piece in delta.get("tool_calls") or ():
+                _absorb_call(piece, reply.calls)
+            if len(reply.calls) > _CALLS:
+                raise self._error(f"made more than {_CALLS} tool calls in one reply")
+            if reply.characters > limits.REPLY_CHARACTERS:
                 raise self._error(f"sent more than {limits.REPLY_CHARACTERS:,} characters")
             reply.cut_off |= choice.get("finish_reason") == "length"
             return bool(choice.get("finish_reason") or "message" in choice)
@@ -169,9 +210,10 @@ class Server:
 
     def _retry_or_refusal(self, response: httpx.Response, body: dict[str, Any]) -> Exception:
         status, complaint = response.status_code, _complaint(_json(response))
-        if status in (400, 422) and "context" not in complaint:
-            for name in ("temperature", "max_tokens", "seed", "stream_options"):
-                if name in body and name in response.text:
+        # llama-server without --jinja refuses tools with a 500.
+        if (status in (400, 422) and "context" not in complaint) or "--jinja" in complaint:
+            for name, mention in _OPTIONAL.items():
+                if name in body and re.search(mention, response.text):
                     self._refused.add(name)
                     return _Transient(f"refused {name}", wait=0)
         if status in (408, 409, 429) or status >= 500:
@@ -190,7 +232,10 @@ class Server:
             advice = (
                 f" Check the address, and the model's name from {self.settings.origin('model')}."
             )
-        return self._error(f"answered {status}: {complaint.rstrip('.')}", advice)
+        error = self._error(f"answered {status}: {complaint.rstrip('.')}", advice)
+        return (
+            ContextFull(str(error)) if status < 500 and _TOO_LONG.search(response.text) else error
+        )
 
     def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.key}"} if self.key else {}
@@ -198,6 +243,33 @@ class Server:
     def _error(self, problem: str, advice: str = "") -> ModelError:
         message = f"The model server at {self.url} (from {self.origin}) {problem}.{advice}"
         return ModelError(redact(message, [self.key]))
+
+
+def _message(message: Message) -> dict[str, Any]:
+    plain, call = {"role": message.role, "content": message.text}, message.call
+    if call is None:
+        return plain
+    if message.role == "tool":
+        return plain | {"tool_call_id": call.id}
+    function = {"name": call.name, "arguments": call.arguments}
+    return plain | {"tool_calls": [{"id": call.id, "type": "function", "function": function}]}
+
+
+def _absorb_call(piece: dict[str, Any], calls: list[Call]) -> None:
+    """A call arrives in pieces that share an index, or whole; some servers give every call index 0."""
+    function, index = piece.get("function") or {}, piece.get("index")
+    name, arguments = function.get("name") or "", function.get("arguments") or ""
+    known = calls[index] if isinstance(index, int) and 0 <= index < len(calls) else None
+    call = known or (calls[-1] if calls and not name else None)
+    if call is None or (name and call.name and (piece.get("id") or "") not in ("", call.id)):
+        calls.append(call := Call(id=str(piece.get("id") or "")))
+    call.name = str(name) or call.name
+    call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _mended(text: str) -> str:
+    """An emoji may be split between chunks."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 async def _events(response: httpx.Response) -> AsyncIterator[bytes]:

@@ -61,7 +61,7 @@ class Pi:
             options = ["--mode", "json", "--provider", provider, "--model", model_id]
             options += ["--system-prompt", str(system), "--append-system-prompt", ""]
             with _start(options, Path(folder), listen) as child:
-                child.send(request.prompt.encode(), close=True)
+                child.send(request.as_one_text.encode(), close=True)
                 ending = child.wait(
                     self.settings.model_timeout,
                     job,

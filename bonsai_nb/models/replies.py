@@ -119,7 +119,7 @@ def to_changes(
         return texts.get(path) or (text_of(path, snapshot[path]) if path in snapshot else "")
 
     lines = answer.split("\n")
-    edits = list(_search_and_replace(lines)) or list(_hunks(lines))
+    edits = list(_search_and_replace(lines)) or list(hunks(lines))
     for number, (label, old, new) in enumerate(edits, 1):
         path = _path_in(label, snapshot, shown) or _only(
             shown if len(shown) == 1 else [p for p in shown if old.strip() in current(p)]
@@ -163,7 +163,7 @@ def _search_and_replace(lines: list[str]) -> Iterator[tuple[str, str, str]]:
         position = end + 1
 
 
-def _hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
+def hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
     """A unified diff, found by its context, since models get the line numbers wrong."""
     label = ""
     for position, line in enumerate(lines):
