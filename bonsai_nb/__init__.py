@@ -14,6 +14,7 @@ from bonsai_nb.core.errors import (
 from bonsai_nb.session.loading import load
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.repo import Repo, repo
+from bonsai_nb.session.runs import Run, Step
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import notebook as _notebook
 from bonsai_nb.ui.notebook import load_ipython_extension
@@ -31,7 +32,9 @@ __all__ = [
     "Node",
     "RecordError",
     "Repo",
+    "Run",
     "Session",
+    "Step",
     "download",
     "load",
     "load_ipython_extension",

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -185,6 +185,13 @@ def is_dependencies(path: Path) -> bool:
 
 def _leads_to(name: str, main: str | None) -> bool:
     return main is not None and (main + "/").startswith(name + "/")
+
+
+def rules_above(folder: Path, paths: Iterable[str]) -> Rules:
+    """The rules that bear on these paths."""
+    above = {parent for path in paths for parent in Path(path).parents}
+    prefixes = sorted(f"{parent.as_posix()}/".removeprefix("./") for parent in above)
+    return [rule for prefix in prefixes for rule in _ignore_rules(folder, prefix)]
 
 
 def _ignore_rules(top: Path, prefix: str) -> Rules:

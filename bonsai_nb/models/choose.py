@@ -36,6 +36,11 @@ def choose_model(settings: Settings) -> Model:
     raise InputError(f"Unknown model {name!r} (from {settings.origin('model')}). {HOW_TO_CHOOSE}")
 
 
+def usual_context(settings: Settings) -> int:
+    """For a server that does not tell. Ollama's default is small, and it drops the excess in silence."""
+    return 4096 if settings.model.startswith("ollama:") else 16_384
+
+
 def server(kind: str, model_id: str, settings: Settings) -> Server:
     url = settings.base_url or (OLLAMA if kind == "ollama" else OPENAI)
     origin = (

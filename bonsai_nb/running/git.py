@@ -1,15 +1,15 @@
-"""The little that we ask of git. None of it commits, pushes, or changes a user's folder."""
+"""The little that we ask of git. Only `commit_staged` changes a user's repository; nothing pushes."""
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from filelock import FileLock
 
-from bonsai_nb.core import process
+from bonsai_nb.core import limits, process
 from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import EditError, InputError
 from bonsai_nb.core.job import Job
@@ -36,7 +36,11 @@ def public(url: str) -> str:
 
 
 def _git(
-    *words: object, cwd: Path | None = None, job: Job | None = None, stdin: bytes = b""
+    *words: object,
+    cwd: Path | None = None,
+    job: Job | None = None,
+    stdin: bytes = b"",
+    on_line: Callable[[bytes], None] | None = None,
 ) -> process.Completed:
     if not shutil.which("git"):
         raise InputError("This needs git, which was not found.")
@@ -45,7 +49,13 @@ def _git(
     env |= {"GIT_CEILING_DIRECTORIES": tempfile.gettempdir()}
     settings = ("-c", "core.autocrlf=false", "-c", "core.fsmonitor=false")
     return process.run(
-        ["git", *settings, *map(str, words)], 1800, job, cwd=cwd, env=env, stdin=stdin
+        ["git", *settings, *map(str, words)],
+        1800,
+        job,
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        on_line=on_line,
     )
 
 
@@ -88,6 +98,57 @@ def _answer(folder: Path, *words: str) -> str:
         return ""
     done = _git(*words, cwd=folder)
     return done.output.strip() if done.exit_code == 0 else ""
+
+
+def top(path: Path) -> Path:
+    done = _git("rev-parse", "--show-toplevel", cwd=path if path.is_dir() else path.parent)
+    if done.exit_code != 0:
+        raise InputError(f"{path} is not in a git repository.")
+    return Path(done.output.removesuffix("\n")).resolve()
+
+
+def staged_state(folder: Path) -> str:
+    """Changes when the branch, its commit or anything staged does."""
+    done = _git("write-tree", cwd=folder)
+    if done.exit_code != 0:
+        raise InputError(f"Git cannot commit here: {done.output.strip()[-300:]}")
+    return fingerprint(done.output, commit(folder), _answer(folder, "symbolic-ref", "-q", "HEAD"))
+
+
+def staged_diffs(folder: Path) -> dict[str, str]:
+    """By path. A rename counts as two files, so that each is under its own ignore rules."""
+    plain = ("--cached", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv")
+    diffs: list[bytearray] = []
+
+    def collect(line: bytes) -> None:
+        if line.startswith(b"diff --git ") and not (diffs and diffs[-1].startswith(line + b"\n")):
+            diffs.append(bytearray())  # a file that became a link has its header twice
+        if diffs and len(diffs[-1]) < limits.INSTRUCTIONS_BYTES:
+            diffs[-1] += line + b"\n"
+
+    names: list[bytes] = []
+    _git(
+        "-c",
+        "core.quotePath=false",
+        "diff",
+        *plain,
+        "--name-only",
+        cwd=folder,
+        on_line=names.append,
+    )
+    _git("diff", *plain, "--submodule=short", cwd=folder, on_line=collect)
+    if len(names) != len(diffs):
+        raise InputError("Git's list of staged files does not match its diff. Try again.")
+    pairs = zip(names, diffs, strict=True)
+    return {name.decode(errors="replace"): diff.decode(errors="replace") for name, diff in pairs}
+
+
+def commit_staged(folder: Path, message: str) -> str:
+    """As the user, with their hooks."""
+    done = _git("commit", "--quiet", "--file=-", cwd=folder, stdin=message.encode())
+    if done.exit_code != 0:
+        raise InputError(f"Nothing was committed. Git said: {redact(done.output).strip()[-600:]}")
+    return commit(folder)
 
 
 def empty_submodules(folder: Path) -> list[str]:

@@ -132,6 +132,11 @@ class Runner:
                     self.sandbox, interpreter, dependencies.folder, dependencies.variables
                 )
 
+    def launcher(self, job: Job) -> tuple[Launcher, Project]:
+        """For commands other than the check: how to start them, and the project as installed."""
+        self.prepare(job)
+        return self._launcher, self._installed
+
     def run(
         self, snapshot: Files, job: Job, seconds: float | None = None, suite: Result | None = None
     ) -> Result:
@@ -191,7 +196,7 @@ class Runner:
                 return bool(watch and watch(report.read_new()))
 
             def scrub(text: str) -> str:
-                return self._scrub(text, workspace)
+                return self.scrub(text, workspace)
 
             started = time.monotonic()
             built = (
@@ -276,7 +281,7 @@ class Runner:
             ending = child.wait(max(self.seconds, COMMAND_SECONDS), job, self._memory, ready.exists)
             if not ready.exists():
                 child.end()
-                output = self._scrub(child.take_output(), workspace)
+                output = self.scrub(child.take_output(), workspace)
                 problem = "failed" if ending == "finished" else ending
                 why = obstacle(output, self.sandbox, workspace)
                 raise CheckError(why or f"The earlier cells {problem} when run again:\n{output}")
@@ -294,7 +299,7 @@ class Runner:
             if (file := read_file(path.resolve()))
         }
 
-    def _scrub(self, text: str, workspace: Workspace) -> str:
+    def scrub(self, text: str, workspace: Workspace) -> str:
         """Paths become relative, so that two runs of one snapshot read the same."""
         for folder in (workspace.inside, workspace.copy):
             text = text.replace(f"file://{folder}/", "").replace(f"{folder}{os.sep}", "")

@@ -1,11 +1,11 @@
 """Trim, apply, accept and waive; their undo and redo; and not doing them twice under Run All."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from bonsai_nb.core.apply import write_changes
+from bonsai_nb.core.apply import missing_folders, permissions_of, remove_empty, write_changes
 from bonsai_nb.core.errors import ConflictError, InputError
 from bonsai_nb.core.events import Acted, Delta, Undone
 from bonsai_nb.core.snapshot import Snapshot, fingerprint, read_file
@@ -15,11 +15,18 @@ Verb = Literal["trim", "apply", "accept", "waive"]
 _REPLAYED = "was done in an earlier run, so it is not repeated. Call it again to do it again."
 
 
+def same_place(root: Branch, roots: list[Branch]) -> bool:
+    places = [(b.planted.source, b.planted.folder, b.planted.main) for b in (root, *roots)]
+    return places[0] in places[1:]
+
+
 class History:
     """Each method returns a sentence that says what it did."""
 
     def __init__(self, tree: Tree, folder_of: Callable[[Branch], Path | None]):
         self.tree, self._folder_of = tree, folder_of
+        # Work on other files gives a session a new root, and must not cost it its undo.
+        self.looks_back = False
         self._calls: Counter[str] = Counter()
         self._last_call = ""
 
@@ -64,29 +71,34 @@ class History:
                 raise InputError("There is nothing to undo.")
             if action.verb == "apply":
                 branch = self.tree.as_applied(action)
-                self._write(branch, self.applied(branch, before=action))
+                self._write(branch, self.applied(branch, before=action), action.permissions)
+                remove_empty(self._folder(branch), action.folders)
             self.tree.add(Undone(action=action.id, key=key))
         return f"Undid {self.describe(action)}."
 
-    def redo(self, roots: list[Branch], clicked: bool) -> str:
+    def redo(self, roots: list[Branch], clicked: bool, action: Acted | None = None) -> str:
         key = self._key(clicked, "redo", self._last_call)
         if key in self.tree.by_key:
             return f"This redo {_REPLAYED}"
-        if not (action := self.redoable(roots)):
+        if not (action := action or self.redoable(roots)):
             raise InputError("There is nothing to redo.")
         return self._perform(action.model_copy(update={"key": key}))
 
     def undoable(self, roots: list[Branch]) -> Acted | None:
-        return self._latest(list(self.tree.actions.values()), roots)
+        return self._latest(list(self.tree.actions.values()), roots, self.looks_back)
 
     def redoable(self, roots: list[Branch]) -> Acted | None:
-        return self._latest(self.tree.undone, roots)
+        return self._latest(self.tree.undone, roots, self.looks_back)
 
-    def _latest(self, actions: list[Acted], roots: list[Branch]) -> Acted | None:
-        tree = self.tree
-        return next(
-            (a for a in reversed(actions) if tree.root(tree.branches[a.node]) in roots), None
-        )
+    def _latest(
+        self, actions: list[Acted], roots: list[Branch], looks_back: bool = False
+    ) -> Acted | None:
+        def counts(action: Acted) -> bool:
+            root = self.tree.root(self.tree.branches[action.node])
+            is_earlier = looks_back and action.verb == "apply" and same_place(root, roots)
+            return root in roots or is_earlier
+
+        return next(filter(counts, reversed(actions)), None)
 
     def applied(self, branch: Branch, before: Acted | None = None) -> Branch:
         """The node of this tree that the project should now match."""
@@ -99,12 +111,19 @@ class History:
         with self.tree.writing():
             if event.verb == "apply":
                 self._forget_reverted(branch)
-                written = self._write(self.applied(branch), branch)
+                now, folder = self.applied(branch), self._folder(branch)
+                after = self.tree.snapshot(branch)
+                gone = [path for path in {*now.changes, *branch.changes} if path not in after]
+                for_undo = {
+                    "folders": missing_folders(folder, branch.changes),
+                    "permissions": permissions_of(folder, sorted(gone)),
+                }
+                written = self._write(now, branch)
+                event = event.model_copy(update=for_undo)
                 detail = f": wrote {', '.join(written)}" if written else ": nothing to write"
                 detail += f", but not its changes to {', '.join(event.instead)}" * bool(
                     event.instead
                 )
-                now = self.applied(branch)
                 is_repeat = (now.uid, now.digest) == (branch.uid, branch.digest)
             else:
                 is_repeat = any(same_action(event, other) for other in self.tree.actions.values())
@@ -122,11 +141,11 @@ class History:
                 if self.tree.branches[action.node].planted is branch.planted:
                     self.tree.add(Undone(action=action.id))
 
-    def _write(self, now: Branch, then: Branch) -> list[str]:
+    def _write(self, now: Branch, then: Branch, permissions: Mapping[str, int] = {}) -> list[str]:
         before, after = self.tree.snapshot(now), self.tree.snapshot(then)
         paths = [p for p in {*now.changes, *then.changes} if before.get(p) != after.get(p)]
         expected, wanted = ({path: side.get(path) for path in paths} for side in (before, after))
-        return write_changes(self._folder(now), expected, wanted)
+        return write_changes(self._folder(now), expected, wanted, permissions)
 
     def _folder(self, branch: Branch) -> Path:
         if branch.planted.source == "code":

@@ -12,11 +12,10 @@ from bonsai_nb.analysis.pasted import tidy
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
 from bonsai_nb.core.events import Noted, Provenance
-from bonsai_nb.core.guard import is_test_file
 from bonsai_nb.core.inputs import read_input
-from bonsai_nb.core.snapshot import Changes, File, Snapshot, fingerprint
+from bonsai_nb.core.snapshot import Changes, File, fingerprint
 from bonsai_nb.core.tree import Candidate
-from bonsai_nb.core.verdict import is_added, unusable_baseline
+from bonsai_nb.core.verdict import unusable_baseline
 from bonsai_nb.fixing import reproducing
 from bonsai_nb.models.base import Request
 from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
@@ -41,14 +40,6 @@ def reproduction(session: Session) -> Node | None:
     nodes = [node for node in reversed(session.nodes) if node.activity == "reproduce"]
     usable = (node for node in nodes if not node.provenance.problem)
     return next((n for n in usable if n.verdict == "REPRODUCED" or not n.provenance.model), None)
-
-
-def without_copied_test(node: Node) -> Snapshot:
-    """What `apply` writes: the node as judged, less our copy of a test that the project has."""
-    judged, base = node.session.judge.judged(node.branch), node.session.tree.base(node.branch)
-    added = [path for path in node.branch.changes if is_added(path) and path in judged]
-    own = {text_of(path, file) for path, file in base.items() if added and is_test_file(path)}
-    return judged.changed({path: None for path in added if text_of(path, judged[path]) in own})
 
 
 def locate(session: Session, test: TextOrPath | None, ask: bool, limit: int) -> list[Place]:

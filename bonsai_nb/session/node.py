@@ -17,6 +17,7 @@ from bonsai_nb.core.verdict import Name, is_added
 from bonsai_nb.session.reports import write_report
 
 if TYPE_CHECKING:
+    from bonsai_nb.session.runs import Run
     from bonsai_nb.session.session import Session
 
 
@@ -170,6 +171,17 @@ class Node:
     ) -> list[Node]:
         """Grows `n` versions with better error handling."""
         return self.session.grow(self, "exceptions", n, hint, model)
+
+    def agent(
+        self,
+        task: str | None = None,
+        interactive: bool = False,
+        max_steps: int | None = None,
+        model: str | None = None,
+    ) -> Run:
+        """Runs the agent from here. On one of its own steps, it remembers how it got there."""
+        order = self.session.agents.order(task, self.branch, interactive=interactive)
+        return self.session.agents.start(order, model=model, max_steps=max_steps)
 
     def edit(self, code: str, path: str | Path | None = None) -> Node:
         """Grows a child with your own text for one file, and runs it."""

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _NODES, _ACROSS, _UP = 120, 62, 78
 _FILLS = {
     "reproduce": "#c9753d",
+    "agent": "#4a7fd0",
+    "reduce": "#6f9a3c",
     "fix": "#3f9a94",
     "tests": "#b8901f",
     "refactor": "#8d6fc9",

@@ -10,6 +10,10 @@ from typing import Any
 
 import psutil
 
+from bonsai_nb.core.config import home
+from bonsai_nb.core.project import project_root
+from bonsai_nb.core.snapshot import fingerprint
+
 _thread = threading.local()
 
 
@@ -51,6 +55,13 @@ def _guesses() -> Iterator[str]:
             named = [word for word in words if word.endswith(".ipynb")]
             if len(named) == 1 and any("execute" in word for word in words):
                 yield os.path.join(parent.cwd(), named[0])
+
+
+def records_of(path: Path) -> Path:
+    """Where the command line keeps a project's journals: in our home, not in the project."""
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    folder = project_root(folder) or folder
+    return home("data") / "sessions" / f"{folder.name}-{fingerprint(str(folder))}"
 
 
 def cell_id() -> str:

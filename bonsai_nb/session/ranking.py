@@ -21,6 +21,8 @@ def ranked(branches: list[Branch], judge: Judge) -> list[Branch]:
         base, result = judge.tree.base(branch), judge.result(branch)
         return (
             BEST_FIRST.index(judge.verdict(branch).name),
+            # A step on the agent's way may pass already, with the task half done.
+            branch in judge.tree.run_of and judge.tree.run_of[branch].branch_after() is not branch,
             # A fix stays best when work is grown on it, or `best.refactor()` would never replay.
             sum(ancestor.provenance.activity in KEEPS_BEHAVIOUR for ancestor in branch.lineage()),
             not judge.check and dodges_failure(branch, judge),

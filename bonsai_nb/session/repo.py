@@ -8,10 +8,12 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
+from bonsai_nb.agent import outline
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
+from bonsai_nb.core.config import Settings
 from bonsai_nb.core.edits import unix_newlines
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Issue
@@ -22,8 +24,9 @@ from bonsai_nb.core.secrets import redact
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.running import git, python_project
 from bonsai_nb.running.toolchains import Toolchain, detect
-from bonsai_nb.session import github, opening
+from bonsai_nb.session import chores, github, opening
 from bonsai_nb.session.place import current_notebook, kernel_shell
+from bonsai_nb.session.runs import Run
 from bonsai_nb.session.session import Session
 from bonsai_nb.session.source import (
     CheckLike,
@@ -87,11 +90,16 @@ class Repo:
         return github.open_issues(self._slug(), Job(), limit)
 
     def session(
-        self, issue: IssueLike | None = None, check: CheckLike = None, **options: Any
+        self,
+        issue: IssueLike | None = None,
+        check: CheckLike = None,
+        tests: Literal["required", "optional", "none"] = "required",
+        **options: Any,
     ) -> Session:
         """A session for an issue: its number, URL or text, or a Path to a file with the text.
 
         `check`, `setup=` and `build=` replace the commands that are detected; `[]` means none.
+        `tests="optional"` allows a project that has none, and `"none"` looks for none.
         Other keywords are those of `Session`. Nothing of the repository runs yet.
         """
         options = self.arguments | options
@@ -101,11 +109,15 @@ class Repo:
         if self.is_remote:
             subject.project.origin = git.public(self.location)
         toolchain = _toolchain(subject, given, setup, build)
-        given = or_own_tests(given, subject) or Check(argv=toolchain.test)
-        if not given and subject.kind == "folder" and issue is None:
+        if tests == "none":
+            toolchain = replace(toolchain, setup=toolchain.setup if setup else (), build=())
+        else:
+            given = or_own_tests(given, subject) or Check(argv=toolchain.test)
+        if not given and subject.kind == "folder" and issue is None and tests == "required":
             raise InputError(f"Found no tests in {subject.project.folder}. Give the command.")
         given = replace(given, build=toolchain.build)
-        if not given and issue is not None:  # the reproduction will be its only test
+        if not given and issue is not None and tests == "required":
+            # The reproduction will be its only test.
             given = replace(given, source="assert True  # the project has no tests of its own\n")
 
         wanted = self._identify(issue)
@@ -126,6 +138,39 @@ class Repo:
         for note in _caveats(subject.project):
             session.say(note)
         return session
+
+    def agent(self, task: str, interactive: bool = False, **options: Any) -> Run:
+        """Runs the agent in a new session, judged by the project's tests if it has any."""
+        return self.session(**{"tests": "optional", **options}).agent(task, interactive)
+
+    def explain(self, path: str | os.PathLike[str], question: str = "", **settings: Any) -> str:
+        """The model's account of one file, from a single request."""
+        return chores.explain(self.path / path, question, self._settings(settings), Job())
+
+    def draft_commit(self, hint: str = "", **settings: Any) -> chores.Draft | None:
+        """A conventional message for what is staged, or None if nothing is. It commits nothing."""
+        return chores.draft_commit(self._own_folder, hint, self._settings(settings), Job())
+
+    def commit(self, draft_id: str) -> str:
+        """Confirms a draft, if what is staged is still what it was written for."""
+        return chores.commit(self._own_folder, draft_id)
+
+    def map(self, depth: int | None = None) -> str:
+        """The tree of the files that the agent sees, with their classes and functions."""
+        return chores.Text(outline.draw(chores.symbols(self.path), depth))
+
+    def init(self) -> str:
+        """Writes a starter `.bonsaiignore` and `bonsai.toml`, unless they are there."""
+        return chores.init(self._own_folder)
+
+    @property
+    def _own_folder(self) -> Path:
+        if self.is_remote:
+            raise InputError("This needs a folder: a URL's cached clone is never changed.")
+        return self.path
+
+    def _settings(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in self.arguments.items() if k in Settings.model_fields} | given
 
     def _identify(self, issue: IssueLike | None) -> tuple[str, int] | Issue | None:
         """An address on GitHub, or the issue itself."""

@@ -13,11 +13,13 @@ from typing import Any, ClassVar
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.edits import rewrite
-from bonsai_nb.core.errors import ConsentError, InputError, ModelError
+from bonsai_nb.core.errors import ConflictError, ConsentError, InputError, ModelError
 from bonsai_nb.core.events import Noted, Provenance
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate, Tree
 from bonsai_nb.session import exporting, issue_work, opening
+from bonsai_nb.session.agents import Agents
+from bonsai_nb.session.applying import to_apply
 from bonsai_nb.session.comparing import Comparer
 from bonsai_nb.session.growing import Growth
 from bonsai_nb.session.history import Verb
@@ -25,6 +27,7 @@ from bonsai_nb.session.issue_work import Place, TextOrPath
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.place import current_notebook, is_click, kernel_shell
 from bonsai_nb.session.ranking import ranked
+from bonsai_nb.session.runs import Run
 from bonsai_nb.session.source import (
     CheckLike,
     SourceLike,
@@ -200,6 +203,51 @@ class Session(SessionState):
         """Judges your own unified diffs, as text or Paths, in the same way as a model's fixes."""
         return issue_work.patch(self, patches)
 
+    def agent(
+        self,
+        task: str | None = None,
+        interactive: bool = False,
+        max_steps: int | None = None,
+        model: str | None = None,
+    ) -> Run:
+        """Lets the model work on a task, by default the issue. Each step that changes files is a node.
+
+        With `interactive` it returns at each diff and command, until `approve` or `reject`.
+        The same call again replays the run, or goes on with it if it was interrupted.
+        """
+        return (self.reproduction or self.root).agent(task, interactive, max_steps, model)
+
+    def attempts(
+        self,
+        task: str | None = None,
+        n: int = 3,
+        max_steps: int | None = None,
+        model: str | None = None,
+    ) -> list[Run]:
+        """`n` separate runs of the agent on one task, to compare."""
+        order = self.agents.order(task, (self.reproduction or self.root).branch)
+        return self.agents.attempts(order, n, model=model, max_steps=max_steps)
+
+    def chat(self, text: str, interactive: bool = False) -> Run:
+        """Says something to the agent, which remembers the earlier calls of `chat` and their changes."""
+        agents, start = self.agents, (self.reproduction or self.root).branch
+        if agents.chat in agents.runs and agents.chat:
+            agents.chat = agents.chat.reply(text, interactive)
+        else:
+            agents.chat = agents.start(
+                agents.order(text, start, interactive=interactive, chat=True)
+            )
+        return agents.chat
+
+    @property
+    def runs(self) -> list[Run]:
+        """The agent's runs, oldest first."""
+        return self.agents.runs
+
+    @cached_property
+    def agents(self) -> Agents:
+        return Agents(self)
+
     def check(self, check: CheckLike) -> None:
         """Sets the check, and judges every node again."""
         new = replace(read_check(check), setup=self.judge.check.setup, build=self.judge.check.build)
@@ -311,11 +359,13 @@ class Session(SessionState):
             raise InputError("The root cannot be trimmed.")
         if verb == "apply" and node.provenance.problem:
             raise InputError(f"Node {node.id} holds no change. {node.reason}")
+        if verb == "apply" and self.tree.root(node.branch) not in self.roots:
+            raise ConflictError("The project that this node came from is missing or has changed.")
         if verb == "waive":
             results = filter(None, [node.result, self.judge.result(self.tree.root(node.branch))])
             if not any(test in result.tests for result in results):
                 raise InputError(f"There is no test {test!r}. See node.result.tests for the names.")
-        judged = issue_work.without_copied_test(node) if verb == "apply" else None
+        judged = to_apply(self.judge, node.branch) if verb == "apply" else None
         report = self.history.act(verb, node.branch, is_click(), test, judged)
         is_unproven = verb == "apply" and node.verdict != "PASS"
         self._report(report + f" Its verdict is {node.verdict}." * is_unproven)

@@ -98,7 +98,7 @@ def _read_path(path: Path, check: Check, notebook: Path | None) -> Subject:
     path = path.resolve()
     if path.is_dir():
         project = read_project(path, notebook)
-        if not project.files:
+        if not project.files and check:  # with none, the agent can start from nothing
             raise InputError(f"{path} has no files to work on.")
         return Subject("folder", project, None)
 

@@ -20,7 +20,7 @@ from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.tree import Branch, Tree
 from bonsai_nb.running.runner import Runner
 from bonsai_nb.session import opening
-from bonsai_nb.session.history import History
+from bonsai_nb.session.history import History, same_place
 from bonsai_nb.session.judge import Judge
 from bonsai_nb.session.place import is_click
 from bonsai_nb.session.source import (
@@ -52,6 +52,7 @@ class SessionState:
         self.roots = [opening.find_root(self.tree, subject, self.folder)]
         self._subject, self.project, self.issue = subject, subject.project, subject.issue
         self.is_foreign = bool(subject.project.origin)
+        self.history.looks_back = True
         self._use(check)
 
     def _use(self, check: Check) -> None:
@@ -87,15 +88,18 @@ class SessionState:
             raise InputError(
                 "A cached clone is never changed. Take node.diff, or the folder of node.report()."
             )
-        return self.project.folder if self.tree.root(branch) in self.roots else None
+        root = self.tree.root(branch)
+        is_earlier = self.history.looks_back and same_place(root, self.roots)
+        return self.project.folder if root in self.roots or is_earlier else None
 
     # Settings
 
-    def settings(self, model: str | None = None) -> Settings:
+    def settings(self, model: str | None = None, max_steps: int | None = None) -> Settings:
         """The settings in force now. Calls, magics and clicks all get theirs here."""
         chosen = {"model": model} if model else {}
         folder = None if self.is_foreign else self.project.folder
-        return load_settings(self._arguments | (chosen or self._chosen), folder)
+        limit = {} if max_steps is None else {"max_steps": max_steps}
+        return load_settings(self._arguments | (chosen or self._chosen) | limit, folder)
 
     def use_model(self, model: str, base_url: str | None = None) -> None:
         """Changes the model for the rest of this run. A server given here is sent no key."""

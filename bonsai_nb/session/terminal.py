@@ -1,27 +1,29 @@
-"""Sessions that the command line starts. Their journals live in our home, not in the project."""
+"""Sessions that the command line starts, and what a later command does with their journals."""
 
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bonsai_nb.core.config import home
+from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.project import project_root
+from bonsai_nb.core.events import AnyEvent, Grown, Opened, Tasked, Undone
+from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.record import Journal
-from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.tree import Tree
+from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.tree import Branch, Tree
+from bonsai_nb.running.runner import Runner
+from bonsai_nb.session import opening
+from bonsai_nb.session.applying import to_apply
 from bonsai_nb.session.history import History
-from bonsai_nb.session.place import kernel_shell
+from bonsai_nb.session.judge import Judge
+from bonsai_nb.session.place import kernel_shell, records_of
+from bonsai_nb.session.ranking import ranked
 from bonsai_nb.session.repo import IssueLike, repo
+from bonsai_nb.session.runs import SUCCESSES
 from bonsai_nb.session.session import Session
 from bonsai_nb.session.source import CheckLike
-
-
-def _records(path: Path) -> Path:
-    folder = path.resolve() if path.is_dir() else path.resolve().parent
-    folder = project_root(folder) or folder
-    return home("data") / "sessions" / f"{folder.name}-{fingerprint(str(folder))}"
 
 
 def open_session(
@@ -30,16 +32,84 @@ def open_session(
     source = repo(location, arguments.pop("update", False))
     if not kernel_shell():
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-        arguments = {"name": name, "records": _records(source.path)} | arguments
+        arguments = {"name": name, "records": records_of(source.path)} | arguments
     return source.session(issue, check, **arguments)
 
 
 def undo(path: Path) -> str:
-    records = _records(path)
-    journals = sorted(records.glob(".bonsai/*.jsonl"), key=lambda file: -file.stat().st_mtime_ns)
-    for journal in journals:
+    found = _latest(path, lambda tree: list(tree.in_force("apply")))
+    if found is None:
+        raise InputError(f"Nothing has been applied in {path.resolve()} from the command line.")
+    return _history(found, path).undo([], clicked=True, action=found.in_force("apply")[-1])
+
+
+def redo(path: Path) -> str:
+    def undoings(tree: Tree) -> list[AnyEvent]:
+        open_ones = {action.id for action in tree.undone if action.verb == "apply"}
+        return [e for e in tree.events if isinstance(e, Undone) and e.action in open_ones]
+
+    if (found := _latest(path, undoings)) is None:
+        raise InputError(f"Nothing has been undone in {path.resolve()} from the command line.")
+    action = [action for action in found.undone if action.verb == "apply"][-1]
+    return _history(found, path).redo([], clicked=True, action=action)
+
+
+def apply(path: Path, node: int | None = None, accept_tests: bool = False) -> str:
+    """Applies a node of the latest session, by the results on record. It runs nothing."""
+    work = Opened | Grown | Tasked
+    tree = _latest(path, lambda tree: [event for event in tree.events if isinstance(event, work)])
+    if tree is None or tree.opened is None:
+        raise InputError(f"Nothing has been run in {path.resolve()} from the command line.")
+    root, history = tree.branches[tree.opened.roots[0]], _history(tree, path)
+    judge = Judge(tree, Runner(Project(), root.planted.main, tree.opened.check, load_settings({})))
+    judge.as_recorded = True
+    if node is None and accept_tests:
+        raise InputError("Name the node whose edits to the tests you accept.")
+    branch = to_keep(judge, root) if node is None else tree.by_id.get(node)
+    if branch is None and node is None:
+        raise InputError("The latest run finished no change. To apply a node anyway, name it.")
+    if branch is None or not branch.parent or branch.provenance.problem:
+        raise InputError(f"The latest run has no change as node {node}.")
+
+    note, folder = "", (records_of(path) / root.planted.folder).resolve()
+    if root.planted.source == "folder":
+        now = Snapshot(read_project(folder, main=root.planted.main).files)
+        if not any(opening.reattach(tree, at, now) for at in (history.applied(root), root)):
+            note = " The project has changed since it was checked."
+    if accept_tests:
+        history.act("accept", branch, clicked=True)
+    report = history.act("apply", branch, clicked=True, judged=to_apply(judge, branch))
+    verdict = judge.verdict(branch).name
+    return report + f" Its verdict is {verdict}." * (verdict != "PASS") + note
+
+
+def to_keep(judge: Judge, root: Branch) -> Branch | None:
+    """The best end of a run that the agent finished; with no agent, the best PASS."""
+    tree, shown = judge.tree, judge.tree.visible([root])
+    runs = [run for run in tree.runs.values() if tree.root(run.start) is root]
+    followed = {run.earlier for run in runs}
+    ends = {
+        run.branch_after()
+        for run in runs
+        if run not in followed and run.stopped and run.stopped.state in SUCCESSES
+    }
+    good = ("PASS", "UNCHECKED") if runs else ("PASS",)
+    found = [b for b in shown if (b in ends or not runs) and judge.verdict(b).name in good]
+    return next(iter(ranked(found, judge)), None)
+
+
+def _latest(path: Path, events_of: Callable[[Tree], list[Any]]) -> Tree | None:
+    """The journal with the newest such event. One last written before that cannot have a newer."""
+    journals = records_of(path).glob(".bonsai/*.jsonl")
+    found, newest = None, -1
+    for written, journal in sorted(((j.stat().st_mtime, j) for j in journals), reverse=True):
+        if written < newest:
+            break
         tree = Tree(journal=Journal(journal))
-        if applied := tree.in_force("apply"):
-            history = History(tree, lambda branch: (records / branch.planted.folder).resolve())
-            return history.undo([], clicked=True, action=applied[-1])
-    raise InputError(f"Nothing has been applied in {path.resolve()} from the command line.")
+        if (events := events_of(tree)) and events[-1].time > newest:
+            found, newest = tree, events[-1].time
+    return found
+
+
+def _history(tree: Tree, path: Path) -> History:
+    return History(tree, lambda branch: (records_of(path) / branch.planted.folder).resolve())

@@ -1,0 +1,78 @@
+"""Maps of a project: a few lines for a prompt, and the whole tree with its symbols for a person."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from bonsai_nb.analysis.functions import functions_of, language_of
+from bonsai_nb.analysis.locate import locate
+from bonsai_nb.core.edits import is_text, text_of
+from bonsai_nb.core.snapshot import Snapshot
+
+_LIKELY, _SYMBOLS = 4, 3
+_PARSED_BYTES = 500_000  # a larger file is generated, and slow to parse
+
+
+def overview(snapshot: Snapshot, clues: str, room: int) -> str:
+    """Where the task probably lies, then the top of the tree, in at most about `room` characters."""
+    if not snapshot:
+        return "The project is empty."
+    likely = (
+        f"{path}: "
+        + ", ".join(f"{span.name} (line {span.lines.start})" for span in spans[:_SYMBOLS])
+        for path, spans in locate(snapshot, clues)[:_LIKELY]
+        if spans
+    )
+    places = list(_fitting(likely, room * 3 // 5))
+    room -= sum(map(len, places))
+    names = sorted(snapshot)
+    if sum(len(name) + 2 for name in names) > room:
+        tops = Counter("".join(path.partition("/")[:2]) for path in names)
+        words = set(re.findall(r"[\w.-]*\w", clues))
+        order = sorted(tops, key=lambda top: (top not in words, top.startswith("."), -tops[top]))
+        names = [f"{top} ({tops[top]})" if top.endswith("/") else top for top in order]
+    shown = list(_fitting(names, room))
+    listing = "Files: " + ", ".join(shown + ["…"] * (len(shown) < len(names)))
+    return "\n".join([listing, *["Likely places:"] * bool(places), *places])
+
+
+def _fitting(texts: Iterable[str], room: int) -> Iterator[str]:
+    for text in texts:
+        if (room := room - len(text) - 2) < 0:
+            return
+        yield text
+
+
+def symbols(snapshot: Snapshot) -> dict[str, list[str]]:
+    """Every file, with its functions and methods."""
+    return {
+        path: [span.name for span in functions_of(path, text_of(path, file))]
+        if language_of(path) and is_text(file) and len(file.data) < _PARSED_BYTES
+        else []
+        for path, file in sorted(snapshot.items())
+    }
+
+
+def draw(files: dict[str, list[str]], depth: int | None = None) -> str:
+    """The tree. Folders at `depth` show only how many files they hold."""
+
+    def lines(entries: dict[str, list[str]], indent: str, level: int) -> Iterator[str]:
+        tops: dict[str, dict[str, list[str]]] = {}
+        for path, names in entries.items():
+            top, slash, rest = path.partition("/")
+            tops.setdefault(top + slash, {})[rest] = names
+        order = sorted(tops, key=lambda top: (not top.endswith("/"), top))
+        for top in order:
+            fork, stem = ("└── ", "    ") if top is order[-1] else ("├── ", "│   ")
+            if not top.endswith("/"):
+                names = list(dict.fromkeys(name.partition(".")[0] for name in tops[top][""]))
+                shown = list(_fitting(names, 70))
+                more = [f"+{len(names) - len(shown)}"] * (len(shown) < len(names))
+                yield f"{indent}{fork}{top}  {', '.join(shown + more)}".rstrip()
+            elif level == depth:
+                yield f"{indent}{fork}{top}  ({len(tops[top]):,} file{'s' * (len(tops[top]) > 1)})"
+            else:
+                yield f"{indent}{fork}{top}"
+                yield from lines(tops[top], indent + stem, level + 1)
+
+    return "\n".join(lines(files, "", 1))
