@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from bonsai_nb.core import limits
-from bonsai_nb.core.errors import InputError, first_problem
+from bonsai_nb.core.errors import ConsentError, InputError, first_problem
 from bonsai_nb.core.snapshot import fingerprint
 
 _VARIABLES = (  # a later row wins
@@ -152,3 +152,11 @@ def remember_trust(subject: str) -> None:
     marker = home("data") / "trusted" / fingerprint(subject)
     marker.parent.mkdir(parents=True, exist_ok=True)
     marker.write_text(subject, "utf-8")
+
+
+def require_trust(subject: str, question: str, is_given: bool = False) -> None:
+    if is_given:
+        remember_trust(subject)
+    elif not is_trusted(subject):
+        how = "Say so once with trust=True, or --trust on the command line."
+        raise ConsentError(question, how, "trust", subject)

@@ -16,8 +16,8 @@ from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import File, Snapshot, fingerprint, read_file
 
 _MARKERS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", ".git")
-IGNORE_FILES = (".gitignore", ".n0xignore", ".bonsaiignore")
-_LEFTOVERS = {
+_IGNORE_FILES = (".gitignore", ".n0xignore", ".bonsaiignore")
+LEFTOVERS = {
     *(".git", ".hg", ".bonsai", ".ipynb_checkpoints", "__pycache__", ".DS_Store", ".coverage"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"),
 }
@@ -44,7 +44,7 @@ class Project:
         """Whether a path, which need not exist, is one that no snapshot would take in."""
         parts = name.removesuffix("/").split("/")
         folders = ["/".join(parts[:depth]) + "/" for depth in range(1, len(parts))]
-        return not _LEFTOVERS.isdisjoint(parts) or any(
+        return not LEFTOVERS.isdisjoint(parts) or any(
             _is_ignored(path, [r for r in self.rules if path.startswith(r[0]) and path != r[0]])
             for path in [*folders, name]
         )
@@ -128,7 +128,7 @@ def read_surroundings(folder: Path, files: dict[str, File], mentions: str) -> Pr
 
 def _entries(folder: Path, project: Project) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.name in _LEFTOVERS or path.suffix == ".pyc":
+        if path.name in LEFTOVERS or path.suffix == ".pyc":
             continue
         if is_credential(path):
             project.withheld.append(path)
@@ -196,7 +196,7 @@ def rules_above(folder: Path, paths: Iterable[str]) -> Rules:
 
 def _ignore_rules(top: Path, prefix: str) -> Rules:
     folder = top / prefix
-    files = [folder / name for name in IGNORE_FILES if (folder / name).is_file()]
+    files = [folder / name for name in _IGNORE_FILES if (folder / name).is_file()]
     lines = [line for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()]
     try:
         return [(prefix, GitIgnoreSpec.from_lines(lines))] if lines else []
