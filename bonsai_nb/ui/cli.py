@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +23,7 @@ from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import doctor as checkup
 from bonsai_nb.ui.progress import download, printable
+from bonsai_nb.ui.tutorials import copy_tutorials
 
 T = TypeVar("T")
 _COLOURS = {"PASS": "green", "PARTIAL": "yellow", "FAIL": "red"}
@@ -56,10 +56,7 @@ def cli(ctx: click.Context, port: int | None, no_browser: bool) -> None:
         return
     from jupyterlab.labapp import LabApp
 
-    package, tour = Path(__file__).parent.parent, Path("bonsai-tour.ipynb")
-    if not tour.exists():
-        shipped = (package / "tour.ipynb", package.parent / "notebooks" / "tour.ipynb")
-        shutil.copyfile(next(filter(Path.exists, shipped)), tour)
+    tour = copy_tutorials().as_posix()
     options = [f"--port={port}"] * bool(port) + ["--no-browser"] * no_browser
     options += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     LabApp.launch_instance([*options, f"--LabApp.default_url=/lab/tree/{tour}"])  # type: ignore[no-untyped-call]

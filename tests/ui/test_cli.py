@@ -79,8 +79,8 @@ def test_with_no_command_it_serves_the_tour(tmp_path):
             assert (
                 httpx.get(f"{url}?token=t", trust_env=False, timeout=30)
                 .headers["location"]
-                .startswith("/lab/tree/bonsai-tour.ipynb")
+                .startswith("/lab/tree/bonsai-tutorials/tour.ipynb")
             )
-            assert "A tour of bonsai_nb" in Path("bonsai-tour.ipynb").read_text()
+            assert "A tour of bonsai_nb" in Path("bonsai-tutorials/tour.ipynb").read_text()
         finally:
             lab.send_signal(signal.SIGTERM)
