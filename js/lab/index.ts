@@ -1,11 +1,12 @@
 // The JupyterLab extension: the sidebar, and commands for the palette and the cell toolbar.
+import { ILayoutRestorer } from "@jupyterlab/application";
 import { ICommandPalette } from "@jupyterlab/apputils";
 import { INotebookTracker, NotebookActions } from "@jupyterlab/notebook";
 import { LabIcon } from "@jupyterlab/ui-components";
 import { type CellModel, outputsOf, registry } from "../widget/jupyter";
 import { insertCell } from "../widget/notebook";
 import { Sidebar } from "./sidebar";
-import type { App, NotebookPanel, Palette, Tracker } from "./types";
+import type { App, NotebookPanel, Palette, Restorer, Tracker } from "./types";
 
 function icon(name: string, path: string): LabIcon {
   const shape = `<path class="jp-icon3" fill="#616161" fill-rule="evenodd" d="${path}"/>`;
@@ -46,11 +47,17 @@ async function fixCell(panel: NotebookPanel, cell: CellModel): Promise<void> {
   await run(panel, insertCell(panel.context, `%%bonsai\n${cell.sharedModel.getSource()}`, loader));
 }
 
-function activate(app: App, tracker: Tracker, palette: Palette | null): void {
+function activate(
+  app: App,
+  tracker: Tracker,
+  palette: Palette | null,
+  restorer: Restorer | null,
+): void {
   const sidebar = new Sidebar(tracker);
   sidebar.title.icon = TREE;
   sidebar.title.caption = "Bonsai";
   app.shell.add(sidebar, "right", { rank: 90 });
+  restorer?.add(sidebar, sidebar.id);
   registry.runCell = (context, index) => {
     const panel = tracker.find((other) => other.context === context);
     if (panel) void run(panel, index);
@@ -101,6 +108,6 @@ export default {
   description: "A sidebar and cell commands for bonsai_nb.",
   autoStart: true,
   requires: [INotebookTracker],
-  optional: [ICommandPalette],
+  optional: [ICommandPalette, ILayoutRestorer],
   activate,
 };

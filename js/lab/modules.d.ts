@@ -17,6 +17,10 @@ declare module "@jupyterlab/ui-components" {
   }
 }
 
+declare module "@jupyterlab/application" {
+  export const ILayoutRestorer: unknown;
+}
+
 declare module "@jupyterlab/apputils" {
   export const ICommandPalette: unknown;
 }

@@ -29,6 +29,10 @@ export interface App {
   };
 }
 
+export interface Restorer {
+  add(widget: Widget, name: string): void;
+}
+
 export interface Palette {
   addItem(item: { command: string; category: string }): void;
 }
