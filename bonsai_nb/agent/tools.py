@@ -14,7 +14,7 @@ from bonsai_nb.agent.working_copy import Copy, Outcome, one_line
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import EditError, InputError
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.secrets import is_secret_name, known_secrets
+from bonsai_nb.core.secrets import is_secret_name, known_secrets, redact
 from bonsai_nb.models.base import Signature
 from bonsai_nb.running.runner import Runner
 
@@ -120,7 +120,7 @@ class Servers:
                     self._open[name] = Connection(name, server, settings.shell_timeout, job)
                 tools += [_remote(self._open[name], tool, job) for tool in self._open[name].tools]
             except EditError as error:
-                warn(f"{error} Its tools are left out.")
+                warn(redact(f"{error} Its tools are left out.", _keys(settings)))
             finally:
                 job.progress("MCP", None)
         return tools
@@ -141,8 +141,11 @@ def _remote(connection: "Connection", tool: Signature, job: Job) -> Tool:
 
 
 def secrets_of(runner: Runner) -> list[str]:
-    settings = runner.settings
-    found = [*known_secrets(runner.project.withheld), settings.api_key, settings.tavily_key]
+    return [*known_secrets(runner.project.withheld), *_keys(runner.settings)]
+
+
+def _keys(settings: Settings) -> list[str]:
+    found = [settings.api_key, settings.tavily_key]
     for server in settings.mcp.values():
         found += [value for name, value in server.env.items() if is_secret_name(name)]
         found += [

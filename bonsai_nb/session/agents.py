@@ -45,12 +45,14 @@ class Order:
     interactive: bool = False
     chat: bool = False
     attempt: int = 0
+    is_new: bool = False
 
 
 class Agents:
     def __init__(self, session: Session):
         self.session, self.tree = session, session.tree
         self.active: set[Transcript] = set()
+        self.announces = True  # how a run ended; an interface may do that itself
         self.chat: Run | None = None  # the last that `Session.chat` gave, so that Run All replays
         # The model and step limit that a call gave. Never from the record, which anyone may write.
         self._options: dict[Transcript, dict[str, Any]] = {}
@@ -69,6 +71,10 @@ class Agents:
         text = "Resolve the issue." if task is None and self.session.issue else task
         return Order(text or "", start, run, steps, **more)
 
+    def fresh(self, task: str, start: Branch, **more: Any) -> Order:
+        """With no memory of how `start` came about, and never the replay of an earlier run."""
+        return Order(task, start, is_new=True, **more)
+
     def start(self, order: Order, **options: Any) -> Run:
         session, settings = self.session, self.session.settings(**options)
         if not isinstance(order.task, str) or not order.task.strip():
@@ -81,7 +87,8 @@ class Agents:
         order = replace(order, task=redact(task, tools.secrets_of(session.judge.runner)))
         place = (order.start.uid, order.follows and order.follows.tasked.id, order.steps)
         manner = (settings.model, order.interactive, order.chat, order.attempt)
-        key = "" if is_click() else fingerprint(order.task, place, manner, session.call_context)
+        call = fingerprint(order.task, place, manner, session.call_context)
+        key = "" if is_click() or order.is_new else call
         if known := self.tree.by_key.get(key):
             run = Run(session, self.tree.runs[known.id])
             self._options[run.transcript] = options
@@ -119,7 +126,7 @@ class Agents:
         is_spent = run.transcript.requests >= self.session.settings(**options).max_steps
         if run.state in RESUMABLE and not (run.state == "step limit" and is_spent):
             return self._drive(run.transcript, options)
-        self.session.say(f"From the record: {_ending(run)}")
+        self._announce(f"From the record: {_ending(run)}")
         return run
 
     def decide(self, run: Run, approved: bool, reason: str = "") -> Run:
@@ -203,8 +210,7 @@ class Agents:
                     partial(refereeing.objection, session.judge, job),
                     partial(self._tell, run),
                 ).go(decision)
-        if not (is_click() and run.state in ("waiting", "answered")):  # the panel shows those
-            session.say(_ending(run))
+        self._announce(_ending(run))
         return run
 
     def _get_ready(self, start: Branch, job: Job) -> None:
@@ -257,6 +263,10 @@ class Agents:
             goes_on = run.tasked.chat or (run.stopped and run.stopped.state == "waiting")
             if not self.active and not goes_on:
                 self._servers.close()
+
+    def _announce(self, text: str) -> None:
+        if self.announces and not is_click():  # a click's run is in the panel
+            self.session.say(text)
 
     def _tell(self, run: Run, turn: Turn) -> None:
         step = Step(run, run.transcript.turns.index(turn) + 1)

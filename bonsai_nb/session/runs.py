@@ -41,6 +41,10 @@ class Run:
         return self.transcript.tasked.task
 
     @property
+    def interactive(self) -> bool:
+        return self.transcript.tasked.interactive
+
+    @property
     def state(self) -> RunState:
         stopped = self.transcript.stopped
         if self.transcript in self.session.agents.active:

@@ -17,6 +17,7 @@ from bonsai_nb.core.errors import ConflictError, ConsentError, InputError, Model
 from bonsai_nb.core.events import Noted, Provenance
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate, Tree
+from bonsai_nb.core.verdict import is_added
 from bonsai_nb.session import exporting, issue_work, opening
 from bonsai_nb.session.agents import Agents
 from bonsai_nb.session.applying import to_apply
@@ -369,6 +370,11 @@ class Session(SessionState):
         report = self.history.act(verb, node.branch, is_click(), test, judged)
         is_unproven = verb == "apply" and node.verdict != "PASS"
         self._report(report + f" Its verdict is {node.verdict}." * is_unproven)
+
+    def left_out(self, node: Node) -> list[str]:
+        """The files whose changes an apply would not write, until the node's tests are accepted."""
+        written, own = to_apply(self.judge, node.branch), node.snapshot
+        return [p for p in node.changed_files if written.get(p) != own.get(p) and not is_added(p)]
 
     def _report(self, text: str) -> None:
         self.say(text)

@@ -63,13 +63,7 @@ def apply(path: Path, node: int | None = None, accept_tests: bool = False) -> st
     root, history = tree.branches[tree.opened.roots[0]], _history(tree, path)
     judge = Judge(tree, Runner(Project(), root.planted.main, tree.opened.check, load_settings({})))
     judge.as_recorded = True
-    if node is None and accept_tests:
-        raise InputError("Name the node whose edits to the tests you accept.")
-    branch = to_keep(judge, root) if node is None else tree.by_id.get(node)
-    if branch is None and node is None:
-        raise InputError("The latest run finished no change. To apply a node anyway, name it.")
-    if branch is None or not branch.parent or branch.provenance.problem:
-        raise InputError(f"The latest run has no change as node {node}.")
+    branch = chosen(judge, root, node, accept_tests)
 
     note, folder = "", (records_of(path) / root.planted.folder).resolve()
     if root.planted.source == "folder":
@@ -83,7 +77,19 @@ def apply(path: Path, node: int | None = None, accept_tests: bool = False) -> st
     return report + f" Its verdict is {verdict}." * (verdict != "PASS") + note
 
 
-def to_keep(judge: Judge, root: Branch) -> Branch | None:
+def chosen(judge: Judge, root: Branch, node: int | None, accept_tests: bool) -> Branch:
+    """The node that an `apply` command means."""
+    if node is None and accept_tests:
+        raise InputError("Name the node whose edits to the tests you accept.")
+    branch = _best(judge, root) if node is None else judge.tree.by_id.get(node)
+    if branch is None and node is None:
+        raise InputError("The latest run finished no change. To apply a node anyway, name it.")
+    if branch is None or not branch.parent or branch.provenance.problem:
+        raise InputError(f"The latest run has no change as node {node}.")
+    return branch
+
+
+def _best(judge: Judge, root: Branch) -> Branch | None:
     """The best end of a run that the agent finished; with no agent, the best PASS."""
     tree, shown = judge.tree, judge.tree.visible([root])
     runs = [run for run in tree.runs.values() if tree.root(run.start) is root]

@@ -3,31 +3,34 @@
 import contextlib
 import json
 import os
-import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import BonsaiError, InputError
-from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.job import Job
-from bonsai_nb.models import catalog
-from bonsai_nb.session import terminal
-from bonsai_nb.session.node import Node
+from bonsai_nb.models import advice, catalog
 from bonsai_nb.session.place import clicking
 from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
-from bonsai_nb.ui import cli_reduce
+from bonsai_nb.ui import cli_agent, cli_reduce
 from bonsai_nb.ui import doctor as checkup
 from bonsai_nb.ui.cli_parts import WithCommand, asking, json_option
+from bonsai_nb.ui.cli_session import (
+    node_rows,
+    open_session,
+    print_diff,
+    session_options,
+    shown_verdict,
+    with_options,
+)
 from bonsai_nb.ui.progress import download, printable
 from bonsai_nb.ui.tutorials import copy_tutorials
 
-T = TypeVar("T")
+_path_and_options = with_options(click.argument("path", required=False), session_options)
 _COLOURS = {"PASS": "green", "PARTIAL": "yellow", "FAIL": "red"}
 
 
@@ -51,63 +54,6 @@ def cli(ctx: click.Context, port: int | None, no_browser: bool) -> None:
     LabApp.launch_instance([*options, f"--LabApp.default_url=/lab/tree/{tour}"])  # type: ignore[no-untyped-call]
 
 
-def _session_options(command: Callable[..., T]) -> Callable[..., T]:
-    options: list[Any] = [
-        click.argument("path", required=False),
-        click.option(
-            "--issue", metavar="FILE|URL|N", help="The issue: a file, a GitHub URL or a number."
-        ),
-        click.option("--error", metavar="TEXT|FILE", help="A stack trace or log, as the issue."),
-        click.option("--test", type=click.Path(path_type=Path), help="Your reproduction test."),
-        click.option(
-            "--model", help="search, bonsai-4b, PATH.gguf, ollama:ID, openai:ID or pi:PROVIDER:ID."
-        ),
-        click.option("--check", help="Python assertions, in place of a command."),
-        click.option("--setup", help='The command that installs dependencies; "" for none.'),
-        click.option("--build", help='The command that builds; "" for none.'),
-        click.option("--update", is_flag=True, default=None, help="Fetch a URL's newest commit."),
-        click.option("--name", help="Keep the session under this name, and replay it next time."),
-        click.option("--timeout", type=float, help="Seconds that one run may take."),
-        click.option(
-            "--network", is_flag=True, default=None, help="Let the check use the network."
-        ),
-        click.option("--read", multiple=True, help="Let the check read this path."),
-        click.option("--write", multiple=True, help="Let the check write to this path."),
-        click.option("--env", multiple=True, help="Give the check this variable."),
-        click.option("--trust", is_flag=True, help="Agree to run the repository's code."),
-        click.option(
-            "--download", "may_download", is_flag=True, help="Fetch the model if it is missing."
-        ),
-        json_option,
-        click.pass_context,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _open(ctx: click.Context, options: dict[str, Any]) -> Session | None:
-    path, check, issue, error = (options.pop(key) for key in ("path", "check", "issue", "error"))
-    if check and ctx.meta["command"]:
-        raise InputError("Give either --check or a command, not both.")
-    given = check or ctx.meta["command"] or None
-    arguments = {key: value for key, value in options.items() if value not in (None, ())}
-    texts = [_text_of(word) for word in (issue, error) if word is not None]
-    if ctx.obj and path is None and not texts:
-        return ctx.obj.open(given, arguments)  # type: ignore[no-any-return]
-    return terminal.open_session(
-        path or ".", "\n\n".join(texts) if texts else None, given, arguments
-    )
-
-
-def _text_of(word: str) -> str:
-    if os.path.isfile(word):
-        return read_text(Path(word))
-    if re.fullmatch(r"[\w./\\-]+\.(md|txt|log)", word):
-        raise InputError(f"There is no file {word}.")
-    return word
-
-
 @cli.command(cls=WithCommand)
 @click.option("-n", default=4, show_default=True, help="How many branches to grow.")
 @click.option("--hint", help="What you know about the bug, or instructions for every fix.")
@@ -115,7 +61,7 @@ def _text_of(word: str) -> str:
     "--patch", multiple=True, type=click.Path(path_type=Path), help="Judge this diff; ask no model."
 )
 @click.option("--apply", is_flag=True, help="Write the best PASS to the project.")
-@_session_options
+@_path_and_options
 def fix(
     ctx: click.Context,
     /,
@@ -132,7 +78,7 @@ def fix(
 
     Exits with 0 when a branch is PASS, 1 when none is, and 2 on an error.
     """
-    if (session := _for_issue(ctx, options, test) if test else _open(ctx, options)) is None:
+    if (session := _for_issue(ctx, options, test) if test else open_session(ctx, options)) is None:
         return None
     if apply and session.project.origin:
         raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
@@ -147,8 +93,7 @@ def fix(
         return session
 
     if as_json:
-        nodes = [summary(node) | {"verdict": _verdict(node)} for node in session.nodes]
-        click.echo(json.dumps({"best": best and best.id, "nodes": nodes}))
+        click.echo(json.dumps({"best": best and best.id, "nodes": node_rows(session)}))
     else:
         _print_tree(session, apply)
     raise click.exceptions.Exit(0 if best else 1)
@@ -156,7 +101,7 @@ def fix(
 
 @cli.command(cls=WithCommand)
 @click.option("--ask", is_flag=True, help="Let the model add search terms.")
-@_session_options
+@_path_and_options
 def locate(
     ctx: click.Context,
     /,
@@ -176,7 +121,7 @@ def locate(
 
 
 @cli.command(cls=WithCommand)
-@_session_options
+@_path_and_options
 def reproduce(
     ctx: click.Context, /, test: Path | None, may_download: bool, as_json: bool, **options: Any
 ) -> Session:
@@ -201,14 +146,9 @@ def _for_issue(ctx: click.Context, options: dict[str, Any], test: Path | None) -
         if test is None:
             raise InputError("Give the issue with --issue or --error, or a test with --test.")
         options["issue"] = f"The test {test.name} fails."
-    session = _open(ctx, options)
+    session = open_session(ctx, options)
     assert session
     return session
-
-
-def _verdict(node: Node) -> str:
-    """A root that passes is no fix."""
-    return "UNCHECKED" if node.verdict == "PASS" and not node.parent else node.verdict
 
 
 def _print_tree(session: Session, applied: bool) -> None:
@@ -216,25 +156,21 @@ def _print_tree(session: Session, applied: bool) -> None:
         *(n for n in session.nodes if n.activity in ("root", "reproduce")),
         *session.ranked,
     ]:
-        verdict = click.style(f"{_verdict(node):9}", _COLOURS.get(_verdict(node)), bold=True)
+        verdict = click.style(
+            f"{shown_verdict(node):9}", _COLOURS.get(shown_verdict(node)), bold=True
+        )
         twin = f" Same as node {node.duplicate_of.id}." if node.duplicate_of else ""
         label = node.provenance.strategy or node.activity
         click.echo(f"{node.id:3} {verdict} {label}: {printable(node.reason)}{twin}")
     if best := session.best:
         click.echo(f"\nBest is node {best.id} (confinement: {session.judge.runner.sandbox}):\n")
-        for line in printable(best.diff).splitlines():
-            click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        print_diff(best.diff)
         if reports := summary(best)["reports"]:
             click.echo(f"\nReports: {reports}")
         if not session.project.origin:
-            click.echo("\n`bonsai-nb undo` takes it back." if applied else "\n--apply writes it.")
-
-
-@cli.command()
-@click.argument("path", default=".", type=click.Path(exists=True, path_type=Path))
-def undo(path: Path) -> None:
-    """Take back the latest `fix --apply` in this project."""
-    click.echo(terminal.undo(path))
+            click.echo(
+                "\n`bonsai-nb undo` takes it back." if applied else "\n`bonsai-nb apply` writes it."
+            )
 
 
 @cli.command()
@@ -248,7 +184,8 @@ def models(look: bool, wanted: str | None, as_json: bool) -> None:
     settings = load_settings({}, Path.cwd())
     offers = list(catalog.offers(settings, Job(), look))
     if as_json:
-        click.echo(json.dumps({"chosen": settings.model, "models": [vars(o) for o in offers]}))
+        facts = {"chosen": settings.model, "models": [vars(offer) for offer in offers]}
+        click.echo(json.dumps(facts | {"sizes": advice.sizes(settings)}))
         return
     for offer in offers:
         notes = [offer.source, offer.note, offer.url and f"set BONSAI_BASE_URL={offer.url}"]
@@ -258,6 +195,7 @@ def models(look: bool, wanted: str | None, as_json: bool) -> None:
     click.echo(
         f"\n* chosen by {settings.origin('model')}. Use --model or BONSAI_MODEL for another."
     )
+    click.echo(f"\n{advice.guide(settings)}")
 
 
 @cli.command()
@@ -275,7 +213,7 @@ def doctor(ctx: click.Context, as_json: bool) -> None:
     ctx.exit(0 if is_well else 1)
 
 
-for _command in cli_reduce.COMMANDS:
+for _command in [*cli_agent.COMMANDS, *cli_reduce.COMMANDS]:
     cli.add_command(_command)
 
 

@@ -1,5 +1,6 @@
 """Tries each thing that bonsai_nb relies on."""
 
+import contextlib
 import importlib.util
 import os
 import shutil
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from bonsai_nb.agent.tools import Servers
 from bonsai_nb.core import process
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings
@@ -14,6 +16,7 @@ from bonsai_nb.core.errors import BonsaiError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.models import catalog, pi
+from bonsai_nb.running import docker
 from bonsai_nb.running.runner import Runner
 
 
@@ -89,11 +92,33 @@ def _node(_: Settings) -> _Answer:
     return "note", "Not found. Only JavaScript and TypeScript checks need it."
 
 
+def _agent(settings: Settings) -> _Answer:
+    if settings.docker:
+        docker.engine(settings)
+    place = f"in Docker ({settings.docker})" if settings.docker else "confined like a check"
+    web = "on, " + ("with a key" if settings.tavily_key else "keyless") if settings.web else "off"
+    text = f"Its shell runs {place}. Web search is {web}."
+    if shutil.which("rg"):
+        return "ok", text
+    return "note", f"{text} Install ripgrep for a faster search."
+
+
+def _mcp(settings: Settings) -> _Answer:
+    problems: list[str] = []
+    with contextlib.closing(Servers()) as servers:
+        count = len(servers.tools(settings, Job(), problems.append))
+    if problems:
+        return "broken", " ".join(problems)
+    return "ok", f"Tools: {count}." if settings.mcp else "No servers are configured."
+
+
 _EXAMINATIONS = {
     "confinement": _confinement,
     "search": _search,
     "model": _model,
     "runtime": _runtime,
+    "agent": _agent,
+    "MCP": _mcp,
     "Pi": _pi,
     "sidebar": _sidebar,
     "Node": _node,

@@ -14,9 +14,10 @@ from bonsai_nb.models import catalog, embedded, weights
 from bonsai_nb.models.choose import SEARCH, choose_model
 from bonsai_nb.session import exporting, loading
 from bonsai_nb.session.history import Verb
+from bonsai_nb.session.runs import Run, Step
 from bonsai_nb.session.session import Session
 from bonsai_nb.session.source import as_command
-from bonsai_nb.ui import state
+from bonsai_nb.ui import agent_state, state
 from bonsai_nb.ui.state import Data
 
 STATIC = Path(__file__).parent.parent / "static"
@@ -132,6 +133,42 @@ class Intents:
         return (
             f"import bonsai_nb as bonsai\n\nimported = bonsai.load(name={loaded.name!r})\nimported"
         )
+
+    # The agent
+
+    def conversation(self, run: int) -> list[Data]:
+        return agent_state.conversation(self._run(run))
+
+    def step(self, run: int, step: int) -> Data:
+        found = Step(self._run(run), step)
+        return {"result": found.result, "prompt": found.prompt}
+
+    def agent(self, node: int, task: str, n: int, interactive: bool) -> None:
+        agents = self._session.agents
+        agents.attempts(
+            agents.fresh(task, self._session[node].branch, interactive=interactive, chat=True), n
+        )
+
+    def reply(self, run: int, step: int | None, text: str, interactive: bool) -> None:
+        earlier = self._run(run)
+        self._session.agents.follow(earlier, step or len(earlier.steps), text, interactive)
+
+    def decide(self, run: int, step: int, approved: bool, reason: str) -> None:
+        """Names the step, so that a second click cannot approve the next one unseen."""
+        found = self._run(run)
+        if not found.pending or found.pending.number != step:
+            raise InputError(f"Step {step} is no longer waiting.")
+        self._session.agents.decide(found, approved, reason)
+
+    def resume(self, run: int) -> None:
+        found = self._run(run)
+        more = found.transcript.requests + self._session.settings().max_steps
+        found.resume(min(more, limits.DEPTH))
+
+    def _run(self, id: int) -> Run:
+        if found := next((run for run in self._session.runs if run.id == id), None):
+            return found
+        raise InputError(f"There is no run {id}.")
 
     # Models
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 from IPython.core.magic import no_var_expand
@@ -30,6 +30,7 @@ def bonsai(line: str, cell: str | None = None) -> Any:
 
     %bonsai fix [options] [hint]     the cell that last raised
     %%bonsai [fix] [options] [hint]  this cell's body; with no words, only opens the session
+    %bonsai run [options] task       the agent, on this folder
     %bonsai --help                   the other commands
     """
     if cell is not None and not line.strip():
@@ -38,15 +39,17 @@ def bonsai(line: str, cell: str | None = None) -> Any:
         result = cli.main(_words(line, cell), "%bonsai", standalone_mode=False, obj=Cells(cell))
     except click.ClickException as error:
         raise InputError(error.format_message()) from None
+    if isinstance(result, Session) and result.root.branch.planted.source != "code":
+        Cells.latest = result
     return None if isinstance(result, int) else result
 
 
 def _words(line: str, cell: str | None) -> list[str]:
-    """After `fix` and its options, the rest of the line is a hint, exactly as it was typed."""
+    """After the options of `fix` or `run`, the rest of the line is text, exactly as it was typed."""
     name, _, rest = line.strip().partition(" ")
     if name not in cli.commands and cell is not None:
         name, rest = "fix", line
-    if name != "fix":
+    if name not in ("fix", "run"):
         return _split(line) or ["--help"]
     options = [p for p in cli.commands[name].params if isinstance(p, click.Option)]
     takes_value = {flag for option in options if not option.is_flag for flag in option.opts}
@@ -54,11 +57,17 @@ def _words(line: str, cell: str | None) -> list[str]:
     while word := _WORD.match(rest):
         if word[1] == "--":
             return [*words, *_split(rest)]
-        is_path = cell is None and re.search(r"[./]", word[1]) and Path(_split(word[1])[0]).exists()
+        may_be_path = name == "fix" and cell is None and re.search(r"[./]", word[1])
+        is_path = may_be_path and Path(_split(word[1])[0]).exists()
         if not (word[1].startswith("-") or words[-1] in takes_value or is_path):
             break
         words += _split(word[1])
         rest = rest[word.end() :]
+    if name == "run":  # a task in quotes may be followed by more options, as in a terminal
+        return [
+            *words,
+            *(_split(rest) if re.match(r"""\s*(".*"|'.*')(\s+-.*)?\s*$""", rest) else [rest]),
+        ]
     return [*words, "--hint", rest.strip()] if rest.strip() else words
 
 
@@ -84,6 +93,7 @@ class Cells:
     """How the `fix` command gets its code in a notebook."""
 
     body: str | None
+    latest: ClassVar[Session | None] = None  # what `apply`, `undo` and `redo` act on
 
     def up_to_the_failure(self) -> list[str]:
         """The cell that last raised, after the earlier ones that did not."""

@@ -1,9 +1,11 @@
 """One line that says what a call is doing: under its cell, or on a terminal's standard error."""
 
+import contextlib
 import shutil
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +42,7 @@ class ProgressLine:
             self._output.update({"text/plain": text}, raw=True)
         elif sys.stderr.isatty():
             width = shutil.get_terminal_size().columns - 1
-            print(f"\r\x1b[K{text[:width]}", end="", file=sys.stderr, flush=True)
+            print(f"\r\x1b[K{printable(text)[:width]}", end="", file=sys.stderr, flush=True)
         elif text and not self._shown:
             print(text, file=sys.stderr, flush=True)
 
@@ -60,10 +62,17 @@ def printable(text: str) -> str:
 
 def download(model: str = "bonsai-4b") -> Path:
     """Fetches a Bonsai model's weights from Hugging Face, or resumes doing so."""
+    with shown_job("Downloading") as job:
+        return weights.download(model, job)
+
+
+@contextlib.contextmanager
+def shown_job(title: str) -> Iterator[Job]:
+    """For work that belongs to no session."""
     line = ProgressLine()
-    job: Job = Job("Downloading", on_change=lambda: line.follow([job]), is_slow=True)
+    job: Job = Job(title, on_change=lambda: line.follow([job]), is_slow=True)
     try:
         job.on_change()
-        return weights.download(model, job)
+        yield job
     finally:
         line.follow([])

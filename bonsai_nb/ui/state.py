@@ -6,10 +6,24 @@ from bonsai_nb.analysis.functions import language_of
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import BonsaiError
-from bonsai_nb.core.events import Acted, AnyEvent, Grown, Noted, Opened, Planted, Ran, Undone
+from bonsai_nb.core.events import (
+    Acted,
+    AnyEvent,
+    Called,
+    Decided,
+    Grown,
+    Noted,
+    Opened,
+    Planted,
+    Ran,
+    Stopped,
+    Tasked,
+    Undone,
+)
 from bonsai_nb.core.guard import is_test_path
 from bonsai_nb.core.tree import Tree
 from bonsai_nb.session.node import Node
+from bonsai_nb.session.runs import Run
 from bonsai_nb.session.session import Session
 
 Data = dict[str, Any]
@@ -18,6 +32,7 @@ _TESTS_SHOWN, _LOG_LINES = 200, 300
 
 def summary(node: Node) -> Data:
     made, twin, result = node.provenance, node.duplicate_of, node.result
+    is_step = node.branch in node.session.tree.run_of
     return {
         "id": node.id,
         "parent": node.branch.parent and node.branch.parent.id,
@@ -28,7 +43,7 @@ def summary(node: Node) -> Data:
         "duplicateOf": twin and twin.id,
         "warned": bool(made.warning),
         # Changes when the details do.
-        "stamp": hash((node.reason, id(result), id(node.own_result))) % 10**6,
+        "stamp": hash((node.reason, id(result), id(node.own_result), is_step)) % 10**6,
     }
 
 
@@ -89,13 +104,21 @@ def details(node: Node) -> Data:
         "otherPaths": sorted(others, key=lambda path: (is_test_path(path), path))[:2000],
         "diffParent": _text(node.diff_from(parent)) if parent else "",
         "diffRoot": _text(node.diff),
-        "made": vars(made),
+        "made": vars(made) | _agents_words(node),
         "result": _result(node.result),
         "ownResult": _result(node.own_result),
         "editedTests": judge.edited_tests(node.branch),
         "waived": sorted(judge.waived(node.branch)),
         "coverage": _coverage(node),
     }
+
+
+def _agents_words(node: Node) -> Data:
+    """An agent's step has its prompt in the run, where it is recorded only once."""
+    if not (transcript := node.session.tree.run_of.get(node.branch)):
+        return {}
+    step = next(step for step in Run(node.session, transcript).steps if step.node == node)
+    return {"prompt": step.prompt}
 
 
 def file(node: Node, path: str) -> Data:
@@ -168,6 +191,14 @@ def _describe(event: AnyEvent, session: Session, tree: Tree, by_digest: dict[str
             return session.history.describe(event).capitalize()
         case Undone():
             return "Undid the action before"
+        case Tasked():
+            return f"The agent was told: {event.task[:200]}"
+        case Called():
+            return f"The agent called: {event.title}"
+        case Decided():
+            return "The call was approved" if event.approved else "The call was declined"
+        case Stopped():
+            return f"Run {tree.runs[event.run].id}: {event.state}"
         case Noted():
             return event.text
     return ""

@@ -20,7 +20,7 @@ from bonsai_nb.core.events import VERSION
 from bonsai_nb.session.picture import picture_output, record_output
 from bonsai_nb.session.place import cell_id, clicking, is_click, kernel_shell
 from bonsai_nb.session.session import Session
-from bonsai_nb.ui import state
+from bonsai_nb.ui import agent_state, state
 from bonsai_nb.ui.intents import STATIC, Intents
 from bonsai_nb.ui.state import Data
 
@@ -63,6 +63,7 @@ class TreeWidget(anywidget.AnyWidget):
         self._head: Data = {}
         self._notice: Data | None = None
         self._picture: Data = {}
+        self._panel = {"open": False, "asks": False}
 
         self._print, session.say = session.say, self._say
         self._output = None
@@ -84,6 +85,10 @@ class TreeWidget(anywidget.AnyWidget):
             self.session.tree.listeners.remove(self._schedule)
             kernel_shell() and kernel_shell().events.unregister("post_run_cell", self._after_cell)
         super().close()
+
+    def show_agent(self, asks: bool) -> None:
+        self._panel = {"open": True, "asks": asks}
+        self._schedule()
 
     def _say(self, text: str) -> None:
         self._notice = {"id": time.time(), "text": text}
@@ -140,6 +145,7 @@ class TreeWidget(anywidget.AnyWidget):
             head = self._overview | state.activity(session)
             head["connection"] = self.intents.connections.get(head["model"])
             head |= {"notice": self._notice, "origin": self.origin}
+            head["agent"] = agent_state.overview(session) | self._panel
             if not (
                 whole or head != self._head or count != self._events_sent or any(update.values())
             ):
@@ -169,7 +175,9 @@ class TreeWidget(anywidget.AnyWidget):
         for made in (
             node.provenance for node in nodes if self._nodes and node.id not in self._nodes
         ):
-            if made.reply:  # whether a cell, a form or a click asked for it
+            if (
+                made.reply or made.activity == "agent"
+            ):  # whether a cell, a form or a click asked for it
                 self.intents.connections[made.model] = {"ok": True, "text": "It answered."}
         removed = list(self._nodes.keys() - now.keys())
         self._nodes, self._overview = now, state.overview(session)

@@ -1,5 +1,7 @@
 // The workbench, put together. One hidden widget carries this for all of a kernel's sessions.
 import "./app.css";
+import "./agent.css";
+import { AgentView } from "./agent";
 import { header, statusBar } from "./bars";
 import { type Commands, commandsOf } from "./commands";
 import { DetailsView } from "./details";
@@ -44,12 +46,24 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     });
   const details = new DetailsView(store, nodeButtons, signal);
   const heatmap = new HeatmapView(store, signal);
+  const agent = new AgentView(store, signal);
   const panes = new Panes({
     tree: tree.element,
     details: details.element,
+    agent: agent.element,
     heatmap: heatmap.element,
   });
-  const commands: Commands = commandsOf({ store, overlay, toolbar, tree, details, panes });
+  const showAgent = (show: boolean) => {
+    panes.showAgent(show);
+    dress(toolbar.agent, { "aria-pressed": String(show) });
+  };
+  const toggleAgent = () => {
+    showAgent(!panes.hasAgent);
+    if (panes.hasAgent) agent.input.focus({ preventScroll: true });
+  };
+  toolbar.agent.addEventListener("click", toggleAgent);
+  const parts = { store, overlay, toolbar, tree, details, panes, toggleAgent };
+  const commands: Commands = commandsOf(parts);
   void details.draw();
 
   const start = h("div", "b-form b-start");
@@ -72,7 +86,12 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     statusBar(store, signal),
   );
 
+  let runs = 0;
   const follow = () => {
+    // The panel opens by itself for each new run, and otherwise stays as the user left it.
+    const now = store.head.agent.runs.at(-1)?.id ?? (store.head.agent.open ? -1 : 0);
+    if (now && now !== runs) showAgent(true);
+    runs = now;
     const isEmpty = store.head.source === null;
     dress(root, { "data-empty": isEmpty, "data-live": store.isLive });
     if (isEmpty !== start.hasChildNodes()) fill(start, isEmpty && startForm(store));
@@ -97,12 +116,12 @@ function onKey(event: KeyboardEvent, store: Store, commands: Commands, overlay: 
     }
     return;
   }
-  if (target.closest("input, select, [contenteditable=true]")) {
+  if (target.closest("input, select, textarea, [contenteditable=true]")) {
     if (event.key === "Escape" && !target.closest(".b-form"))
       target.closest(".b-main")?.querySelector<SVGElement>(".b-canvas")?.focus();
     return;
   }
-  const isScrolling = event.key.startsWith("Arrow") && target.closest(".b-panel");
+  const isScrolling = event.key.startsWith("Arrow") && target.closest(".b-panel, .b-agent-log");
   if (overlay.isOpen || isScrolling || !target.isConnected) return;
   const command = commands.all.find(({ keys }) => keys?.includes(event.key));
   if (!command) return;

@@ -118,7 +118,12 @@ export function header(
       ),
     );
   };
-  whenChanged(store, signal, () => ({ ...store.head, jobs: null, notice: null, best: null }), draw);
+  whenChanged(
+    store,
+    signal,
+    () => ({ ...store.head, jobs: null, notice: null, agent: null, best: null }),
+    draw,
+  );
   return element;
 }
 

@@ -18,9 +18,10 @@ export interface Parts {
   tree: TreeView;
   details: DetailsView;
   panes: Panes;
+  toggleAgent(): void;
 }
 
-export function commandsOf({ store, overlay, toolbar, tree, details, panes }: Parts) {
+export function commandsOf({ store, overlay, toolbar, tree, details, panes, toggleAgent }: Parts) {
   const hasNode = () => store.isLive && store.node !== undefined;
   const isChild = () => hasNode() && store.node?.parent !== null;
   const hasCode = () => hasNode() && store.node?.verdict !== "INVALID";
@@ -81,6 +82,7 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes }: Pa
       when: hasNode,
       run: () => panes.showHeatmap(!panes.hasHeatmap),
     },
+    agent: { label: "Show or hide the agent", keys: ["a"], when: hasNode, run: toggleAgent },
     palette: {
       label: "List the commands",
       keys: ["?", "k"],

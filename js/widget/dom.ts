@@ -131,4 +131,6 @@ export const ACTIVITY_NAMES: Record<string, string> = {
   exceptions: "Exceptions",
   edit: "Edit",
   reproduce: "Reproduce",
+  agent: "Agent",
+  reduce: "Reduce",
 };

@@ -1,7 +1,7 @@
-// The tree, details and heatmap panes, their splitters, and giving one of them all the room.
+// The tree, details, agent and heatmap panes, their splitters, and giving one of them all the room.
 import { dress, h, iconButton } from "./dom";
 
-export type Pane = "tree" | "details" | "heatmap";
+export type Pane = "tree" | "details" | "agent" | "heatmap";
 
 export class Panes {
   readonly element: HTMLElement;
@@ -27,6 +27,7 @@ export class Panes {
       pane("tree"),
       splitter("Resize the tree", 48),
       pane("details"),
+      pane("agent"),
     );
     this.element = h("div", "b-panes", upper, splitter("Resize the heatmap", 62), pane("heatmap"));
   }
@@ -38,6 +39,16 @@ export class Panes {
   showHeatmap(show: boolean): void {
     dress(this.element, { "data-heatmap": show });
     if (this.element.dataset.focus && show !== (this.element.dataset.focus === "heatmap"))
+      this.focus(undefined);
+  }
+
+  get hasAgent(): boolean {
+    return this.element.hasAttribute("data-agent");
+  }
+
+  showAgent(show: boolean): void {
+    dress(this.element, { "data-agent": show });
+    if (this.element.dataset.focus && show !== (this.element.dataset.focus === "agent"))
       this.focus(undefined);
   }
 

@@ -40,7 +40,7 @@ export class Store {
   similarity = new Map<number, number>();
   notice: Notice | null = null;
   isLive = true;
-  /** Until the user selects something, the selection follows the best node. */
+  /** Until the user selects something, the selection follows the agent, or the best node. */
   private isChosen = false;
   private number = 0;
   private replaced: CellModel | undefined;
@@ -166,7 +166,8 @@ export class Store {
 
     const isReshaped = update.whole || update.nodes.length > 0 || update.removed.length > 0;
     if (!this.node || !this.isChosen) {
-      const choices = [this.isChosen ? fallback : null, this.head.best, ...this.nodes.keys()];
+      const { agent, best } = this.head;
+      const choices = [this.isChosen ? fallback : null, agent.follow, best, ...this.nodes.keys()];
       this.selected = choices.find((id) => id != null && this.nodes.has(id)) ?? null;
     }
     if (isReshaped) this.emit("tree");

@@ -65,7 +65,7 @@ export function reasoningView({ made }: Details): Child {
   ];
 }
 
-function folded(title: string, text: string, open = false): Child {
+export function folded(title: string, text: string, open = false): Child {
   return text.trim() && h("details", { open }, h("summary", {}, title), h("pre", {}, text));
 }
 

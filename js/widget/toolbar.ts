@@ -29,6 +29,12 @@ export class Toolbar {
     onkeydown: (event: KeyboardEvent) =>
       event.key === "Enter" && this.spawn(this.current(this.last?.activity)),
   });
+  readonly agent = h(
+    "button",
+    { type: "button", class: "b-grow", "data-activity": "agent", "aria-pressed": "false" },
+    h("i"),
+    "Agent",
+  );
   private readonly writeTests = h("input", { type: "checkbox" });
   private readonly pinned = h("span", "b-pins");
 
@@ -60,6 +66,7 @@ export class Toolbar {
       option,
       this.pinned,
       pin,
+      this.agent,
     );
 
     const draw = () => {

@@ -43,6 +43,40 @@ export interface Head {
   jobs: { id: number; title: string; clicked: boolean; steps: Record<string, string> }[];
   notice: { id: number; text: string } | null;
   origin: string;
+  agent: {
+    runs: { id: number; task: string; state: string; steps: number }[];
+    /** The newest conversation, oldest run first. */
+    latest: AgentRun[] | null;
+    /** The node that the agent is at, while that is the newest. */
+    follow: number | null;
+    open: boolean;
+    asks: boolean;
+  };
+}
+
+export interface AgentRun {
+  id: number;
+  task: string;
+  steps: AgentStep[];
+  /** Null where the conversation forked before the run's end. */
+  state: string | null;
+  ok: boolean;
+  summary: string;
+  pending: number | null;
+  canResume: boolean;
+  node: number | null;
+}
+
+export interface AgentStep {
+  number: number;
+  title: string;
+  thought: string;
+  finished: boolean;
+  failure: string;
+  node: number | null;
+  sent: number;
+  reused: number;
+  written: number;
 }
 
 export interface Test {

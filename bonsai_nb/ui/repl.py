@@ -1,0 +1,143 @@
+"""The agent in a terminal: questions about pending steps, and the chat."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+
+import click
+
+from bonsai_nb.core.errors import BonsaiError, InputError
+from bonsai_nb.models.choose import choose_model
+from bonsai_nb.session.place import clicking
+from bonsai_nb.session.runs import Run
+from bonsai_nb.session.session import Session
+from bonsai_nb.ui.cli_parts import asking
+from bonsai_nb.ui.cli_session import print_diff
+from bonsai_nb.ui.progress import printable
+
+_HELP = """\
+/diff    the changes so far        /apply   write them to the project
+/undo    take back the last apply  /redo    apply it again
+/more    go on after a stop        /new     forget the conversation
+/quit    leave (or Ctrl+D). Ctrl+C stops the agent, and keeps its steps."""
+
+
+def ask(question: str) -> str | None:
+    """None at the end of the input. The question goes to standard error, like all but results."""
+    try:
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            return input(question).strip()
+        click.echo(question, nl=False, err=True)
+        answer = input().strip()
+    except (EOFError, RuntimeError):
+        answer = None
+    if answer is None or not sys.stdin.isatty():
+        click.echo(err=True)
+    return answer
+
+
+def is_yes(answer: str | None) -> bool:
+    return (answer or "").lower() in ("y", "yes")
+
+
+def settle(run: Run) -> None:
+    """Puts each pending step to the user. With nobody to ask, the run stays waiting."""
+    while step := run.pending:
+        click.secho(printable(f"\nStep {step.number} wants to: {step.title}"), bold=True, err=True)
+        if step.thought:
+            click.secho(printable(step.thought[:600]), dim=True, err=True)
+        print_diff(run.summary, err=True)
+        answer = ask("Allow? [y]es, [N]o, [q]uit, or say what to do instead: ")
+        if answer is None or answer.lower() in ("q", "quit"):
+            return
+        if is_yes(answer):
+            run.approve()
+        else:
+            run.reject("" if answer.lower() in ("n", "no") else answer)
+
+
+def print_ending(run: Run, label: str = "") -> None:
+    state = click.style(run.state.capitalize(), "green" if run.ok else "red", bold=True)
+    if step := run.pending:
+        advice = f" To approve it beforehand: --allow {step.tool}" * (not run.interactive)
+        click.echo(f"{label}{state}: {printable(f'`{step.title}` was not approved.{advice}')}")
+    elif run.state == "answered":
+        click.echo(printable(run.summary))
+    else:
+        click.echo(f"{label}{state}: {printable(run.summary)}".removesuffix(": "))
+    if run.nodes:
+        click.echo(printable(f"Node {run.node.id} is {run.node.verdict}. {run.node.reason}"))
+
+
+def chat(session: Session, interactive: bool, may_download: bool) -> None:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  # gives `input` its history and editing
+
+    model = choose_model(session.settings()).name  # says so now if there is none
+    click.echo(printable(f"{model}, on a copy of {session.project.folder}. /help lists commands."))
+    talk = _Talk(session, interactive, may_download)
+    while True:
+        try:
+            line = ask("> ")
+            if line is None or line in ("/quit", "/exit", "exit", "quit"):
+                break
+            if line:
+                talk.hear(line)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The steps so far are kept.", err=True)
+        except BonsaiError as error:
+            click.secho(printable(str(error)), fg="red", err=True)
+    node = talk.last and talk.last.node
+    if node and node.diff and session.history.applied(node.branch).uid != node.branch.uid:
+        click.echo(f"Node {node.id} is not applied. `bonsai-nb apply --node {node.id}` writes it.")
+
+
+class _Talk:
+    def __init__(self, session: Session, interactive: bool, may_download: bool):
+        self.session, self.interactive, self.may_download = session, interactive, may_download
+        self.last: Run | None = None
+        self.start = (session.reproduction or session.root).branch
+
+    def hear(self, line: str) -> None:
+        commands: dict[str, Callable[[], object]] = {
+            "/help": lambda: click.echo(_HELP),
+            "/diff": lambda: print_diff(self._run().node.diff or "Nothing has changed."),
+            "/apply": lambda: self._run().apply(),
+            "/undo": self.session.undo,
+            "/redo": self.session.redo,
+            "/new": self._forget,
+        }
+        if line == "/more":
+            run, limit = self._run(), self.session.settings().max_steps
+            self._work(lambda: run.resume(run.transcript.requests + limit))
+        elif line in commands:
+            with clicking():  # a terminal has no Run All
+                commands[line]()
+        elif line.startswith("/") and line[1:].isalpha():
+            raise InputError(f"There is no command {line}.\n{_HELP}")
+        else:
+            self._work(lambda: self.last.reply(line) if self.last else self._begin(line))
+
+    def _begin(self, line: str) -> Run:
+        agents = self.session.agents
+        order = agents.fresh(line, self.start, interactive=self.interactive, chat=True)
+        return agents.start(order)
+
+    def _work(self, work: Callable[[], Run]) -> None:
+        known = len(self.session.runs)
+        try:
+            self.last = asking(work, self.may_download)
+        finally:  # a run that failed is still where the conversation stands
+            self.last = next(iter(self.session.runs[known:]), self.last)
+        assert self.last
+        settle(self.last)
+        print_ending(self.last)
+
+    def _run(self) -> Run:
+        if self.last is None:
+            raise InputError("The agent has done nothing yet.")
+        return self.last
+
+    def _forget(self) -> None:
+        self.start, self.last = self.last.node.branch if self.last else self.start, None
+        click.echo("The conversation is forgotten. The changes so far stay.")
