@@ -16,6 +16,7 @@ from bonsai_nb.reducing.result import Reduction
 from bonsai_nb.session.loading import load
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.repo import Repo, repo
+from bonsai_nb.session.runs import Run, Step
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui import notebook as _notebook
 from bonsai_nb.ui.notebook import load_ipython_extension
@@ -36,7 +37,9 @@ __all__ = [
     "Reduction",
     "ReductionError",
     "Repo",
+    "Run",
     "Session",
+    "Step",
     "download",
     "load",
     "load_ipython_extension",

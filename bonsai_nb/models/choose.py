@@ -8,6 +8,7 @@ from bonsai_nb.models.base import Model
 from bonsai_nb.models.embedded import Embedded
 from bonsai_nb.models.openai import OPENAI, Server
 from bonsai_nb.models.pi import Pi
+from bonsai_nb.models.replay import Replay
 from bonsai_nb.models.weights import BONSAI
 
 SEARCH = "search"
@@ -26,11 +27,18 @@ def choose_model(settings: Settings) -> Model:
         return server(kind, model_id, settings)
     if kind == "pi" and all(model_id.partition(":")):
         return Pi(name, settings)
+    if kind == "replay" and model_id:
+        return Replay(model_id)
     if name in BONSAI or name.endswith(".gguf"):
         return Embedded(name, settings)
     if name == SEARCH:
         raise InputError(f"The built-in search can only fix. {HOW_TO_CHOOSE}")
     raise InputError(f"Unknown model {name!r} (from {settings.origin('model')}). {HOW_TO_CHOOSE}")
+
+
+def usual_context(settings: Settings) -> int:
+    """For a server that does not tell. Ollama's default is small, and it drops the excess in silence."""
+    return 4096 if settings.model.startswith("ollama:") else 16_384
 
 
 def server(kind: str, model_id: str, settings: Settings) -> Server:
