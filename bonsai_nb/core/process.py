@@ -99,7 +99,7 @@ class Child:
             now = time.monotonic()
             if now - started > seconds:
                 return "timed out"
-            if now - weighed > 0.2:
+            if now - weighed > min(0.2, cpu_seconds / 3):
                 weighed = now
                 resident, spent = self._usage()
                 if resident > (memory or sys.maxsize):

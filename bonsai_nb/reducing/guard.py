@@ -128,6 +128,17 @@ def guarded(
     return kept
 
 
+def ways_out(stack: list[Part], gone: Set[Part], trace: Trace) -> Iterator[Part]:
+    """What ends the loops that the failure broke out of. Without it, a repaired result would spin."""
+    for statement in stack:
+        for loop in (above for above in statement.lineage() if above.is_open_ended):
+            for part in loop.walk(gone):
+                nearest = next(p for p in part.lineage() if p.is_open_ended)
+                is_on_the_way = part.start > statement.start or not trace.is_idle(part)
+                if part.role in ("progress", "return") and nearest is loop and is_on_the_way:
+                    yield part
+
+
 def _is_input(file: Part) -> bool:
     is_code = any(child.reducer in ("source", "tests", "manifests") for child in file.children)
     return not is_code and file.name != "__init__.py"

@@ -6,7 +6,7 @@ A hazard h means that a part is needed with probability 1 - exp(-h), so hazards 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -262,13 +262,20 @@ class Marking:
         if part.role == "condition" and self._is_hollow(part):
             return 0.15
         if not part.defines:
-            return _LIVE.get(part.role, 1.0)
+            return max(_LIVE.get(inner.role, 1.0) for inner in self._steering(part))
         if any(key[0] != ANYWHERE and key in self._marked for key in part.defines):
             return None if self._is_only_definer(part) else 0.9
         body = body_of(part)
         if body and self.trace.ran(body):
             return 2.5
         return 0.4 if part.role == "alias" or (body and self.trace.is_idle(body)) else 1.0
+
+    def _steering(self, part: Part) -> Iterator[Part]:
+        """A part, and what in it leaves a function or moves a loop around it on."""
+        yield part
+        for child in () if part.is_open_ended else part.children:
+            if child in self.live and child.role in ("condition", "branch", "return", "progress"):
+                yield from self._steering(child)
 
     def _own_size(self, part: Part) -> int:
         size = part.end - part.start - sum(child.end - child.start for child in part.children)

@@ -156,6 +156,7 @@ class Search:
         whole = guard.guarded(
             outline, gone, self.trace, self._stack or tests, self.allowance, is_check
         )
+        checks = [part for part in self._stack if part.role == "assertion"]
         words = [
             word
             for argument in self.trials.bench.setup.argv
@@ -166,8 +167,8 @@ class Search:
             self.draft,
             gone,
             self.trace,
-            anchors=[*self._stack, *tests, *self.held],
-            whole=[*whole, *(files[path] for path in self.kept)],
+            anchors=[*self._stack, *tests, *self.held, *guard.ways_out(self._stack, gone, self.trace)],
+            whole=[*whole, *checks, *(files[path] for path in self.kept)],
             likely=[
                 files[path]
                 for path in self.likely

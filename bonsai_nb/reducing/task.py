@@ -88,7 +88,7 @@ class Task(BaseModel):
         if not self.seconds:
             return setup
         # A candidate that takes far longer than the original is in an endless loop.
-        busy = self.seconds * (1 + min(os.cpu_count() or 1, 8)) + 0.3
+        busy = self.seconds * (1 + min(os.cpu_count() or 1, 8)) + 0.1
         return replace(setup, seconds=min(setup.seconds, 10 * self.seconds + 5), cpu_seconds=busy)
 
 

@@ -12,6 +12,7 @@ from bonsai_nb.reducing.bench import Bench, Run, Setup, run_once
 from bonsai_nb.reducing.memory import Memory, Outcome
 from bonsai_nb.reducing.oracle import Lens, Oracle, Predicate, objection
 from bonsai_nb.reducing.project import Draft, Outline
+from bonsai_nb.running.launch import MissingProgram
 from bonsai_nb.running.remote import Remote
 
 Worker = Callable[[Files, Setup, bool], Run]
@@ -42,11 +43,16 @@ class Trials:
         if known := self.memory.recall(key):
             return known
         files = self.outline.files_of(draft)
-        if self.remote:
-            setup = replace(self.bench.setup, python=None)
-            run = self.remote.call(self.worker, files, setup, trace, job=self.job)
-        else:
-            run = self.bench.run(files, self.job, trace)
+        try:
+            if self.remote:
+                setup = replace(self.bench.setup, python=None)
+                run = self.remote.call(self.worker, files, setup, trace, job=self.job)
+            else:
+                run = self.bench.run(files, self.job, trace)
+        except MissingProgram:
+            if "/" not in (program := self.bench.setup.argv[0]) or program.startswith("/"):
+                raise
+            run = Run(127, f"Cannot find '{program}'")  # it is the draft that lacks it
         reason = self.objection(run, draft)
         is_traced = trace and not reason
         reads = sorted(run.reads) if is_traced and run.reads else None

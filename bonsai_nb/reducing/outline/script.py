@@ -79,13 +79,13 @@ class ScriptOutliner(Outliner):
     def on_if_statement(self, node: Node, part: Part) -> None:
         other = node.child_by_field_name("alternative")
         chained = other and other.named_children[-1]
-        if (
-            other and chained and chained.type == "if_statement"
-        ):  # this arm can go, and leave the next
-            arm = self.add(node, part, "condition")
+        if other and chained and chained.type == "if_statement":
+            # Either side can go and leave the other, so both spans hold the `else`.
+            arm, rest = self.add(node, part, "condition"), self.add(other, part, "branch")
             arm.end = chained.start_byte
+            arm.group = rest.group = Group([arm, rest], is_whole=True)
             self._guarding(node, arm, other)
-            self._guarding(other, part)
+            self.add_all(other.named_children, rest, self._statement, Group(is_whole=True))
         else:
             self._guarding(node, part)
 

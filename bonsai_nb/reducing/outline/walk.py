@@ -122,12 +122,10 @@ class Outliner:
     def mark_progress(self, loop: Part, condition: Node | None) -> None:
         """Deleting what moves a loop on makes a run that never ends, which is the dearest kind."""
         names = set(_WORD.findall(self.of(condition))) - {"self", "this", "len", "length"}
+        loop.is_open_ended = True
         for part in loop.walk():
             text = self.text[part.start : part.end][:200].decode(errors="replace")
             target = re.split(r"(?<![=!<>])=(?!=)", text)[0]
             moves = names.intersection(_WORD.findall(target)) or re.search(r"\bbreak\b", text)
-            if moves and part.role in ("statement", "variable", "member"):
-                for above in part.lineage():
-                    if above is loop:
-                        break
-                    above.role, above.defines = "progress", []
+            if moves and part.role in ("statement", "variable", "member") and part is not loop:
+                part.role, part.defines = "progress", []
