@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 FRONT_END := $(wildcard js/widget/* js/lab/* js/schema/*) js/build.mjs
 
-.PHONY: lab setup test lint format bench
+.PHONY: lab setup test test-install lint format bench
 
 lab: setup
 	$(BIN)/bonsai-nb $(ARGS)
@@ -15,6 +15,9 @@ setup: .venv/installed
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-install: setup
+	$(BIN)/pytest tests/install/distributions.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
@@ -32,6 +35,7 @@ bench: setup
 	$(BIN)/python tests/benchmarks/search_repair.py
 	$(BIN)/python tests/benchmarks/real_bugs.py
 	$(BIN)/pytest -s tests/benchmarks/large_trees.py
+	$(BIN)/pytest -s tests/benchmarks/binder_memory.py
 
 .venv/tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -24,10 +24,15 @@ _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": True},
     "docmanager-extension/plugin": {"autosave": False},
 }
+_CONFIG = {
+    "ServerApp": {"allow_root": True, "port": 0, "ip": "127.0.0.1"},
+    "LabApp": {"expose_app_in_browser": True, "extension_manager": "readonly"},
+    "JupyterNotebookApp": {"expose_app_in_browser": True},
+}
 
 
 class Jupyter:
-    def __init__(self, folder, model):
+    def __init__(self, folder, model, command=(sys.executable, "-m", "jupyterlab")):
         self.folder, self.model, self.token = folder / "notebooks", model, secrets.token_hex(8)
         self.folder.mkdir()
         for name, values in _SETTINGS.items():
@@ -46,19 +51,9 @@ class Jupyter:
             "JUPYTER_TOKEN": self.token,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
-        options = [
-            "--no-browser",
-            "--allow-root",
-            "--port=0",
-            "--ip=127.0.0.1",
-            "--expose-app-in-browser",
-        ]
-        options += [
-            "--LabApp.extension_manager=readonly",
-            "--JupyterNotebookApp.expose_app_in_browser=True",
-        ]
+        write(folder, {"config/jupyter_config.json": json.dumps(_CONFIG)})
         with (folder / "log").open("w") as log:
-            argv = [sys.executable, "-m", "jupyterlab", *options]
+            argv = [*command, "--no-browser"]
             self.process = subprocess.Popen(argv, cwd=self.folder, env=env, stdout=log, stderr=log)
         address = r"running at:\n.*(http://127\.0\.0\.1:[1-9]\d*)"
         self.address = eventually(lambda: re.search(address, (folder / "log").read_text()), 90)[1]
