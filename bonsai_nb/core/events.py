@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, TypeAdapter
 
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import differences
+from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.snapshot import File, Mode, fingerprint, inside_path
 
 VERSION = 1
@@ -111,12 +112,38 @@ class Kept(Event, frozen=True):
     file: Delta
 
 
+class Remnant(BaseModel, frozen=True):
+    """What a reduction left of a file. Each character stands for one byte."""
+
+    text: str = Field(pattern="^[\\x00-\\xff]*$")
+    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt], ...]
+
+    @classmethod
+    def of(cls, excerpt: Excerpt) -> Self:
+        return cls(text=excerpt.data.decode("latin-1"), spans=excerpt.spans)
+
+    def excerpt(self) -> Excerpt:
+        return Excerpt(self.text.encode("latin-1"), self.spans)
+
+
+class Reduced(BaseModel, frozen=True):
+    """A smaller view of a node's code that fails in the same way."""
+
+    check: str  # the digest of the one that it failed
+    summary: str
+    files: dict[InsidePath, Remnant] = {}
+
+    def excerpts(self) -> dict[str, Excerpt]:
+        return {path: remnant.excerpt() for path, remnant in self.files.items()}
+
+
 class Grown(Event, frozen=True):
     kind: Literal["grown"] = "grown"
     number: int
     parent: str
     changes: dict[InsidePath, Delta | None]
     provenance: Provenance  # its prompt is the id of a shared text
+    reduced: Reduced | None = None
 
 
 class Opened(Event, frozen=True):

@@ -23,6 +23,7 @@ from bonsai_nb.core.events import (
     Planted,
     Provenance,
     Ran,
+    Reduced,
     RunEvent,
     Shared,
     Stopped,
@@ -42,6 +43,7 @@ class Candidate:
 
     changes: Changes
     provenance: Provenance
+    reduced: Reduced | None = None
 
 
 @dataclass(eq=False)
@@ -57,6 +59,7 @@ class Branch:
     changes: Changes = field(default_factory=dict)  # against the root
     key: str = ""
     depth: int = 0
+    reduced: Reduced | None = None
     children: list["Branch"] = field(default_factory=list)
 
     def lineage(self) -> Iterator["Branch"]:
@@ -209,6 +212,7 @@ class Tree:
                 parent=parent.uid,
                 changes=deltas,
                 provenance=replace(candidate.provenance, prompt=prompt),
+                reduced=candidate.reduced,
                 key=key,
             )
             return self.branches[self.add(grown).id]
@@ -337,6 +341,7 @@ class Tree:
             changes={p: f for p, f in {**parent.changes, **own}.items() if f != base.get(p)},
             key=event.key,
             depth=parent.depth + 1,
+            reduced=event.reduced,
         )
         parent.children.append(branch)
         self._enter(branch)

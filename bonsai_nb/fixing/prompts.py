@@ -25,6 +25,10 @@ the lines as they are
 =======
 the lines as they should be
 >>>>>>> REPLACE"""
+_REDUCED = (
+    "The code is cut down to what the failure needs. Your edits are carried to the full files, "
+    "so do not put back what is missing."
+)
 _SMALL_FILE = 4000  # characters; a longer one is not worth writing out again
 _PROJECT_CHARACTERS, _FILE_CHARACTERS = 16_000, 200_000
 
@@ -103,6 +107,7 @@ class Brief:
     attempt: str = ""  # how the attempt that led here fell short
     answer: str = ""  # the form of the reply, where the activity has its own
     issue: str = ""
+    is_reduced: bool = False
 
 
 class Prompt(NamedTuple):
@@ -123,6 +128,7 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
         failure,
         brief.instructions and f"Standing instructions:\n{brief.instructions}",
         brief.hint and f"The user says:\n{brief.hint}",
+        _REDUCED * brief.is_reduced,
         ACTIVITIES[brief.activity].task,
     ]
     room -= sum(map(len, after)) + len(_EDITS) + 200
@@ -189,11 +195,12 @@ def _code_sections(brief: Brief, clues: str, room: int) -> Iterator[tuple[str, s
         ranked = own + [place for place in ranked if place.path in blamed]
     else:
         room = min(room, _PROJECT_CHARACTERS)
-    for rank, (path, spans) in enumerate(ranked[:5]):
+    fits = brief.is_reduced and sum(len(snapshot[place.path].data) + 60 for place in ranked) < room
+    for rank, (path, spans) in enumerate(ranked if fits else ranked[:5]):
         if path not in snapshot or not is_text(snapshot[path]):
             continue
         text, title = text_of(path, snapshot[path]), path
-        share = room if path == brief.main or rank == len(ranked) - 1 else room // 2
+        share = room if fits or path == brief.main or rank == len(ranked) - 1 else room // 2
         if len(text) > share:
             lines, wanted = lines_of(text), set[int]()
             for span in spans[:8]:

@@ -279,7 +279,9 @@ class Marking:
 
     def _own_size(self, part: Part) -> int:
         size = part.end - part.start - sum(child.end - child.start for child in part.children)
-        return (min(size, 60) if part.children else size) + (40 if part.role == "file" else 4)
+        return (max(0, min(size, 60)) if part.children else size) + (
+            40 if part.role == "file" else 4
+        )
 
     def _gains(self) -> dict[Part, float]:
         """A part's own size, and a share of each definition that it keeps alive."""

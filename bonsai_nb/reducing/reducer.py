@@ -186,6 +186,10 @@ class Reducer:
 
     def _search(self) -> None:
         search, secrets = self.search, self.trials.lens.secrets
+        if self.trials.remote and (reason := self.trials.judge(search.draft).reason):
+            raise ReductionError(
+                f"On a worker {reason}. Workers need the same programs as we have."
+            )
         budget = self.options.max_runs
         budget -= min(dependencies.TRIES, budget // 4) * self._prunes
         if self.task.output:

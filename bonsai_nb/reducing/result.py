@@ -1,9 +1,11 @@
 """What a reduction gives back, while it runs and once it is over."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from bonsai_nb.analysis.curves import Point, size_figure
 from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.snapshot import File
 
@@ -37,6 +39,19 @@ class Reduction:
     exhausted: bool = False  # nothing was left to try
     output: Path | None = None
     archive: Path | None = None
+    view: ClassVar[Callable[["Reduction"], Any]]  # how an interface shows one
+
+    @property
+    def points(self) -> list[Point]:
+        return [(step.runs, step.bytes, step.text) for step in self.steps]
+
+    def plot(self) -> Any:
+        """A plotly figure of the size against the runs."""
+        return size_figure(self.points)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        widget = Reduction.view(self)
+        return widget and widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}
 
     @property
     def size(self) -> int:

@@ -167,7 +167,12 @@ class Search:
             self.draft,
             gone,
             self.trace,
-            anchors=[*self._stack, *tests, *self.held, *guard.ways_out(self._stack, gone, self.trace)],
+            anchors=[
+                *self._stack,
+                *tests,
+                *self.held,
+                *guard.ways_out(self._stack, gone, self.trace),
+            ],
             whole=[*whole, *checks, *(files[path] for path in self.kept)],
             likely=[
                 files[path]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -46,6 +46,7 @@ class Task(BaseModel):
     output: Path | None = None  # None: the result stays in memory
     notebook: str = ""  # its name, if the files hold its cells as a script
     foreign: bool = False
+    limits: dict[str, Any] = {}  # a session's own settings for its runs
     interpreter: Interpreter
     python: Path  # the one that the command is taken to use
     links: dict[str, Path] = {}
@@ -66,7 +67,7 @@ class Task(BaseModel):
         return posixpath.join(self.directory, CELLS)
 
     def settings(self) -> Settings:
-        return load_settings(self.options.grants)
+        return load_settings(self.limits | self.options.grants)
 
     def lens(self) -> Lens:
         secrets = list(known_secrets(self.root / name for name in self.withheld))

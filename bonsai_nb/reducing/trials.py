@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,9 +13,12 @@ from bonsai_nb.reducing.memory import Memory, Outcome
 from bonsai_nb.reducing.oracle import Lens, Oracle, Predicate, objection
 from bonsai_nb.reducing.project import Draft, Outline
 from bonsai_nb.running.launch import MissingProgram
-from bonsai_nb.running.remote import Remote
+from bonsai_nb.running.remote import Remote, for_workers, require_shared
 
-Worker = Callable[[Files, Setup, bool], Run]
+
+def _run_there(files: Files, setup: Setup, trace: bool) -> Run:
+    require_shared(setup.links)
+    return run_once(files, setup, trace)
 
 
 @dataclass
@@ -29,7 +32,6 @@ class Trials:
     job: Job
     jobs: int
     remote: Remote | None = None
-    worker: Worker = run_once  # what a remote machine calls
     _judging: threading.Lock = field(default_factory=threading.Lock)
 
     def judge_all(self, drafts: Sequence[tuple[Draft, bool]]) -> list[Outcome]:
@@ -45,8 +47,9 @@ class Trials:
         files = self.outline.files_of(draft)
         try:
             if self.remote:
-                setup = replace(self.bench.setup, python=None)
-                run = self.remote.call(self.worker, files, setup, trace, job=self.job)
+                ours = self.bench.setup
+                setup = replace(ours, python=None, settings=for_workers(ours.settings))
+                run = self.remote.call(_run_there, files, setup, trace, job=self.job)
             else:
                 run = self.bench.run(files, self.job, trace)
         except MissingProgram:

@@ -6,15 +6,18 @@ Files travel by hash. Each goes out once, and again only to a worker that asks f
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, wait
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from bonsai_nb.core import limits
+from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import CheckError, InputError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import File, Files, Mode
+from bonsai_nb.running import sandbox
 
 T = TypeVar("T")
 _ATTEMPTS = 8
@@ -65,6 +68,22 @@ class Remote:
             # The next try may land on yet another worker.
             wanted = wanted.union(answer.hashes)
         raise CheckError("The workers keep losing the files that they are sent.")
+
+
+def for_workers(settings: Settings) -> Settings:
+    """Only what bounds a run, and no key. A worker that cannot confine it as we do must refuse."""
+    bounds = settings.model_dump(
+        include={"timeout", "memory_mb", "network", "read", "write", "env"}
+    )
+    kind = sandbox.choose(settings)
+    return Settings(**bounds, confinement="auto" if kind == "none" else kind)
+
+
+def require_shared(links: Mapping[str, Path]) -> None:
+    """Dependencies and large files are not sent."""
+    for name, path in links.items():
+        if not path.exists():
+            raise CheckError(f"A worker lacks {name}. It must be at {path} there too.")
 
 
 def _serve(

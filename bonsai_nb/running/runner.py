@@ -37,8 +37,8 @@ from bonsai_nb.running.workspace import Workspace
 Watcher = Callable[[list[Entry]], bool]  # sees new report entries; True stops the run
 
 PYTHON_SECONDS, SCRIPT_SECONDS, COMMAND_SECONDS = 10, 60, 600
-_DEFINES_TESTS = re.compile(r"^((async )?def test|class Test|class .*TestCase)", re.MULTILINE)
-_CHECK_FILE = "check_bonsai.py"
+DEFINES_TESTS = re.compile(r"^((async )?def test|class Test|class .*TestCase)", re.MULTILINE)
+CHECK_FILE = "check_bonsai.py"
 # One line, so that the check's own line numbers are off by no more than that.
 _IMPORT_THE_CODE = (
     "globals().update({k: v for k, v in __bonsai_code__().items() "
@@ -47,6 +47,8 @@ _IMPORT_THE_CODE = (
 
 
 class Runner:
+    width = os.cpu_count() or 1  # runs at once
+
     def __init__(
         self,
         project: Project,
@@ -76,7 +78,7 @@ class Runner:
     @property
     def has_harness(self) -> bool:
         """Whether pytest or unittest may be what runs the tests."""
-        return bool(self.check.argv or _DEFINES_TESTS.search(self.check.source))
+        return bool(self.check.argv or DEFINES_TESTS.search(self.check.source))
 
     @cached_property
     def is_chain(self) -> bool:
@@ -182,9 +184,9 @@ class Runner:
             argv = added.command_for(alone, files, self.check.argv)
         elif alone:
             task |= {"pytest": [alone], "preload": True}
-        elif _DEFINES_TESTS.search(self.check.source):
-            task["pytest"] = [_CHECK_FILE]
-            files = {**files, _CHECK_FILE: File((_IMPORT_THE_CODE + self.check.source).encode())}
+        elif DEFINES_TESTS.search(self.check.source):
+            task["pytest"] = [CHECK_FILE]
+            files = {**files, CHECK_FILE: File((_IMPORT_THE_CODE + self.check.source).encode())}
 
         with self._workspace(files, job) as workspace:
             task_file = workspace.scratch / f"task-{time.monotonic_ns()}"

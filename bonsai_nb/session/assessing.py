@@ -12,6 +12,7 @@ from bonsai_nb.running.runner import Runner
 
 KEEPS_BEHAVIOUR = ("tests", "refactor", "exceptions")
 ADDS_TESTS = ("tests", "reproduce")
+SHOWS_THE_BUG = ("reproduce", "reduce")
 
 
 def reproduction_of(branch: Branch) -> Branch | None:
@@ -129,7 +130,9 @@ class Assessor:
     def _assess(self, branch: Branch, after: Result | None) -> Verdict:
         activity = branch.provenance.activity
         if problem := branch.provenance.problem:
-            return Verdict("INCONCLUSIVE" if activity == "reproduce" else "INVALID", problem)
+            return Verdict("INCONCLUSIVE" if activity in SHOWS_THE_BUG else "INVALID", problem)
+        if branch.reduced:
+            return self._assess_reduced(branch, after)
         before, aside = self._baseline(branch), self.set_aside(branch)
         if not self.check and not (before and after):
             return Verdict("UNCHECKED", "There is no check.")
@@ -160,6 +163,14 @@ class Assessor:
             if found.name == "PASS" and added_by(branch) and not has_run:
                 return Verdict("UNCHECKED", "The new tests never run the code.")
         return self._unless_tampered(branch, before, after, found)
+
+    def _assess_reduced(self, branch: Branch, full: Result | None) -> Verdict:
+        assert branch.reduced
+        if branch.reduced.check != self.check.digest:
+            return Verdict("UNCHECKED", "It was reduced under another check.")
+        if not full or not set(full.failing) - self.set_aside(branch):
+            return Verdict("UNCHECKED", "The code that it was cut from is not known to fail now.")
+        return Verdict("REPRODUCED", branch.reduced.summary)
 
     def _baseline(self, branch: Branch) -> Result | None:
         """The root's result with any reproduction's, less the tests that an accepted edit removed."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.core.verdict import BEST_FIRST, first_obstacle, is_added
-from bonsai_nb.fixing import reproducing, tests
+from bonsai_nb.fixing import reduced, reproducing, tests
 from bonsai_nb.fixing.ask import ask
 from bonsai_nb.fixing.prompts import Brief, build_prompt
 from bonsai_nb.fixing.search import Search
@@ -111,7 +110,13 @@ class Growth:
             path = tests.new_test_path(brief.snapshot, brief.main)
             brief = replace(brief, answer=tests.answer_form(path, brief.snapshot, brief.main))
             read = partial(tests.read_tests, path=path, snapshot=brief.snapshot, main=brief.main)
-        prompt = build_prompt(brief, capacity.context)
+        excerpts = self.parent.reduced.excerpts() if self.parent.reduced else {}
+        if excerpts and self.activity == "fix":
+            full, brief = brief.snapshot, reduced.narrowed(brief, excerpts)
+            prompt = build_prompt(brief, capacity.context)
+            read = partial(reduced.carried, full=full, excerpts=excerpts, shown=prompt.shown)
+        else:
+            prompt = build_prompt(brief, capacity.context)
         # A click goes on where its siblings left off, so that it tries other strategies.
         siblings = sum(c.provenance.activity == self.activity for c in self.parent.children)
         offset = siblings if job.clicked or self.retry_of else 0
@@ -134,7 +139,7 @@ class Growth:
 
         for index in due:
             job.progress(f"branch {index + 1}", "waiting")
-        job.map(branch, due, capacity.parallel + (os.cpu_count() or 1))
+        job.map(branch, due, capacity.parallel + self.judge.runner.width)
         if not grown:
             raise failures[0]
         branches = [grown[index] for index in sorted(grown)]

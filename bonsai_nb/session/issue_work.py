@@ -142,7 +142,8 @@ def fix(session: Session, n: int, hint: str | None, model: str | None) -> list[N
         session.say(
             "No test shows the issue, so fixes are judged by the project's own tests alone."
         )
-    nodes = (parent or session.root).fix(n, hint, model)
+    parent = parent or session.root
+    nodes = (parent.reduced or parent).fix(n, hint, model)
     if has_model and not any(node.verdict in ("PASS", "UNCHECKED") for node in nodes):
         due = [node for node in nodes if not node.duplicate_of]
         session.say("None passes, so each gets one chance to repair itself.")

@@ -1,5 +1,6 @@
 """Runs nodes, so that each has the results that its verdict needs."""
 
+import contextlib
 import os
 import re
 import threading
@@ -11,6 +12,7 @@ from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import Changes, Snapshot
 from bonsai_nb.core.tree import Branch, Candidate, Tree
+from bonsai_nb.running.remote_runner import RemoteRunner
 from bonsai_nb.running.runner import Runner
 from bonsai_nb.session.assessing import ADDS_TESTS, Assessor, reproduction_of
 
@@ -52,7 +54,7 @@ class Judge(Assessor):
         due = [b for b in usable if again or not (self.result(b) and self._recorded(b.digest))]
         for depth in sorted({branch.depth for branch in due}):
             job.progress("judging", f"{len(repeated)} of {len(due)} nodes")
-            job.map(run, [b for b in due if b.depth == depth], os.cpu_count() or 1)
+            job.map(run, [b for b in due if b.depth == depth], self.runner.width)
         job.progress("judging", None)
 
     def has_changed(self, branch: Branch, job: Job) -> bool:
@@ -90,6 +92,7 @@ class Judge(Assessor):
             parent=parent,
             changes={**parent.changes, **changes},
             depth=parent.depth + 1,
+            reduced=None,
         )
 
     def require_runnable(self, branch: Branch) -> None:
@@ -134,7 +137,7 @@ class Judge(Assessor):
         is_measured = root and root.ending == "finished" and root.named("passed")
         if root and is_measured and not root.named("error", "missing") and branch.parent:
             seconds = self.runner.settings.timeout or min(seconds, 30 + root.milliseconds / 100)
-        with _cores:
+        with contextlib.nullcontext() if isinstance(self.runner, RemoteRunner) else _cores:
             job.stop_if_cancelled()
             return self.runner.run(snapshot, job, seconds, suite)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bonsai_nb.analysis.metrics import Metrics, coverage_of, metrics_of
 from bonsai_nb.core.check import Result
-from bonsai_nb.core.edits import text_of, unified_diff
+from bonsai_nb.core.edits import is_text, text_of, unified_diff
 from bonsai_nb.core.events import Provenance
-from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.core.verdict import Name, is_added
 from bonsai_nb.session.reports import write_report
@@ -45,6 +45,15 @@ class Node:
         return [node for node in self.session.nodes if node.branch.parent is self.branch]
 
     @property
+    def reduced(self) -> Node | None:
+        """The newest reduction of this node that still holds, at its smallest."""
+        for node in reversed(self.session.nodes):
+            if node.branch.reduced and node.branch.reduced.files and node.verdict == "REPRODUCED":
+                if next(b for b in node.branch.lineage() if not b.reduced) is self.branch:
+                    return node
+        return None
+
+    @property
     def activity(self) -> str:
         return self.provenance.activity
 
@@ -75,7 +84,7 @@ class Node:
     def duplicate_of(self) -> Node | None:
         """The first node that has exactly this code."""
         first = self.session.tree.first_with[self.branch.planted.id, self.branch.digest]
-        is_original = first is self.branch or self.provenance.problem
+        is_original = first is self.branch or self.provenance.problem or self.branch.reduced
         return None if is_original else Node(self.session, first)
 
     @property
@@ -84,7 +93,13 @@ class Node:
 
     @property
     def files(self) -> dict[str, str]:
-        """The text of the file that the session started from, and of each file changed since."""
+        """The text of the file that the session started from, and of each file changed since.
+
+        For a reduce node, the files that are left.
+        """
+        if self.branch.reduced:
+            left = {path: File(each.data) for path, each in self.branch.reduced.excerpts().items()}
+            return {path: text_of(path, file) for path, file in left.items() if is_text(file)}
         snapshot, paths = self.snapshot, [self.branch.planted.main, *sorted(self.branch.changes)]
         return {path: text_of(path, snapshot[path]) for path in paths if path and path in snapshot}
 
@@ -171,6 +186,13 @@ class Node:
     ) -> list[Node]:
         """Grows `n` versions with better error handling."""
         return self.session.grow(self, "exceptions", n, hint, model)
+
+    def reduce(self, **options: Any) -> Node:
+        """Shrinks this node's code while it fails in the same way. Returns the smallest step.
+
+        A fix on that is written for the reduced code, carried back, and judged on the whole.
+        """
+        return self.session.reduce(self, **options)
 
     def agent(
         self,

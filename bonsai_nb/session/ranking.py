@@ -9,12 +9,12 @@ from bonsai_nb.core.edits import differences, lines_of, text_of
 from bonsai_nb.core.snapshot import File, fingerprint
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.core.verdict import BEST_FIRST
-from bonsai_nb.session.assessing import KEEPS_BEHAVIOUR
+from bonsai_nb.session.assessing import KEEPS_BEHAVIOUR, SHOWS_THE_BUG
 from bonsai_nb.session.judge import Judge
 
 
 def ranked(branches: list[Branch], judge: Judge) -> list[Branch]:
-    changed = [b for b in branches if b.parent and b.provenance.activity != "reproduce"]
+    changed = [b for b in branches if b.parent and b.provenance.activity not in SHOWS_THE_BUG]
     votes = Counter(map(_meaning, changed))
 
     def order(branch: Branch) -> tuple[object, ...]:

@@ -46,7 +46,8 @@ class Session(SessionState):
     `source` is code, a function, or a Path to a file or folder; with none, the widget asks for it.
     `check` is Python source or an argv list. `name` is what the record is kept under. `filename`
     gives pasted code its language. `notebook` and `records`, the folder for the journal, are
-    found by themselves. Other keywords are settings (docs/configuration.md).
+    found by themselves. Checks go to `executor`, such as a Dask client, if one is given.
+    Other keywords are settings (docs/configuration.md).
     """
 
     on_open: ClassVar[list[Callable[[Session], None]]] = []  # how an interface learns of one
@@ -62,6 +63,7 @@ class Session(SessionState):
         filename: str | None = None,
         notebook: str | os.PathLike[str] | None = None,
         records: str | os.PathLike[str] | None = None,
+        executor: Any = None,
         **settings: Any,
     ):
         given = read_check(check)
@@ -79,6 +81,7 @@ class Session(SessionState):
         is_kept = name is not None or self.notebook or kernel_shell()
         name = opening.default_name(subject, given, folder) if name is None else name
         tree = opening.open_tree(name, folder, self.notebook) if is_kept else Tree()
+        self.executor = executor
         self._set_up(tree, name, folder, arguments, trust)
         self._open(subject, given)
 
@@ -178,7 +181,18 @@ class Session(SessionState):
         """
         if self.issue or self.reproduction:
             return issue_work.fix(self, n, hint, model)
-        return self.root.fix(n, hint, model, write_tests)
+        return (self.root.reduced or self.root).fix(n, hint, model, write_tests)
+
+    def reduce(self, node: Node | None = None, **options: Any) -> Node:
+        """Shrinks the code while the reproduction, or else the check, fails in the same way.
+
+        Returns the smallest step, on which `fix` then grows. Options are `bonsai.reduce`'s.
+        """
+        from bonsai_nb.session import reducing  # tree-sitter, which most sessions never need
+
+        node = node or self.reproduction or self.root
+        self._require_present(node)
+        return reducing.reduce(self, node, options)
 
     def locate(
         self, test: TextOrPath | None = None, ask: bool = False, limit: int = 10
@@ -358,6 +372,8 @@ class Session(SessionState):
     def act(self, verb: Verb, node: Node, test: str = "") -> None:
         if verb == "trim" and not node.branch.parent:
             raise InputError("The root cannot be trimmed.")
+        if verb == "apply" and node.branch.reduced:
+            raise InputError(f"Node {node.id} is only a view of the code. Apply a fix grown on it.")
         if verb == "apply" and node.provenance.problem:
             raise InputError(f"Node {node.id} holds no change. {node.reason}")
         if verb == "apply" and self.tree.root(node.branch) not in self.roots:

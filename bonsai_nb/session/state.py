@@ -18,6 +18,7 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.tree import Branch, Tree
+from bonsai_nb.running.remote_runner import RemoteRunner
 from bonsai_nb.running.runner import Runner
 from bonsai_nb.session import opening
 from bonsai_nb.session.history import History, same_place
@@ -29,6 +30,8 @@ from bonsai_nb.session.source import (
 
 
 class SessionState:
+    executor: Any = None
+
     def _set_up(
         self, tree: Tree, name: str, folder: Path, arguments: dict[str, Any], trust: bool
     ) -> None:
@@ -76,9 +79,10 @@ class SessionState:
         if check.source and main and not main.endswith(".py"):
             raise InputError(f"{main} is not Python, so its check must be a command, as a list.")
         toolchain, issue = self._subject.toolchain if self._subject else None, str(self.issue or "")
-        runner = Runner(
-            self.project, main, check, self.settings(), self.is_foreign, toolchain, issue
-        )
+        given = (self.project, main, check, self.settings(), self.is_foreign, toolchain, issue)
+        # The state that earlier cells leave is kept in a process here.
+        is_remote = self.executor is not None and not check.setup
+        runner = RemoteRunner(self.executor, *given) if is_remote else Runner(*given)
         if self._trust:
             remember_trust(runner.trust_subject)
         return Judge(self.tree, runner)

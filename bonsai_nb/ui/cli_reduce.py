@@ -16,7 +16,7 @@ from bonsai_nb.reducing.result import Reduction, amount
 from bonsai_nb.ui import reducing
 from bonsai_nb.ui.cli_parts import WithCommand, asking, json_option
 from bonsai_nb.ui.piped import read_piped
-from bonsai_nb.ui.progress import ProgressLine, printable
+from bonsai_nb.ui.progress import ProgressLine, printable, shown_job
 
 T = TypeVar("T")
 BAD_INPUT, INTERRUPTED = 6, 130
@@ -189,7 +189,7 @@ def _run(
             line.say(f"✓ removed {step.text} → {amount(step)}")
         said[:] = len(result.steps), len(result.rejections)
 
-    with contextlib.nullcontext(Job()) if quiet else reducing.shown("Reducing", line) as job:
+    with contextlib.nullcontext(Job()) if quiet else shown_job("Reducing", line) as job:
         reducer = asking(lambda: make(job))
         if not quiet:
             line.say(f"✓ the failure is steady: {reducer.result.failure}")

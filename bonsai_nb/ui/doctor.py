@@ -92,6 +92,12 @@ def _node(_: Settings) -> _Answer:
     return "note", "Not found. Only JavaScript and TypeScript checks need it."
 
 
+def _package_managers(_: Settings) -> _Answer:
+    names = ("npm", "pnpm", "yarn", "bun")
+    found = [name for name in names if shutil.which(name)]
+    return "ok", f"A reduction can install with {', '.join([*found, 'uv', 'pip'])}."
+
+
 def _agent(settings: Settings) -> _Answer:
     if settings.docker:
         docker.engine(settings)
@@ -122,4 +128,5 @@ _EXAMINATIONS = {
     "Pi": _pi,
     "sidebar": _sidebar,
     "Node": _node,
+    "installers": _package_managers,
 }

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from bonsai_nb.reducing.result import Reduction
 from bonsai_nb.session.place import kernel_shell
 from bonsai_nb.session.repo import Repo
 from bonsai_nb.session.session import Session
 from bonsai_nb.ui.progress import ProgressLine
+from bonsai_nb.ui.reducing import view_of
 
 
 def register() -> None:
     Session.on_open.append(_attach)
-    Repo.form = _form
+    Repo.form, Reduction.view = _form, view_of
     if shell := kernel_shell():
         load_ipython_extension(shell)
 

@@ -67,9 +67,9 @@ def download(model: str = "bonsai-4b") -> Path:
 
 
 @contextlib.contextmanager
-def shown_job(title: str) -> Iterator[Job]:
+def shown_job(title: str, line: ProgressLine | None = None) -> Iterator[Job]:
     """For work that belongs to no session."""
-    line = ProgressLine()
+    line = line or ProgressLine()
     job: Job = Job(title, on_change=lambda: line.follow([job]), is_slow=True)
     try:
         job.on_change()

@@ -1,6 +1,7 @@
 """`bonsai.reduce`, `resume` and `verify`: the reducer, with progress shown where the caller is."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from bonsai_nb.core.job import Job
 from bonsai_nb.reducing.result import Reduction, Verification
 from bonsai_nb.session.place import kernel_shell
-from bonsai_nb.ui.progress import ProgressLine
+from bonsai_nb.ui.progress import shown_job
 
 PathLike = str | os.PathLike[str]
 
@@ -35,7 +36,7 @@ def reduce(
     if command is None and kernel_shell():
         from bonsai_nb.ui.reduce_form import ReduceForm
 
-        return ReduceForm(Path(cwd), arguments)
+        return ReduceForm(Path(cwd), arguments, executor)
     data = stdin.encode() if isinstance(stdin, str) else stdin
     return watch(lambda job: begin(command or (), Path(cwd), arguments, job, data, executor))
 
@@ -52,26 +53,44 @@ def verify(folder: PathLike, **options: Any) -> Verification:
     from bonsai_nb.reducing import verify as verifying
     from bonsai_nb.reducing.options import load_options
 
-    with shown("Verifying") as job:
+    with shown_job("Verifying") as job:
         return verifying.verify(
             Path(folder).resolve(), load_options(options, Path.cwd(), False), job
         )
 
 
 def watch(make: Callable[[Job], Any]) -> Reduction:
-    with shown("Reducing") as job:
-        result: Reduction = make(job).run()
+    with shown_job("Reducing") as job:
+        reducer = make(job)
+        with _live(view_of(reducer.result)) as reducer.on_change:
+            result: Reduction = reducer.run()
     if result.interrupted and not kernel_shell():  # a script must still stop
         raise KeyboardInterrupt
     return result
 
 
+@functools.lru_cache(8)  # the browser loads plotly again for each
+def view_of(result: Reduction) -> Any:
+    if not kernel_shell():
+        return None
+    from bonsai_nb.ui.reduction_view import ReductionView
+
+    return ReductionView(result)
+
+
 @contextlib.contextmanager
-def shown(title: str, line: ProgressLine | None = None) -> Iterator[Job]:
-    line = line or ProgressLine()
-    job: Job = Job(title, on_change=lambda: line.follow([job]), is_slow=True)
+def _live(view: Any) -> Iterator[Callable[[Reduction], None]]:
+    """Shows the view while the work lasts. After that the cell's value does."""
+    if view is None:
+        yield lambda _: None
+        return
+    from IPython.display import display
+
+    blank = {"text/plain": ""}
+    output = display(blank, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+    output.update(view._repr_mimebundle_() | blank, raw=True)
     try:
-        job.on_change()
-        yield job
+        yield view.follow
     finally:
-        line.follow([])
+        view.draw()
+        output.update(blank, raw=True)

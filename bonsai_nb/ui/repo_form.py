@@ -1,14 +1,12 @@
 """A repository as a form: its issues, the steps from issue to fix, and the candidates."""
 
-import html
 import threading
-import traceback
 from collections.abc import Callable
 
 import ipywidgets as widgets
 
 from bonsai_nb.core.config import remember_trust
-from bonsai_nb.core.errors import BonsaiError, ConsentError, InputError
+from bonsai_nb.core.errors import ConsentError, InputError
 from bonsai_nb.models import weights
 from bonsai_nb.running import git
 from bonsai_nb.session import reports
@@ -17,19 +15,7 @@ from bonsai_nb.session.node import Node
 from bonsai_nb.session.place import clicking
 from bonsai_nb.session.repo import IssueLike, Repo
 from bonsai_nb.session.session import Session
-
-_STYLE = """<style>
-.bonsai-repo { padding: 10px 12px; border: 1px solid var(--jp-border-color2); border-radius: 10px }
-.bonsai-repo .widget-html-content { line-height: 1.5; min-width: 0 }
-.bonsai-repo :is(input, textarea, select, button) { border-radius: 6px }
-.bonsai-repo .mod-primary { background: #24786f !important; color: #fff !important }
-.bonsai-repo table { width: 100%; margin: 6px 0; border-collapse: collapse }
-.bonsai-repo :is(th, td) { padding: 4px 8px; border-bottom: 1px solid var(--jp-border-color2);
-  text-align: left; vertical-align: top; overflow-wrap: anywhere }
-.bonsai-repo :is(th, td:nth-child(-n + 2)) { white-space: nowrap }
-.bonsai-repo [aria-label=Steps] td:nth-child(-n + 2) { width: 1% }
-.bonsai-repo pre { white-space: pre-wrap; font-size: 12px }
-</style>"""
+from bonsai_nb.ui.forms import STYLE, WIDE, as_alert, as_text
 
 
 class RepoForm(widgets.VBox):  # type: ignore[misc]
@@ -39,18 +25,17 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
         self._opened: object = None
         self._places: list[Place] = []
         self._question: tuple[ConsentError, Callable[[], object]] | None = None
-        wide = {"layout": {"width": "auto", "flex": "1"}, "style": {"description_width": "90px"}}
 
         def box(label: str, hint: str) -> widgets.Textarea:
-            return widgets.Textarea(description=label, placeholder=hint, rows=2, **wide)
+            return widgets.Textarea(description=label, placeholder=hint, rows=2, **WIDE)
 
         self._url = widgets.Text(
             git.public(repo.location),
             description="Repository",
             placeholder="A git URL or a folder",
-            **wide,
+            **WIDE,
         )
-        self._issues = widgets.Select(description="Issue", rows=5, **wide)
+        self._issues = widgets.Select(description="Issue", rows=5, **WIDE)
         self._issues.layout = {"width": "auto", "display": "none"}
         self._text = box(
             "Issue text", "Paste an issue or an error here, or collect issues and pick one"
@@ -65,7 +50,7 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
             repo.arguments.get("model") or "",
             description="Model",
             placeholder="The one in your settings",
-            **wide,
+            **WIDE,
         )
         self._count = widgets.BoundedIntText(
             4, min=1, max=64, description="Fixes", layout={"width": "150px"}
@@ -92,8 +77,8 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
         ]
         first, *rest = map(widgets.HBox, rows)
         lower = [self._message, self._agree, self._steps, self._table, self._tree]
-        super().__init__([widgets.HTML(_STYLE), first, self._issues, *rest, *lower])
-        self.add_class("bonsai-repo")
+        super().__init__([widgets.HTML(STYLE), first, self._issues, *rest, *lower])
+        self.add_class("bonsai-form")
 
     def _button(self, label: str, work: Callable[[], object], style: str = "") -> widgets.Button:
         button = widgets.Button(description=label, button_style=style)
@@ -114,15 +99,11 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
                 error,
                 self._question[1] if self._question and work == self._consent else work,
             )
-            self._message.value = _text(error.question)
+            self._message.value = as_text(error.question)
             self._agree.description = "Trust and run" if error.kind == "trust" else "Download"
             self._agree.layout.display = None
-        except BonsaiError as error:
-            self._message.value = f"<pre role='alert'>{_text(error)}</pre>"
-        except Exception:  # a thread's traceback would be lost
-            self._message.value = (
-                f"<pre>This is a bug in bonsai_nb.\n{_text(traceback.format_exc())}</pre>"
-            )
+        except Exception as error:
+            self._message.value = as_alert(error)
         self._busy(False)
         self._draw()
 
@@ -223,7 +204,7 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
         ]
         marks = {True: "✓", False: "✕", None: "○"}
         rows = (
-            f"<tr><td>{marks[state]}</td><td>{name}</td><td>{_text(text)}</td></tr>"
+            f"<tr><td>{marks[state]}</td><td>{name}</td><td>{as_text(text)}</td></tr>"
             for name, state, text in steps
         )
         self._steps.value = f"<table aria-label='Steps'>{''.join(rows)}</table>"
@@ -243,7 +224,7 @@ def _row(node: Node) -> str:
         "Clone and reports": facts["reports"],
     }
     details = "".join(
-        f"<details><summary>{title}</summary><pre>{_text(text)}</pre></details>"
+        f"<details><summary>{title}</summary><pre>{as_text(text)}</pre></details>"
         for title, text in folded.items()
         if text
     )
@@ -253,10 +234,4 @@ def _row(node: Node) -> str:
         node.reason,
         ", ".join(node.changed_files),
     ]
-    return f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in cells)}<td style='min-width: 150px'>{details}</td></tr>"
-
-
-def _text(value: object) -> str:
-    """JupyterLab typesets what stands between dollar signs, unless each is in an element of its own."""
-    escaped = html.escape(str(value).encode(errors="replace").decode())
-    return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+    return f"<tr>{''.join(f'<td>{as_text(cell)}</td>' for cell in cells)}<td style='min-width: 150px'>{details}</td></tr>"

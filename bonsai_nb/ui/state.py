@@ -122,8 +122,9 @@ def _agents_words(node: Node) -> Data:
 
 
 def file(node: Node, path: str) -> Data:
-    covered = node.result.covered.get(path, []) if node.result else []
-    code = text_of(path, node.snapshot[path])
+    is_cut = node.branch.reduced and path in node.branch.reduced.files
+    covered = node.result.covered.get(path, []) if node.result and not is_cut else []
+    code = node.files[path] if is_cut else text_of(path, node.snapshot[path])
     return {"path": path, "code": code, "language": language_of(path), "covered": covered}
 
 

@@ -27,7 +27,7 @@ def test_from_a_url_to_four_candidates(lab, github):
         f"import os, bonsai_nb as bonsai\nos.environ['GITHUB_API_URL'] = {github.address!r}\n"
         "bonsai.repo(setup=[], env='PYTEST_DISABLE_PLUGIN_AUTOLOAD')"
     )
-    form = lab.page.locator(".bonsai-repo")
+    form = lab.page.locator(".bonsai-form")
 
     def click(name):
         form.get_by_role("button", name=name, exact=True).first.click()

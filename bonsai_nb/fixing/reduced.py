@@ -1,0 +1,31 @@
+"""Fixing on reduced code: the model sees what is left, and its edits go to the full project."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bonsai_nb.core.excerpt import Excerpt
+from bonsai_nb.core.snapshot import Changes, File, Snapshot
+from bonsai_nb.fixing.prompts import Brief
+from bonsai_nb.models.replies import to_changes
+
+
+def narrowed(brief: Brief, excerpts: Mapping[str, Excerpt]) -> Brief:
+    result = brief.result and replace(brief.result, covered={})  # its lines are the full files'
+    files = Snapshot(_files(brief.snapshot, excerpts))
+    return replace(brief, snapshot=files, main=None, result=result, is_reduced=True)
+
+
+def carried(
+    answer: str, full: Snapshot, excerpts: Mapping[str, Excerpt], shown: list[str]
+) -> Changes:
+    changes = to_changes(answer, full.changed(_files(full, excerpts)), shown)
+    return {
+        path: replace(file, data=excerpts[path].carry(file.data, full[path].data))
+        if file and path in excerpts
+        else file
+        for path, file in changes.items()
+    }
+
+
+def _files(full: Snapshot, excerpts: Mapping[str, Excerpt]) -> dict[str, File]:
+    return {path: File(excerpt.data, full[path].mode) for path, excerpt in excerpts.items()}
