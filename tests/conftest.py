@@ -87,3 +87,9 @@ def pi_folder():
     package = "@earendil-works/pi-coding-agent@1.11.0"
     install = ["npm", "install", "--ignore-scripts", "--no-audit", package, "--prefix"]
     return _cached("pi", lambda path: [*install, path]) / "node_modules" / ".bin"
+
+
+@pytest.fixture(scope="session")
+def pnpm_folder():
+    install = ["npm", "install", "--ignore-scripts", "--no-audit", "pnpm@10.18.0", "--prefix"]
+    return _cached("pnpm", lambda path: [*install, path]) / "node_modules" / ".bin"
