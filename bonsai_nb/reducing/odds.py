@@ -223,10 +223,13 @@ class Marking:
         groups = Counter(map(self._group, self.spare))
         groups.update((part.role, part.parent) for part in self.live if part.role == "element")
         found = {}
+        # Another test also keeps alive whatever only it runs, which no trace shows until it is gone.
+        bonus = {"other test": self.outline.size(self.facts.draft) / 10, "comment": 100}
         for part, reason in self.spare.items():
             each, together = _SPARE[reason]
             hazard = min(each, together / groups[self._group(part)])
-            found[part] = Odds(hazard, sum(map(self._own_size, part.walk(self.gone))), reason)
+            gain = sum(map(self._own_size, part.walk(self.gone))) + bonus.get(reason, 0)
+            found[part] = Odds(hazard, gain, reason)
         for part in self.live:
             is_free = part.reducer in self.facts.reducers and part not in self._fixed
             if is_free and part not in self._whole and (own := self._hazard(part)):
@@ -252,7 +255,7 @@ class Marking:
         """None for a part that live code cannot do without: that is known to fail."""
         if part.role == "file":
             if part.defines[0] in self._marked:
-                return None if part.name != "__init__.py" else 1.0
+                return None if part.name != "__init__.py" or self._has_live(part) else 1.0
             return 0.4 if self.trace.is_unread(part.path) else 1.2
         if part.role == "body":
             left = [child for child in part.children if child in self.live]
@@ -266,9 +269,23 @@ class Marking:
         if any(key[0] != ANYWHERE and key in self._marked for key in part.defines):
             return None if self._is_only_definer(part) else 0.9
         body = body_of(part)
-        if body and self.trace.ran(body):
+        if (body and self.trace.ran(body)) or (not body and self._is_relied_on(part)):
             return 2.5
         return 0.4 if part.role == "alias" or (body and self.trace.is_idle(body)) else 1.0
+
+    def _has_live(self, part: Part) -> bool:
+        return any(child in self.live for child in part.children)
+
+    def _is_relied_on(self, part: Part) -> bool:
+        """The only field of its name, which code that ran reads."""
+        key, outline = part.defines[-1], self.outline
+        return (
+            part.role == "member"
+            and sum(other in self.live for other in outline.definers[key]) == 1
+            and any(
+                user in self.live and self.trace.ran(user) for user in outline.users.get(key, ())
+            )
+        )
 
     def _steering(self, part: Part) -> Iterator[Part]:
         """A part, and what in it leaves a function or moves a loop around it on."""

@@ -15,6 +15,7 @@ from bonsai_nb.reducing.odds import Facts, Marking, Odds
 from bonsai_nb.reducing.parts import ANYWHERE, Part
 
 Batch = dict[Part, str]  # each part, and why it was thought spare
+NO_CODE = frozenset({"other test", "unread", "comment"})
 _REJECTED_HAZARD = 2.0
 _MISSING = re.compile(
     r"""(?:attribute|name|named|module|member|open|directory:|import|resolve|find|fixture)\ ['"`]([^'"`]+)
@@ -53,11 +54,11 @@ class Schedule:
         return has_forgotten
 
     def plan(
-        self, facts: Facts, width: int, urgent: Iterable[Part] = (), first: str = ""
+        self, facts: Facts, width: int, urgent: Iterable[Part] = (), is_strict: bool = False
     ) -> list[Batch]:
         """Up to `width` batches that do not overlap, best first. `urgent` parts hold secrets.
 
-        While any part is spare for the reason `first`, only those and unread files are offered.
+        Other tests go before any code that ran. With `is_strict`, they go before any code at all.
         """
         while True:
             marking = Marking(facts, self._needed)
@@ -77,8 +78,9 @@ class Schedule:
         for parts in sorted(open_sets, key=len):
             scale = max(1, _REJECTED_HAZARD / sum(hazards[part] for part in parts))
             hazards.update({part: hazards[part] * scale for part in parts})
-        if any(odds[part].reason == first for part in hazards if first):
-            hazards = {p: h for p, h in hazards.items() if odds[p].reason in (first, "unread")}
+        if any(odds[part].reason == "other test" for part in hazards):
+            offered = {*NO_CODE, *["never ran"] * (not is_strict)}
+            hazards = {p: h for p, h in hazards.items() if odds[p].reason in offered}
         gains = {part: odds[part].gain for part in hazards}
         gains |= {part: gains[part] + 1e6 for part in urgent if part in gains}
 
@@ -93,7 +95,7 @@ class Schedule:
             batches.append((value, {part: odds[part].reason for part in odds if part in batch}))
         batches.sort(key=lambda entry: -entry[0])
         if not batches and hazards:
-            return self.plan(facts, width, urgent, first)
+            return self.plan(facts, width, urgent, is_strict)
         # While one batch outweighs the rest, they are better planned once its result is known.
         worthy = [batch for value, batch in batches if value >= batches[0][0] / 12]
         return worthy[:width]

@@ -4,6 +4,7 @@ A round's width does not depend on the number of workers, so neither does the re
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from bonsai_nb.reducing import guard
 from bonsai_nb.reducing.odds import Facts
 from bonsai_nb.reducing.parts import Part
 from bonsai_nb.reducing.project import Draft
-from bonsai_nb.reducing.schedule import Batch, Schedule
+from bonsai_nb.reducing.schedule import NO_CODE, Batch, Schedule
 from bonsai_nb.reducing.trace import Trace
 from bonsai_nb.reducing.trials import Trials
 
@@ -58,8 +59,8 @@ class Search:
             urgent = [
                 above for part in self.secrets(self.draft, self.trace) for above in part.lineage()
             ]
-            first = "other test" if self.allowance == guard.ALL else ""
-            batches = self.schedule.plan(facts, min(WIDTH, max(1, room - 2)), urgent, first)
+            is_strict = self.allowance == guard.ALL
+            batches = self.schedule.plan(facts, min(WIDTH, max(1, room - 2)), urgent, is_strict)
             if batches:
                 self._round(batches, facts, budget)
             elif not self.schedule.forget():
@@ -68,7 +69,8 @@ class Search:
 
     def _round(self, batches: list[Batch], facts: Facts, budget: int) -> None:
         size = self.outline.size(self.draft)
-        tried = [(batch, draft) for batch in batches if (draft := self._drafted(batch, size))]
+        drafts = ((batch, self._drafted(batch, size)) for batch in batches)
+        tried = [(batch, draft) for batch, draft in drafts if draft is not None]
         is_strict = self.allowance == guard.ALL and self._can_trace
         outcomes = self.trials.judge_all([(draft, is_strict) for _, draft in tried])
         self.candidates += len(tried)
@@ -87,11 +89,8 @@ class Search:
             return
         batch, draft = min(passed, key=lambda pair: self.outline.size(pair[1]))
         together = {part: why for parts, _ in passed for part, why in parts.items()}
-        if (
-            len(passed) > 1
-            and self.candidates < budget
-            and (merged := self._drafted(together, size))
-        ):
+        can_merge = len(passed) > 1 and self.candidates < budget
+        if can_merge and (merged := self._drafted(together, size)) is not None:
             self.candidates += 1
             outcome = self.trials.judge(merged, self._can_trace)
             trace = Trace.of(self.outline, merged, outcome.reads, outcome.idle)
@@ -105,18 +104,27 @@ class Search:
         self.on_accept(describe(batch))
 
     def _drafted(self, batch: Batch, size: int) -> Draft | None:
-        """Nothing is run that does not parse, or that is no smaller."""
+        """Nothing is run that is no smaller. What would not parse is taken out of the batch."""
         draft = self.outline.without(self.draft, batch)
         for path in sorted({part.path for part in batch} & draft.keys()):
-            if not self.outline.parses(path, draft[path]):
-                self._reject(
-                    {p: why for p, why in batch.items() if p.path == path}, "it does not parse"
-                )
-                return None
+            while not self.outline.parses(path, draft[path]):
+                culprit = self._first_to_break([part for part in batch if part.path == path])
+                self._reject({culprit: batch.pop(culprit)}, "it does not parse")
+                draft = self.outline.without(self.draft, batch)
         if len(draft) == len(self.draft) and self.outline.size(draft) >= size:
-            self._reject(batch, "it is no smaller")
+            if batch:
+                self._reject(batch, "it is no smaller")
             return None
         return draft
+
+    def _first_to_break(self, parts: list[Part]) -> Part:
+        path = parts[0].path
+
+        def breaks(last: int) -> bool:
+            gone = self.outline.without({path: self.draft[path]}, parts[: last + 1])[path]
+            return not self.outline.parses(path, gone)
+
+        return parts[bisect_left(range(len(parts) - 1), True, key=breaks)]
 
     def _reject(self, batch: Batch, reason: str) -> None:
         self.schedule.reject(batch, reason)
@@ -124,7 +132,7 @@ class Search:
 
     def _gutted(self, batch: Batch, facts: Facts, after: Trace) -> str:
         """Where the failure says nothing of the value, the code that computes it must run as before."""
-        if "other test" in batch.values() and set(batch.values()) <= {"other test", "unread"}:
+        if "other test" in batch.values() and set(batch.values()) <= NO_CODE:
             return ""
         for part in (inner for whole in facts.whole for inner in whole.walk(facts.gone)):
             if part.path in self.trace.idle and part.role not in ("comment", "pragma", "file"):

@@ -37,3 +37,18 @@ def environment(requirements):
         subprocess.run([*uv, *install], check=True)
         (folder / "ready").touch()
     return python
+
+
+def npm_package(package, version):
+    """The unpacked release."""
+    folder = CACHE / f"npm-{package}-{version}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            pack = ["npm", "pack", "--silent", "--ignore-scripts", f"{package}@{version}"]
+            subprocess.run(pack, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+            (archive,) = Path(scratch).iterdir()
+            with tarfile.open(archive) as tar:
+                tar.extractall(scratch, filter="data")
+            shutil.move(Path(scratch, "package"), folder)
+    return folder

@@ -129,3 +129,7 @@ def test_the_command_runs_in_its_folder_below_the_root(tmp_path):
     result = bonsai.reduce(["node", "main.js"], project / "apps/web", root="../..")
     assert result.verified and set(result.files) == {"apps/web/main.js", "lib/rate.js"}
     assert "(cd apps/web && node main.js)" in (result.output / "README.bonsai.md").read_text()
+
+
+def test_a_failure_that_needs_no_file_leaves_none():
+    assert reduced({"main.py": "x = 1\n"}, ["python3", "-c", "1 / 0"]).files == {}

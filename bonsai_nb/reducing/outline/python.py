@@ -72,6 +72,8 @@ class PythonOutliner(Outliner):
             text = self.of(inner)[:80]
             part.role = "output" if _OUTPUT.match(text) else part.role
             part.role = "assertion" if _ASSERTION.match(text) else part.role
+        if inner.type == "yield":
+            part.role = "return"
         if inner.type == "assignment":
             self._assignment(inner, part)
         elif node.type == "case_clause":
@@ -171,7 +173,17 @@ class PythonOutliner(Outliner):
     def on_else_clause(self, node: Node, part: Part) -> None:
         self.look_through(node, self.add(node, part, "branch"))
 
-    on_elif_clause = on_except_clause = on_finally_clause = on_else_clause
+    on_elif_clause = on_else_clause
+
+    def on_except_clause(self, node: Node, part: Part) -> None:
+        """A `try` cannot lose all its handlers, so the first can only be emptied."""
+        before = node.prev_named_sibling
+        while before and before.type == "comment":
+            before = before.prev_named_sibling
+        is_first = before and before.type == "block"
+        self.look_through(node, part if is_first else self.add(node, part, "branch"))
+
+    on_finally_clause = on_except_clause
 
     def on_import_statement(self, node: Node, part: Part) -> None:
         module = self.of(node.child_by_field_name("module_name"))
