@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import anyio
 import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, types
+from mcp import Client, MCPError, types
 from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -26,6 +26,8 @@ from bonsai_nb.models.http import is_loopback
 
 T = TypeVar("T")
 _MOST_TOOLS = 200
+_STARTING_SECONDS = 120  # `npx` and `uvx` may first install the server
+_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INTERNAL_ERROR)
 
 
 class Connection:
@@ -33,13 +35,14 @@ class Connection:
 
     def __init__(self, name: str, server: McpServer, seconds: float, job: Job):
         self.name, self._server, self._seconds = name, server, seconds
+        self.is_lost = False  # the server died or hung, as opposed to refusing a call
         self._stack = contextlib.ExitStack()
         self._log = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._portal = self._stack.enter_context(start_blocking_portal())
         ready: Future[Client] = Future()
         self._holder = self._portal.start_task_soon(self._hold, ready)
         try:
-            self._client = self._await(ready, job)
+            self._client = self._await(ready, job, max(seconds, _STARTING_SECONDS))
             self.tools = self._ask(self._list_tools, job)
         except BaseException:
             self.close()
@@ -73,21 +76,24 @@ class Connection:
         async def answer() -> T:
             return await work()
 
-        return self._await(self._portal.start_task_soon(answer), job)
+        return self._await(self._portal.start_task_soon(answer), job, self._seconds)
 
-    def _await(self, future: "Future[T]", job: Job) -> T:
+    def _await(self, future: "Future[T]", job: Job, seconds: float) -> T:
+        self.is_lost = True
         try:
-            for _ in range(round(self._seconds / 0.05) + 1):
+            for _ in range(round(seconds / 0.05) + 1):
                 job.stop_if_cancelled()
                 if wait([future], 0.05).done or self._holder.done():
                     break
             else:
-                raise self._failure(f"gave no answer in {self._seconds:g} s (see shell_timeout)")
+                raise self._failure(f"gave no answer in {seconds:g} s (see mcp_timeout)")
             error = (future if future.done() else self._holder).exception()
             if future.done() and error is None:
+                self.is_lost = False
                 return future.result()
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
+            self.is_lost = not (isinstance(error, MCPError) and error.code in _REFUSALS)
             raise self._failure(f"failed: {one_line(str(error), 300) or type(error).__name__}")
         finally:
             future.cancel()

@@ -1,7 +1,9 @@
 """The shell tool: one command in a fresh, confined copy, whose changes are then read back."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -145,7 +147,9 @@ def _read_back(
         return {}, f"Its changes are dropped: the link {link} would lead out of the project."
     # Keeping the deletion alone would turn a move into a loss.
     dropped -= {*given.links, *given.extras}
-    if dropped and (gone := [path for path, file in changes.items() if not file]):
+    gone = [path for path, file in changes.items() if not file]
+    dropped.update(_strays(folder, after, {files[path].data for path in gone}))
+    if dropped and gone:
         return {}, (
             f"Its changes are dropped: it deletes {some(gone)}, "
             f"and {some(_shown(dropped))} cannot be kept."
@@ -155,6 +159,18 @@ def _read_back(
         limit = f"{MOST_FILES:,} files or {MOST_BYTES // limits.MB} MB"
         return {}, f"Its changes are dropped: they exceed {limit}."
     return changes, f"Not kept (ignored, secret or large): {some(_shown(dropped))}." * bool(dropped)
+
+
+def _strays(folder: Path, kept: Files, deleted: set[bytes]) -> Iterator[str]:
+    """Deleted files that turn up where no snapshot looks, as in an ignored `build/`."""
+    sizes = set(map(len, deleted)) - {0}
+    for above, _, names in os.walk(folder) if sizes else ():
+        for path in (Path(above, name) for name in names):
+            name = path.relative_to(folder).as_posix()
+            with contextlib.suppress(OSError):
+                if name not in kept and not path.is_symlink() and path.stat().st_size in sizes:
+                    if path.read_bytes() in deleted:
+                        yield name
 
 
 def _shown(paths: set[str]) -> list[str]:

@@ -110,20 +110,28 @@ class Servers:
                 f"{settings.origin('mcp')} names MCP servers, which need the SDK: "
                 'pip install "bonsai_nb[mcp]".'
             )
-        from bonsai_nb.agent.mcp_client import Connection
-
         tools = []
-        for name, server in settings.mcp.items():
-            job.progress("MCP", f"connecting to {name}")
+        for name in settings.mcp:
+            connect = partial(self._connection, name, settings, job)
             try:
-                if name not in self._open:
-                    self._open[name] = Connection(name, server, settings.shell_timeout, job)
-                tools += [_remote(self._open[name], tool, job) for tool in self._open[name].tools]
+                tools += [_remote(name, connect, tool, job) for tool in connect().tools]
             except EditError as error:
                 warn(redact(f"{error} Its tools are left out.", _keys(settings)))
+        return tools
+
+    def _connection(self, name: str, settings: Settings, job: Job) -> "Connection":
+        """One that was lost is made again, for the next call. The call that it lost is not."""
+        from bonsai_nb.agent.mcp_client import Connection
+
+        if name in self._open and self._open[name].is_lost:
+            self._open.pop(name).close()
+        if name not in self._open:
+            job.progress("MCP", f"connecting to {name}")
+            try:
+                self._open[name] = Connection(name, settings.mcp[name], settings.mcp_timeout, job)
             finally:
                 job.progress("MCP", None)
-        return tools
+        return self._open[name]
 
 
 def _close_all(connections: "dict[str, Connection]") -> None:
@@ -131,11 +139,11 @@ def _close_all(connections: "dict[str, Connection]") -> None:
         connections.popitem()[1].close()
 
 
-def _remote(connection: "Connection", tool: Signature, job: Job) -> Tool:
+def _remote(server: str, connect: "Callable[[], Connection]", tool: Signature, job: Job) -> Tool:
     def use(copy: Copy, /, **arguments: Any) -> Outcome:
-        return connection.call(tool.name, arguments, job)
+        return connect().call(tool.name, arguments, job)
 
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{connection.name}__{tool.name}")[:64]
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server}__{tool.name}")[:64]
     signature = Signature(name, one_line(tool.description, 160), tool.parameters)
     return Tool(signature, "outside", use, is_ours=False)
 

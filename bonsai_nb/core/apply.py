@@ -6,14 +6,15 @@ import shutil
 import stat
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock
 
 from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import ConflictError
-from bonsai_nb.core.snapshot import Changes, fingerprint, inside_path, read_file, write_file
+from bonsai_nb.core.snapshot import Changes, File, fingerprint, inside_path, read_file, write_file
 
 
 def write_changes(
@@ -21,7 +22,7 @@ def write_changes(
 ) -> list[str]:
     """Turns each `expected` file into the `wanted` one, and returns the paths it wrote.
 
-    `permissions` are for files that come back after being deleted.
+    `permissions` are for files and folders that come back after being deleted.
     """
     backups = home("data") / "backups" / f"{folder.name}-{fingerprint(str(folder))}"
     try:
@@ -39,20 +40,30 @@ def write_changes(
 
 
 def missing_folders(folder: Path, changes: Changes) -> list[str]:
-    above = {parent for path, file in changes.items() if file for parent in Path(path).parents}
-    return sorted(path.as_posix() for path in above if not os.path.lexists(folder / path))
+    written = folders_above(path for path, file in changes.items() if file)
+    return [name for name in written if not (folder / name).is_dir()]
+
+
+def folders_above(paths: Iterable[str]) -> list[str]:
+    """Outermost first."""
+    return sorted({above.as_posix() for path in paths for above in Path(path).parents[:-1]})
 
 
 def permissions_of(folder: Path, paths: list[str]) -> dict[str, int]:
-    files = (path for path in paths if (folder / path).is_file())
-    return {path: (folder / path).stat().st_mode & 0o777 for path in files}
+    """Of these files, and of the folders that deleting them may leave empty."""
+    found = (path for path in [*folders_above(paths), *paths] if (folder / path).exists())
+    return {path: (folder / path).stat().st_mode & 0o777 for path in found}
 
 
 def remove_empty(folder: Path, names: list[str]) -> None:
     for path in (folder / name for name in sorted(names, reverse=True)):
         with contextlib.suppress(OSError):  # the user has put something there
-            if path.resolve() == path:
+            if path.resolve() == path and path != Path.cwd():
                 path.rmdir()
+
+
+def file_at(path: Path) -> File | None:
+    return None if path.is_dir() and not path.is_symlink() else read_file(path)
 
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
@@ -61,7 +72,7 @@ def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[st
         target = folder / inside_path(path)
         if target.parent.resolve() != target.parent:
             raise ConflictError(f"Nothing was changed: {path} is behind a symbolic link.")
-        current = read_file(target)
+        current = file_at(target)
         if current != wanted[path]:
             (paths if current == expected[path] else conflicts).append(path)
     if conflicts:
@@ -71,43 +82,34 @@ def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[st
 
 def _swap(folder: Path, changes: Changes, permissions: Mapping[str, int]) -> None:
     """Stages every file first, so that all that is left to fail is a rename, which can go back."""
-    tag = f".bonsai-{uuid.uuid4().hex[:8]}"
-    staged = {path: (folder / path).with_name(f"{tag}-{i}") for i, path in enumerate(changes)}
-    made = {above for path in changes for above in (folder / path).parents if not above.exists()}
-    swapped = []
-    try:
+    tag, staged = f".bonsai-{uuid.uuid4().hex[:8]}", dict[str, Path]()
+    with contextlib.ExitStack() as leftovers, contextlib.ExitStack() as back:
         for path, file in changes.items():
             target = folder / path
+            stage = staged[path] = _lasting_folder(folder, path, changes) / f"{tag}-{len(staged)}"
+            leftovers.callback(_attempt, os.unlink, stage)
+            leftovers.callback(_attempt, os.unlink, f"{stage}.old")
             if file:
-                write_file(staged[path], file)
+                write_file(stage, file)
                 if path in permissions and file.mode != "link":
-                    staged[path].chmod(permissions[path])
-            if os.path.lexists(target):
-                shutil.copy2(target, f"{staged[path]}.old", follow_symlinks=False)
+                    stage.chmod(permissions[path])
+            if target.is_file() or target.is_symlink():
+                shutil.copy2(target, f"{stage}.old", follow_symlinks=False)
                 if file and file.mode != "link" and not target.is_symlink():
-                    _keep_ownership(target, staged[path])
-        for path, file in changes.items():
-            swapped.append(path)
-            if file:
-                staged[path].replace(folder / path)
+                    _keep_ownership(target, stage)
+
+        # Deletions first, as a file may take a folder's place, or a folder a file's.
+        for path in sorted(changes, key=lambda path: changes[path] is not None):
+            target, old = folder / path, f"{staged[path]}.old"
+            if changes[path]:
+                _make_room(folder, path, changes, permissions, back)
+            step = (os.replace, old, target) if os.path.lexists(old) else (os.unlink, target)
+            back.callback(_attempt, *step)
+            if changes[path]:
+                staged[path].replace(target)
             else:
-                (folder / path).unlink()
-    except BaseException:
-        for path in swapped:
-            with contextlib.suppress(OSError):  # go on with the others; the backup has this one
-                if os.path.lexists(old := f"{staged[path]}.old"):
-                    os.replace(old, folder / path)
-                else:
-                    (folder / path).unlink()
-        raise
-    finally:
-        for stage in staged.values():
-            for leftover in (stage, f"{stage}.old"):
-                with contextlib.suppress(OSError):
-                    os.unlink(leftover)
-        for empty in sorted(made, reverse=True):
-            with contextlib.suppress(OSError):  # in use, as it is after a success
-                empty.rmdir()
+                target.unlink()
+        back.pop_all()
     for path, file in changes.items():
         # Python trusts bytecode whose source has the same size and the same second.
         source = folder / path
@@ -115,6 +117,37 @@ def _swap(folder: Path, changes: Changes, permissions: Mapping[str, int]) -> Non
             for stale in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
                 with contextlib.suppress(OSError):
                     stale.unlink()
+
+
+def _lasting_folder(folder: Path, path: str, changes: Changes) -> Path:
+    """The nearest one above `path` that is there both before and after the change."""
+    above = takewhile(lambda n: n not in changes and (folder / n).is_dir(), folders_above([path]))
+    return folder / max(above, default="")
+
+
+def _make_room(
+    folder: Path,
+    path: str,
+    changes: Changes,
+    permissions: Mapping[str, int],
+    back: contextlib.ExitStack,
+) -> None:
+    for name in folders_above([path]):
+        if not (folder / name).is_dir():
+            (folder / name).mkdir()
+            back.callback(_attempt, os.rmdir, folder / name)
+            if name in permissions and name not in changes:
+                (folder / name).chmod(permissions[name] | stat.S_IRWXU)
+    if (folder / path).is_dir() and not (folder / path).is_symlink():
+        for inner, _, _ in os.walk(folder / path, topdown=False):
+            mode = stat.S_IMODE(os.stat(inner).st_mode)
+            os.rmdir(inner)  # which fails if it holds anything of the user's
+            back.callback(_attempt, os.mkdir, inner, mode)
+
+
+def _attempt(step: Callable[..., object], *arguments: object) -> None:
+    with contextlib.suppress(OSError):  # go on with the others; the backup has every file
+        step(*arguments)
 
 
 def _keep_ownership(original: Path, replacement: Path) -> None:

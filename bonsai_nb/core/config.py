@@ -74,6 +74,7 @@ class Settings(BaseModel, frozen=True):
     tavily_url: str = "https://api.tavily.com"
     tavily_depth: Literal["basic", "advanced"] = "basic"
     mcp: dict[str, McpServer] = {}
+    mcp_timeout: PositiveFloat = 120
     allow: tuple[str, ...] = ()
 
     _origins: dict[str, str] = PrivateAttr(default_factory=dict)

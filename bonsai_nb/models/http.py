@@ -1,8 +1,11 @@
 """HTTP that a Cancel button can stop at once, even while the server is silent."""
 
 import asyncio
+import os
+import ssl
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import httpx
@@ -19,6 +22,7 @@ def with_client(
 
     async def supervise() -> T:
         async with httpx.AsyncClient(
+            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             timeout=httpx.Timeout(silence, connect=min(silence, 10)),
             # llama.cpp drops reused connections in the middle of the next stream.
             limits=httpx.Limits(max_keepalive_connections=0),
@@ -40,6 +44,12 @@ def with_client(
         except KeyboardInterrupt:
             job.cancelled.set()
             raise
+
+
+@cache
+def _certificates(*_variables: str | None) -> ssl.SSLContext:
+    """Loading them takes longer than a local server needs for a short reply."""
+    return httpx.create_ssl_context()
 
 
 def is_loopback(url: str) -> bool:

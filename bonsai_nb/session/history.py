@@ -5,10 +5,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from bonsai_nb.core.apply import missing_folders, permissions_of, remove_empty, write_changes
+from bonsai_nb.core.apply import (
+    file_at,
+    folders_above,
+    missing_folders,
+    permissions_of,
+    remove_empty,
+    write_changes,
+)
 from bonsai_nb.core.errors import ConflictError, InputError
 from bonsai_nb.core.events import Acted, Delta, Undone
-from bonsai_nb.core.snapshot import Snapshot, fingerprint, read_file
+from bonsai_nb.core.snapshot import Snapshot, fingerprint
 from bonsai_nb.core.tree import Branch, Tree, same_action
 
 Verb = Literal["trim", "apply", "accept", "waive"]
@@ -119,6 +126,7 @@ class History:
                     "permissions": permissions_of(folder, sorted(gone)),
                 }
                 written = self._write(now, branch)
+                remove_empty(folder, folders_above(path for path in written if path not in after))
                 event = event.model_copy(update=for_undo)
                 detail = f": wrote {', '.join(written)}" if written else ": nothing to write"
                 detail += f", but not its changes to {', '.join(event.instead)}" * bool(
@@ -136,7 +144,7 @@ class History:
     def _forget_reverted(self, branch: Branch) -> None:
         """The user may have undone an apply themselves, as with `git checkout`."""
         current, folder, base = self.applied(branch), self._folder(branch), self.tree.base(branch)
-        if current.changes and all(read_file(folder / p) == base.get(p) for p in current.changes):
+        if current.changes and all(file_at(folder / p) == base.get(p) for p in current.changes):
             for action in self.tree.in_force("apply"):
                 if self.tree.branches[action.node].planted is branch.planted:
                     self.tree.add(Undone(action=action.id))

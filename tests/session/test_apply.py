@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.events import Provenance
+from bonsai_nb.core.snapshot import File
+from bonsai_nb.core.tree import Candidate
 from support.samples import BUGGY, CHECK, FIXED, WRONG, contents, write
 
 IMPORTED = f"from calc import add\n{CHECK}"
@@ -100,3 +103,13 @@ def test_a_lone_file_keeps_its_bytes():
 def test_pasted_code_has_nowhere_to_go():
     with pytest.raises(bonsai.InputError, match="no file"):
         bonsai.Session(BUGGY, CHECK).root.edit(FIXED).apply()
+
+
+def test_a_file_takes_no_folders_place_while_the_user_has_something_in_it(project):
+    session = bonsai.Session(write(project, {"docs/a.md": "a"}), IMPORTED)
+    moved = {"docs/a.md": None, "docs": File(b"b")}
+    node = session.propose(session.root, Candidate(moved, Provenance("edit")))
+    before = contents(write(project, {"docs/mine.md": "mine"}))
+    with pytest.raises(bonsai.ConflictError, match="not empty"):
+        node.apply()
+    assert contents(project) == before
