@@ -32,7 +32,7 @@ def choose_model(settings: Settings) -> Model:
     if name in BONSAI or name.endswith(".gguf"):
         return Embedded(name, settings)
     if name == SEARCH:
-        raise InputError(f"The built-in search can only fix. {HOW_TO_CHOOSE}")
+        raise InputError(f"This needs a model. The built-in search can only fix. {HOW_TO_CHOOSE}")
     raise InputError(f"Unknown model {name!r} (from {settings.origin('model')}). {HOW_TO_CHOOSE}")
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from support.samples import FIXED
+from support.agent import DONE, FIX
+from support.samples import BUGGY, FIXED, write
 from support.server import fence
 
 
@@ -89,3 +90,16 @@ def test_what_cannot_be_fixed_is_said(run, server):
     run("hidden[0]")
     assert "raised IndexError, but run again" in run("%bonsai fix")
     assert not server.requests
+
+
+def test_the_agents_commands(run, server):
+    calc = write(".", {"calc.py": BUGGY}) / "calc.py"
+    server.reset(FIX, DONE, "It adds.")
+    run("import bonsai_nb")
+    assert "waits for approval" in run("s = %bonsai run -i make {add} give $5, it's wrong")
+    assert "Task: make {add} give $5, it's wrong" in server.prompts[0]
+    assert "Done: Finished." in run("s.runs[-1].approve()") and calc.read_text() == BUGGY
+    assert "Applied node 2" in run("%bonsai apply") and calc.read_text() == FIXED
+    assert [run("%bonsai explain calc.py").strip() for _ in range(2)] == ["It adds."] * 2
+    assert "Undid" in run("%bonsai undo") and calc.read_text() == BUGGY
+    assert "calc.py  add" in run("%bonsai map") and len(server.requests) == 3
