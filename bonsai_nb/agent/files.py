@@ -56,7 +56,10 @@ def _listing(copy: Copy, prefix: str, paths: list[str]) -> Outcome:
 
 def write(copy: Copy, path: str, content: str) -> Outcome:
     path = copy.path(path)
-    outcome = _changed(copy, {path: _stored(copy, path, unix_newlines(content))})
+    file = _stored(copy, path, unix_newlines(content))
+    if path not in copy.snapshot and not path.endswith(".ipynb"):
+        file = File(content.encode())  # there are no line ends to keep to
+    outcome = _changed(copy, {path: file})
     if not path.endswith(".ipynb") and (error := syntax_error(path, content)):
         return replace(outcome, text=f"{outcome.text} It may not parse ({error}).")
     return outcome
@@ -180,9 +183,21 @@ def _stored(copy: Copy, path: str, text: str) -> File:
     if path.endswith(".ipynb"):
         text = notebooks.with_cells(path, text_of(path, file) if file else "", text)
     stored = rewrite(copy.snapshot, path, text)
+    if not path.endswith(".ipynb"):
+        stored = _ending_like(text, stored)
     if len(stored.data) > limits.FILE_BYTES:
         raise EditError(f"{path} would be larger than {limits.FILE_BYTES // limits.MB} MB.")
     return stored
+
+
+def _ending_like(text: str, file: File) -> File:
+    """`rewrite` keeps to a file's final newline or its lack, which here may be the very change."""
+    data = file.data
+    if text.endswith("\n") and not data.endswith((b"\n", b"\r")):
+        data += b"\r\n" if b"\r\n" in data else b"\n"
+    elif not text.endswith("\n"):
+        data = data.removesuffix(b"\n").removesuffix(b"\r")
+    return File(data, file.mode)
 
 
 def _changed(copy: Copy, wanted: Changes) -> Outcome:

@@ -189,7 +189,8 @@ class Loop:
             return self._observe(turn, Outcome("OK."), "done", said)
         is_last = sum(other.called.name == "done" for other in self._until(turn)) >= STRIKES
         refusal = Outcome(f"Not done. {why}\nGo on, or call give_up.", failed=True)
-        return self._observe(turn, refusal, is_last and "check failed", why.partition("\n")[0])
+        ending = why.partition("\n")[0] + f"\nThe model claimed: {said}" * bool(said)
+        return self._observe(turn, refusal, is_last and "check failed", ending)
 
     def _repeats(self, turn: Turn) -> int:
         def identity(index: int) -> object:

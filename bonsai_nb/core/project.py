@@ -4,8 +4,9 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -24,7 +25,16 @@ LEFTOVERS = {
 _BUILD_OUTPUT = {"build", "dist", "target", "out", ".next"}  # stale for every candidate
 _EXTRA_FILES, _EXTRA_BYTES = 300, 20 * limits.MB
 
-Rules = list[tuple[str, GitIgnoreSpec]]  # each with its folder's prefix, outermost first
+
+class Rule(NamedTuple):
+    """The ignore files of one folder."""
+
+    prefix: str  # that folder, if it is inside the project
+    spec: GitIgnoreSpec
+    lead: str = ""  # the way down from it to the project, if it is above
+
+
+Rules = list[Rule]  # outermost first
 
 
 @dataclass
@@ -45,7 +55,9 @@ class Project:
         parts = name.removesuffix("/").split("/")
         folders = ["/".join(parts[:depth]) + "/" for depth in range(1, len(parts))]
         return not LEFTOVERS.isdisjoint(parts) or any(
-            _is_ignored(path, [r for r in self.rules if path.startswith(r[0]) and path != r[0]])
+            _is_ignored(
+                path, [r for r in self.rules if path.startswith(r.prefix) and path != r.prefix]
+            )
             for path in [*folders, name]
         )
 
@@ -74,10 +86,10 @@ def read_project(folder: Path, notebook: Path | None = None, main: str | None = 
     """Reads a whole folder. The session's own notebook is left out: every save changes it."""
     if is_shared_folder(folder):
         raise InputError(f"{folder} is not a project. Name the project's own folder, or one file.")
-    project = Project(folder, whole=True)
+    project = Project(folder, whole=True, rules=_inherited_rules(folder))
     wanted: list[str] = []
     size = 0
-    pending: list[tuple[str, Rules]] = [("", [])]
+    pending: list[tuple[str, Rules]] = [("", list(project.rules))]
     while pending:
         prefix, rules = pending.pop()
         own = _ignore_rules(folder, prefix)
@@ -191,7 +203,26 @@ def rules_above(folder: Path, paths: Iterable[str]) -> Rules:
     """The rules that bear on these paths."""
     above = {parent for path in paths for parent in Path(path).parents}
     prefixes = sorted(f"{parent.as_posix()}/".removeprefix("./") for parent in above)
-    return [rule for prefix in prefixes for rule in _ignore_rules(folder, prefix)]
+    own = [rule for prefix in prefixes for rule in _ignore_rules(folder, prefix)]
+    return [*_inherited_rules(folder), *own]
+
+
+def _inherited_rules(folder: Path) -> Rules:
+    """Those of the repository around a folder, unless it ignores the folder that the user chose."""
+    lineage = list(takewhile(lambda above: not is_shared_folder(above), (folder, *folder.parents)))
+    top = next((above for above in lineage if (above / ".git").exists()), project_root(folder))
+    if top is None or top == folder:
+        return []
+    between = reversed(lineage[1 : lineage.index(top) + 1])
+    found = [(above, rule) for above in between for rule in _ignore_rules(above, "")]
+    from_top = [Rule(_way(top, above), rule.spec) for above, rule in found]
+    if Project(rules=from_top).ignores(_way(top, folder)):
+        return []
+    return [Rule("", rule.spec, _way(above, folder)) for above, rule in found]
+
+
+def _way(start: Path, end: Path) -> str:
+    return "".join(f"{part}/" for part in end.relative_to(start).parts)
 
 
 def _ignore_rules(top: Path, prefix: str) -> Rules:
@@ -199,14 +230,14 @@ def _ignore_rules(top: Path, prefix: str) -> Rules:
     files = [folder / name for name in _IGNORE_FILES if (folder / name).is_file()]
     lines = [line for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()]
     try:
-        return [(prefix, GitIgnoreSpec.from_lines(lines))] if lines else []
+        return [Rule(prefix, GitIgnoreSpec.from_lines(lines))] if lines else []
     except ValueError as error:
         raise InputError(f"Cannot read {' or '.join(map(str, files))}: {error}") from None
 
 
 def _is_ignored(name: str, rules: Rules) -> bool:
-    for prefix, spec in reversed(rules):  # the deepest file that has an opinion wins
-        ignored = spec.check_file(name.removeprefix(prefix)).include
+    for prefix, spec, lead in reversed(rules):  # the deepest file that has an opinion wins
+        ignored = spec.check_file(lead + name.removeprefix(prefix)).include
         if ignored is not None:
             return ignored
     return False

@@ -46,6 +46,7 @@ class Order:
     chat: bool = False
     attempt: int = 0
     is_new: bool = False
+    news: str = ""  # what has happened to the files since the run that it follows
 
 
 class Agents:
@@ -227,7 +228,7 @@ class Agents:
 
     def _opening(self, order: Order, copy: Copy) -> str:
         if order.follows:
-            return order.task
+            return f"{order.news}\n\n{order.task}".lstrip()
         issue = clip(copy.redact(str(self.session.issue or "")), copy.room)
         check = copy.redact(refereeing.briefing(self.session.judge, order.start))
         clues = f"{order.task}\n{self.session.issue or ''}\n{check}"

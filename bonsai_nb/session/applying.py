@@ -1,6 +1,7 @@
 """Which files an apply writes."""
 
 from bonsai_nb.core.edits import text_of
+from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.guard import is_test_file
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.tree import Branch
@@ -9,6 +10,19 @@ from bonsai_nb.session.judge import Judge
 
 
 def to_apply(judge: Judge, branch: Branch) -> Snapshot:
+    """Refuses what may be half of a move: the deletion, without the file that it became."""
+    files, base = applicable(judge, branch), judge.tree.base(branch)
+    deleted = [path for path in branch.changes if path in base and path not in files]
+    unwritten = [p for p in branch.changes if p not in base and p not in files and not is_added(p)]
+    if deleted and unwritten:
+        raise InputError(
+            f"Nothing was changed: node {branch.id} deletes {min(deleted)}, but its new "
+            f"{min(unwritten)} is among its edits to the tests. Accept those first."
+        )
+    return files
+
+
+def applicable(judge: Judge, branch: Branch) -> Snapshot:
     """The node as it was judged, less our copy of a test that the project has."""
     judged, base = judge.judged(branch), judge.tree.base(branch)
     if any(ancestor.provenance.activity == "agent" for ancestor in branch.lineage()):

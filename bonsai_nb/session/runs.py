@@ -80,6 +80,16 @@ class Run:
     def nodes(self) -> list[Node]:
         return [node for step in self.steps if (node := step.node)]
 
+    @property
+    def tokens(self) -> tuple[int, int, int]:
+        """How many were sent, how many of those the server had cached, and how many it wrote."""
+        calls = [turn.called for turn in self.transcript.turns]
+        return (
+            sum(called.prompt_tokens for called in calls),
+            sum(called.cached_tokens for called in calls),
+            sum(called.tokens for called in calls),
+        )
+
     def approve(self) -> Run:
         """Carries out the pending step, and goes on."""
         return self.session.agents.decide(self, True)

@@ -20,7 +20,7 @@ from bonsai_nb.core.tree import Branch, Candidate, Tree
 from bonsai_nb.core.verdict import is_added
 from bonsai_nb.session import exporting, issue_work, opening
 from bonsai_nb.session.agents import Agents
-from bonsai_nb.session.applying import to_apply
+from bonsai_nb.session.applying import applicable, to_apply
 from bonsai_nb.session.comparing import Comparer
 from bonsai_nb.session.growing import Growth
 from bonsai_nb.session.history import Verb
@@ -373,7 +373,7 @@ class Session(SessionState):
 
     def left_out(self, node: Node) -> list[str]:
         """The files whose changes an apply would not write, until the node's tests are accepted."""
-        written, own = to_apply(self.judge, node.branch), node.snapshot
+        written, own = applicable(self.judge, node.branch), node.snapshot
         return [p for p in node.changed_files if written.get(p) != own.get(p) and not is_added(p)]
 
     def _report(self, text: str) -> None:

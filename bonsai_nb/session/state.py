@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,16 @@ from bonsai_nb.core.config import Settings, load_settings, remember_trust
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Issue, Opened
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.project import Project
+from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.secrets import is_credential
+from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.tree import Branch, Tree
 from bonsai_nb.running.runner import Runner
 from bonsai_nb.session import opening
 from bonsai_nb.session.history import History, same_place
 from bonsai_nb.session.judge import Judge
 from bonsai_nb.session.place import is_click
-from bonsai_nb.session.source import (
-    Subject,
-)
+from bonsai_nb.session.source import Subject
 
 
 class SessionState:
@@ -54,6 +54,18 @@ class SessionState:
         self.is_foreign = bool(subject.project.origin)
         self.history.looks_back = True
         self._use(check)
+
+    def edits_since(self, known: Snapshot, adopt: bool) -> list[str]:
+        """The files in which the folder now differs. With `adopt`, it then becomes the root."""
+        if not self._subject or not self.project.whole or self.is_foreign:
+            return []
+        assert self.project.folder
+        project = read_project(self.project.folder, main=self.roots[0].planted.main)
+        paths = {*known, *project.files}
+        edited = sorted(path for path in paths if known.get(path) != project.files.get(path))
+        if edited and adopt:
+            self._adopt(replace(self._subject, project=project), self.judge.check)
+        return edited
 
     def _use(self, check: Check) -> None:
         self.judge = self._make_judge(check)

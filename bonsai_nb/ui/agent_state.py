@@ -48,7 +48,7 @@ def conversation(run: Run) -> list[Data]:
                 "summary": part.summary if is_whole else "",
                 "pending": pending.number if pending and is_whole else None,
                 "canResume": part == run and part.state in RESUMABLE,
-                "node": part.node.id if part.nodes else None,
+                "node": part.node.id if part.node.activity == "agent" else None,
             }
         )
         if (room := room - len(steps) - 1) <= 0:

@@ -8,7 +8,10 @@ from typing import Any
 import click
 
 from bonsai_nb.agent import outline
+from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import InputError, ModelError
+from bonsai_nb.core.project import project_root
+from bonsai_nb.models.choose import choose_model
 from bonsai_nb.session import chores, terminal
 from bonsai_nb.session.node import Node
 from bonsai_nb.session.place import clicking
@@ -51,6 +54,10 @@ def _open(ctx: click.Context, options: dict[str, Any]) -> Session:
         options["tests"] = "required" if test else options["tests"]
     if test and options["issue"] is None and options["error"] is None:
         options["issue"] = f"The test {test.name} fails."
+    if not ctx.obj:  # before the tests are run, which may take minutes
+        path = Path(options["path"]).expanduser()
+        folder = project_root(path.resolve().parent) if path.is_file() else path.resolve()
+        choose_model(load_settings({"model": options["model"]}, folder))
     session = open_session(ctx, options)
     assert session
     if test:
@@ -139,6 +146,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "node": node.id,
         "verdict": node.verdict if node.parent else "UNCHECKED",
         "diff": node.diff,
+        "left_out": run.session.left_out(node),
         "steps": steps,
     }
 
@@ -150,13 +158,16 @@ def _print_runs(runs: list[Run], main: Run, applied: bool) -> None:
         click.echo()
     for run in runs:
         repl.print_ending(run, f"Attempt {runs.index(run) + 1}: " * (len(runs) > 1))
+    if main.state == "check failed":
+        click.echo("If that check is not the task, give another after `--`, or use --no-check.")
     if node.diff and not session.project.origin:
-        click.echo("`bonsai-nb undo` takes it back." if applied else _how_to_apply(node, main.ok))
+        click.echo(_what_next(node, main.ok, applied))
 
 
-def _how_to_apply(node: Node, is_done: bool) -> str:
+def _what_next(node: Node, is_done: bool, applied: bool) -> str:
     how = "bonsai-nb apply" + f" --node {node.id}" * (not is_done)
     text = f"Your files are untouched. `{how}` writes node {node.id}{'' if is_done else ' anyway'}."
+    text = "`bonsai-nb undo` takes it back." if applied else text
     if left_out := node.session.left_out(node):
         accept = f"bonsai-nb apply --node {node.id} --accept-tests"
         text += f" To include its edits to {printable(', '.join(left_out))}: `{accept}`."

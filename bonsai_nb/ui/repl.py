@@ -6,8 +6,11 @@ from collections.abc import Callable
 
 import click
 
+from bonsai_nb.agent.files import some
 from bonsai_nb.core.errors import BonsaiError, InputError
+from bonsai_nb.core.tree import Branch
 from bonsai_nb.models.choose import choose_model
+from bonsai_nb.session.agents import Order
 from bonsai_nb.session.place import clicking
 from bonsai_nb.session.runs import Run
 from bonsai_nb.session.session import Session
@@ -67,6 +70,10 @@ def print_ending(run: Run, label: str = "") -> None:
         click.echo(f"{label}{state}: {printable(run.summary)}".removesuffix(": "))
     if run.nodes:
         click.echo(printable(f"Node {run.node.id} is {run.node.verdict}. {run.node.reason}"))
+    sent, reused, written = run.tokens
+    if sent:
+        cached = f" ({reused:,} reused)" * bool(reused)
+        click.secho(f"{sent:,} tokens in{cached}, {written:,} out.", dim=True, err=True)
 
 
 def chat(session: Session, interactive: bool, may_download: bool) -> None:
@@ -96,7 +103,9 @@ class _Talk:
     def __init__(self, session: Session, interactive: bool, may_download: bool):
         self.session, self.interactive, self.may_download = session, interactive, may_download
         self.last: Run | None = None
+        self.news = ""  # set while the project has moved on and no run has started from it
         self.start = (session.reproduction or session.root).branch
+        self.on_disk = session.root.snapshot  # as far as we know
 
     def hear(self, line: str) -> None:
         commands: dict[str, Callable[[], object]] = {
@@ -113,22 +122,42 @@ class _Talk:
         elif line in commands:
             with clicking():  # a terminal has no Run All
                 commands[line]()
+            if line in ("/apply", "/undo", "/redo"):
+                applied = self.session.history.applied(self.session.root.branch)
+                self.on_disk = self.session.tree.snapshot(applied)
         elif line.startswith("/") and line[1:].isalpha():
             raise InputError(f"There is no command {line}.\n{_HELP}")
         else:
-            self._work(lambda: self.last.reply(line) if self.last else self._begin(line))
+            order = self._order(line)
+            self._work(lambda: self.session.agents.start(order))
 
-    def _begin(self, line: str) -> Run:
-        agents = self.session.agents
-        order = agents.fresh(line, self.start, interactive=self.interactive, chat=True)
-        return agents.start(order)
+    def _order(self, line: str) -> Order:
+        """The agent sees what the user has edited meanwhile, unless that would drop its own work."""
+        session, earlier = self.session, self.last and self.last.transcript
+        start = self._position
+        is_in_step = start.digest == self.on_disk.digest
+        edited = some(session.edits_since(self.on_disk, adopt=is_in_step))
+        if edited and is_in_step:
+            start, self.on_disk = session.root.branch, session.root.snapshot
+            self.start, self.news = start, f"The user has changed {edited}. Read before you edit."
+        elif edited:
+            warning = f"The agent will not see your changes to {edited} until you /apply its own."
+            click.secho(printable(warning), fg="yellow", err=True)
+        steps = sum(turn.observed is not None for turn in earlier.turns) if earlier else 0
+        asks = self.interactive
+        return Order(line, start, earlier, steps, asks, chat=True, is_new=True, news=self.news)
+
+    @property
+    def _position(self) -> Branch:
+        return self.last.node.branch if self.last and not self.news else self.start
 
     def _work(self, work: Callable[[], Run]) -> None:
         known = len(self.session.runs)
         try:
             self.last = asking(work, self.may_download)
         finally:  # a run that failed is still where the conversation stands
-            self.last = next(iter(self.session.runs[known:]), self.last)
+            for run in self.session.runs[known:]:
+                self.last, self.news = run, ""
         assert self.last
         settle(self.last)
         print_ending(self.last)
@@ -139,5 +168,5 @@ class _Talk:
         return self.last
 
     def _forget(self) -> None:
-        self.start, self.last = self.last.node.branch if self.last else self.start, None
+        self.start, self.last = self._position, None
         click.echo("The conversation is forgotten. The changes so far stay.")

@@ -146,6 +146,8 @@ export class AgentView {
       run.node !== null &&
       store.head.canApply &&
       store.head.applied !== run.node;
+    const verdict = run.node === null ? "" : store.nodes.get(run.node)?.verdict;
+    const isGood = run.ok && (verdict === "PASS" || verdict === "UNCHECKED");
     const apply = () => store.act("act", { verb: "apply", node: run.node });
     return [
       h("div", "b-task", run.task),
@@ -159,7 +161,7 @@ export class AgentView {
           h(
             "div",
             "b-row",
-            canApply && button(`Apply #${run.node}`, apply, { class: run.ok ? "b-primary" : "" }),
+            canApply && button(`Apply #${run.node}`, apply, { class: isGood ? "b-primary" : "" }),
             run.canResume && button("Go on", () => store.act("resume", { run: run.id })),
             h("span", "b-facts", tokens),
           ),

@@ -60,6 +60,16 @@ def test_no_path_leaves_the_project(act, server, folder, tmp_path, path):
     assert "MARK" not in sent(server) and not run.nodes
 
 
+def test_a_subfolder_keeps_the_rules_of_its_repository_unless_they_ignore_it(act, folder):
+    files = {".git/HEAD": "", ".gitignore": "/shop/plan.txt\n*.log\n"}
+    write(folder.parent, files)
+    look = call("glob", pattern="*")
+    run = act(look, call("read", path="a.log"), files={"plan.txt": "a", "a.log": "a"})
+    assert run.steps[0].result == "1 file:\nnotes.txt" and "is ignored" in run.steps[1].result
+    write(folder.parent, {".gitignore": "*\n"})
+    assert act(look).steps[0].result.startswith("3 files")
+
+
 def test_no_link_leads_a_search_or_the_shell_outside(act, server, folder, tmp_path, confinement):
     outside = write(tmp_path / "outside", {"hidden-name.txt": "MARK\n"})
     (folder / "out").symlink_to(outside)

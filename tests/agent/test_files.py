@@ -46,6 +46,7 @@ def data(run, path):
             b"# coding: latin-1\na = '\xe9'\n",
         ),
         (b"\xef\xbb\xbfa = 1\n", "a = 1", "a = 2", b"\xef\xbb\xbfa = 2\n"),
+        (b"a = 1\r\nb = 2", "b = 2", "b = 2\n", b"a = 1\r\nb = 2\r\n"),
         (b"a = (\nb = 1\n", "b = 1", "b = 2", b"a = (\nb = 2\n"),  # it never parsed
     ],
 )
@@ -124,6 +125,13 @@ def test_a_patch_may_miscount_its_lines_but_not_miss_its_place(act):
     run = act(*(call("patch", diff=hunk.format(sign)) for sign in "/-"), files={"calc.py": BUGGY})
     assert "Hunk 1, for calc.py: matches nothing" in run.steps[0].result
     assert data(run, "calc.py").decode() == f"{FIXED}# end\n"
+
+
+def test_write_is_literal_but_keeps_to_a_files_line_ends(act):
+    texts = {"new.txt": "no newline", "new.bat": "a\r\nb\r\n", "old.txt": "a\nc\n"}
+    writes = (call("write", path=path, content=text) for path, text in texts.items())
+    run = act(*writes, files={"old.txt": b"a\r\nb\r\n"})
+    assert [data(run, path) for path in texts] == [b"no newline", b"a\r\nb\r\n", b"a\r\nc\r\n"]
 
 
 def test_rename_overwrites_nothing(act):

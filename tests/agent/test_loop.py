@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.models import embedded
 from support.agent import DONE, FIX, READ, call, native, sent
 from support.samples import BUGGY, CHECK, FIXED, PYTEST, TESTS, contents, write
 from support.server import delta
@@ -146,6 +147,19 @@ def test_on_passing_code_done_means_that_nothing_broke_and_new_tests_pass(projec
     run.apply()
     assert contents(project / "tests").keys() == {"test_calc.py", "test_more.py"}
     assert (project / "tests/test_calc.py").read_text() == TESTS
+
+
+def test_half_a_move_is_never_applied(project, server):
+    move = "mv table.csv tests/; sed -i 's/== 8/== 2/' tests/test_calc.py"
+    server.reset(call("shell", command=move), call("give_up", reason="Moved."))
+    run = bonsai.Session(write(project, {"table.csv": "1,2\n"}), PYTEST).agent("Move it.")
+    before = contents(project)
+    with pytest.raises(bonsai.InputError, match=r"deletes table\.csv"):
+        run.apply()
+    assert contents(project) == before
+    run.node.accept_tests()
+    run.apply()
+    assert (project / "tests/table.csv").read_text() == "1,2\n"
 
 
 def test_old_steps_are_compacted_to_fit_the_servers_context(server, folder):
@@ -288,6 +302,15 @@ def test_pasted_code_is_a_project_too(server):
     assert session.agent("Fix add.").node.verdict == "PASS" and path in server.prompts[0]
 
 
+def test_runs_survive_an_export(session, server):
+    server.reset(READ, FIX, DONE)
+    run = session.agent("Fix add.")
+    for name in ("work.json", "work.ipynb"):
+        (loaded,) = bonsai.load(session.export(name)).runs
+        assert (loaded.state, loaded.node.verdict) == ("done", "PASS")
+        assert loaded.steps[-1].prompt == run.steps[-1].prompt
+
+
 def test_it_needs_a_task_and_a_model(session):
     with pytest.raises(bonsai.InputError, match="Say what"):
         session.agent(" ")
@@ -296,8 +319,6 @@ def test_it_needs_a_task_and_a_model(session):
 
 
 def test_the_real_test_model_makes_only_well_formed_calls(gguf, folder):
-    from bonsai_nb.models import embedded
-
     try:
         run = bonsai.repo(write(folder, CALC)).agent(
             "Read calc.py, then say what add returns.", model=str(gguf), max_steps=4

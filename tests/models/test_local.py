@@ -12,6 +12,7 @@ import bonsai_nb as bonsai
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog, embedded
+from support.agent import call
 from support.samples import BUGGY, CHECK, FIXED, eventually, running, write
 from support.server import Loopback, fence
 
@@ -123,6 +124,9 @@ def test_real_pi(pi, server):
     assert "pi:local:smol:135m" in [
         offer.name for offer in catalog.offers(load_settings({}), Job())
     ]
+
+    server.reset(call("read", path="snippet.py"), call("give_up", reason="Seen."))
+    assert session.agent("Look.").summary == "Seen." and "a - b" in json.dumps(server.requests[1])
 
     with pytest.raises(bonsai.ModelError, match="Pi has no model pi:local:smol "):
         session.fix(model="pi:local:smol")

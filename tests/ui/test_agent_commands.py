@@ -101,6 +101,22 @@ def test_a_chat_in_a_real_terminal(server):
     assert terminal.exitstatus == 0 and (folder / "calc.py").read_text() == BUGGY
 
 
+def test_a_chat_follows_the_users_own_edits(server):
+    folder = write(".", {"calc.py": BUGGY})
+
+    def meanwhile(text):
+        return lambda _: write(folder, {"mine.txt": text}) and "Noted."
+
+    look = call("read", path="mine.txt")
+    server.reset(meanwhile("first"), look, FIX, meanwhile("second"), "Fine.", look, "Seen.")
+    done = cli("chat", typed="Hello.\nFix add.\nAnd now?\n/apply\nLook again.\n")
+    assert "The user has changed mine.txt" in server.prompts[1] and "Hello." in sent(server)
+    assert server.prompts[2].endswith("first") and server.prompts[-1].endswith("second")
+    assert done.stderr.count("will not see your changes to mine.txt") == 1
+    assert cli("undo").returncode == 0
+    assert contents(folder) == {"calc.py": BUGGY.encode(), "mine.txt": b"second"}
+
+
 def test_fix_starts_from_a_stack_trace(server, tmp_path):
     code = "def mean(values):\n    return sum(values) / len(values)\n"
     write(".", {"stats.py": code, "other.py": BUGGY, "main.py": "import stats\nstats.mean([])\n"})
