@@ -10,6 +10,7 @@ from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.snapshot import Snapshot
 
 _LIKELY, _SYMBOLS = 4, 3
+_PAPERWORK = re.compile(r"(?!README|AGENTS)[A-Z_-]{6,}(\.\w+)?|.*\.egg-info/")  # such as LICENSE
 _PARSED_BYTES = 500_000  # a larger file is generated, and slow to parse
 
 
@@ -29,10 +30,11 @@ def overview(snapshot: Snapshot, clues: str, room: int) -> str:
     if sum(len(name) + 2 for name in names) > room:
         tops = Counter("".join(path.partition("/")[:2]) for path in names)
         words = set(re.findall(r"[\w.-]*\w", clues))
-        order = sorted(tops, key=lambda top: (top not in words, top.startswith("."), -tops[top]))
+        useful = (top for top in tops if top in words or not _PAPERWORK.fullmatch(top))
+        order = sorted(useful, key=lambda top: (top not in words, top.startswith("."), -tops[top]))
         names = [f"{top} ({tops[top]})" if top.endswith("/") else top for top in order]
     shown = list(_fitting(names, room))
-    listing = "Files: " + ", ".join(shown + ["…"] * (len(shown) < len(names)))
+    listing = "Files: " + ", ".join(shown + ["…"] * (len(shown) < len(snapshot)))
     return "\n".join([listing, *["Likely places:"] * bool(places), *places])
 
 

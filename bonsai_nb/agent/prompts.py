@@ -25,7 +25,7 @@ _HOW: dict[Calling, str] = {
     "text": f"Each reply is one tool call, as JSON: {FORM}",
 }
 _LINES_KEPT = 30
-MAP_CHARACTERS = 560
+MAP_CHARACTERS = 500
 
 
 def system_prompt(tools: Iterable[Tool], calling: Calling, instructions: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,7 @@ class Agents:
         self.session, self.tree = session, session.tree
         self.active: set[Transcript] = set()
         self.announces = True  # how a run ended; an interface may do that itself
+        self.narrate: Callable[[str], None] = lambda text: session.say(text)  # steps and endings
         self.chat: Run | None = None  # the last that `Session.chat` gave, so that Run All replays
         # The model and step limit that a call gave. Never from the record, which anyone may write.
         self._options: dict[Transcript, dict[str, Any]] = {}
@@ -267,12 +268,12 @@ class Agents:
 
     def _announce(self, text: str) -> None:
         if self.announces and not is_click():  # a click's run is in the panel
-            self.session.say(text)
+            self.narrate(text)
 
     def _tell(self, run: Run, turn: Turn) -> None:
         step = Step(run, run.transcript.turns.index(turn) + 1)
         if not is_click() and (step.failed or step.tool not in ("done", "give_up")):
-            self.session.say(str(step))
+            self.narrate(str(step))
         if turn.called.warning:
             self.session.say(turn.called.warning)
 

@@ -10,15 +10,18 @@ Data = dict[str, Any]
 _RUNS, _STEPS = 50, 100  # the latest so many are shown
 
 
-def overview(session: Session) -> Data:
+def overview(session: Session, is_open: bool, asks: bool) -> Data:
     """The newest conversation comes along, as a busy kernel cannot be asked for it."""
     runs = session.runs
     latest = next((run for run in runs if run.state == "running"), runs[-1] if runs else None)
-    is_newest = latest and latest.node.id == max(session.tree.by_id)
+    node = latest.node if latest else None
+    is_newest = node and node.activity == "agent" and node.id == max(session.tree.by_id)
     return {
         "runs": [_row(run) for run in runs[-_RUNS:]],
         "latest": latest and conversation(latest),
-        "follow": latest.node.id if latest and is_newest and latest.nodes else None,
+        "follow": node.id if node and is_newest else None,
+        "open": is_open,
+        "asks": asks or bool(latest and latest.interactive),
     }
 
 

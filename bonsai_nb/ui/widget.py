@@ -16,7 +16,7 @@ import traitlets
 from IPython.display import display
 
 from bonsai_nb.core.errors import BonsaiError, Cancelled, ConsentError
-from bonsai_nb.core.events import VERSION
+from bonsai_nb.core.events import VERSION, Called
 from bonsai_nb.session.picture import picture_output, record_output
 from bonsai_nb.session.place import cell_id, clicking, is_click, kernel_shell
 from bonsai_nb.session.session import Session
@@ -27,6 +27,7 @@ from bonsai_nb.ui.state import Data
 _PAUSE = 0.06  # Jupyter's server drops messages beyond a thousand a second
 _DETAILS_PUSHED = 12  # a busy kernel cannot be asked, so the newest nodes bring theirs along
 _EARLY_NODES = 500
+_ANSWERED = {"ok": True, "text": "It answered."}
 
 
 class _Library(anywidget.AnyWidget):
@@ -63,9 +64,10 @@ class TreeWidget(anywidget.AnyWidget):
         self._head: Data = {}
         self._notice: Data | None = None
         self._picture: Data = {}
-        self._panel = {"open": False, "asks": False}
+        self._panel = {"is_open": False, "asks": False}
 
         self._print, session.say = session.say, self._say
+        session.agents.narrate = self._print  # under the cell only: the widget has its panel
         self._output = None
         if not is_click():
             self._output = display(record_output(session), raw=True, display_id=True)  # type: ignore[no-untyped-call]
@@ -87,7 +89,7 @@ class TreeWidget(anywidget.AnyWidget):
         super().close()
 
     def show_agent(self, asks: bool) -> None:
-        self._panel = {"open": True, "asks": asks}
+        self._panel = {"is_open": True, "asks": asks}
         self._schedule()
 
     def _say(self, text: str) -> None:
@@ -143,9 +145,12 @@ class TreeWidget(anywidget.AnyWidget):
                 self._seen = (count, session.judge, session.judge.as_recorded)
                 update = self._tree_update(whole or not self._greeted)
             head = self._overview | state.activity(session)
+            for event in events[self._events_sent : count] if self._number else ():
+                if isinstance(event, Called):
+                    self.intents.connections[session.tree.runs[event.run].tasked.model] = _ANSWERED
             head["connection"] = self.intents.connections.get(head["model"])
             head |= {"notice": self._notice, "origin": self.origin}
-            head["agent"] = agent_state.overview(session) | self._panel
+            head["agent"] = agent_state.overview(session, **self._panel)
             if not (
                 whole or head != self._head or count != self._events_sent or any(update.values())
             ):
@@ -175,10 +180,8 @@ class TreeWidget(anywidget.AnyWidget):
         for made in (
             node.provenance for node in nodes if self._nodes and node.id not in self._nodes
         ):
-            if (
-                made.reply or made.activity == "agent"
-            ):  # whether a cell, a form or a click asked for it
-                self.intents.connections[made.model] = {"ok": True, "text": "It answered."}
+            if made.reply:  # whether a cell, a form or a click asked for it
+                self.intents.connections[made.model] = _ANSWERED
         removed = list(self._nodes.keys() - now.keys())
         self._nodes, self._overview = now, state.overview(session)
         pushed = {row["id"] for row in [*changed[:1], *changed[-_DETAILS_PUSHED:]]}

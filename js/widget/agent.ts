@@ -1,7 +1,7 @@
 // The agent's panel: a conversation step by step, what waits for approval, and a box to write in.
 import { button, type Child, dress, fill, h, pill, prose } from "./dom";
 import type { Store } from "./store";
-import { diffView, empty, folded } from "./tabs";
+import { DIFF_LINES, diffView, empty, folded } from "./tabs";
 import type { AgentRun, AgentStep } from "./types";
 
 export class AgentView {
@@ -201,7 +201,9 @@ export class AgentView {
   }
 
   private question(run: AgentRun): Child {
-    const isDiff = run.summary.startsWith("diff --git ");
+    // A diff that its view would cut short is shown plain, as all of it is being approved.
+    const isDiff =
+      run.summary.startsWith("diff --git ") && run.summary.split("\n").length <= DIFF_LINES;
     return h(
       "div",
       { class: "b-question", role: "group", "aria-label": "Waiting for approval" },

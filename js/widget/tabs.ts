@@ -4,7 +4,7 @@ import { similarityScale } from "./layout";
 import type { Store } from "./store";
 import type { Details, Result, Test, Verdict } from "./types";
 
-const DIFF_LINES = 4000;
+export const DIFF_LINES = 4000;
 
 export function empty(text: string): HTMLElement {
   return h("p", "b-empty", text);

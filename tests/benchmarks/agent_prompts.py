@@ -73,15 +73,15 @@ def counted_by(runtime, text):
 
 def prompts():
     server = ModelServer()
-    for form in ("schema", "native"):
+    for form in ("schema", "auto"):  # the shortest, and the longest: native calls offered too
         embedded.stop()
         runtime = embedded.Embedded(str(GGUF), Settings())._server(Job())
         arrivals = []
         answers = [counted_by(runtime, text) for text in REPLIES]
         server.reset(
-            lambda r, a=arrivals, f=answers[0]: a.append(time.monotonic()) or f(r), *answers[1:]
+            lambda r, a=arrivals, f=answers[0]: a.append(time.process_time()) or f(r), *answers[1:]
         )
-        server.context, started = embedded.CONTEXT, time.monotonic()
+        server.context, started = embedded.CONTEXT, time.process_time()
         session = bonsai.repo(sdist("django", "5.1.4")).session(
             tests="none", model="openai:scripted", base_url=server.url, tool_calls=form
         )
@@ -96,7 +96,7 @@ def prompts():
         ]
         print(
             f"{form}: {len(session.root.snapshot):,} files; first prompt {calls[0].prompt_tokens} "
-            f"tokens, sent after {arrivals[0] - started:.1f} s; largest "
+            f"tokens, sent after {arrivals[0] - started:.1f} CPU-seconds; largest "
             f"{max(made.prompt_tokens for made in calls):,}; {len(reused)} later steps reuse at "
             f"least {min(reused):.1%} of the prompt before; {len(calls) - 1 - len(reused)} compact",
             flush=True,

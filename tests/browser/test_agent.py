@@ -24,6 +24,7 @@ def test_a_real_bug_with_each_step_approved_by_a_click(lab):
     expect(lab.page.locator(".jp-OutputArea", has_text="the next cell ran")).to_have_count(1)
     question = widget.root.get_by_role("group", name="Waiting for approval")
     expect(question).to_contain_text("OverflowError")
+    expect(widget.root.get_by_label("Ask first")).to_be_checked()
     widget.settle(2)
     question.scroll_into_view_if_needed()
     lab.shoot("agent-pending")

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from benchmarks.libraries import sdist
+
 from support.samples import ROOT, require
 from support.server import delta
 
