@@ -133,7 +133,7 @@ class _Talk:
 
     def _order(self, line: str) -> Order:
         """The agent sees what the user has edited meanwhile, unless that would drop its own work."""
-        session, earlier = self.session, self.last and self.last.transcript
+        session, earlier = self.session, self.last.transcript if self.last else None
         start = self._position
         is_in_step = start.digest == self.on_disk.digest
         edited = some(session.edits_since(self.on_disk, adopt=is_in_step))

@@ -109,6 +109,12 @@ def test_stopping_short_has_a_name(session, server, replies, state, requests):
     assert (run.state, run.ok, len(server.requests)) == (state, False, requests)
 
 
+def test_a_schema_bars_a_repeated_tool_for_one_step(act, server):
+    assert act(READ, READ, FIX, files=CALC, tool_calls="schema").ok
+    schemas = [json.dumps(request["response_format"]) for request in server.requests]
+    assert ['"read"' in schema for schema in schemas] == [True, True, False, True]
+
+
 def test_done_is_judged_by_the_check(session, server):
     wrong = call("edit", path="calc.py", old="a - b", new="a * b")
     server.reset(wrong, DONE, call("edit", path="calc.py", old="a * b", new="a + b"), DONE)
