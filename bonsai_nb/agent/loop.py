@@ -194,7 +194,8 @@ class Loop:
             return self._observe(turn, Outcome("OK."), "done", said)
         is_last = sum(other.called.name == "done" for other in self._until(turn)) >= STRIKES
         refusal = Outcome(f"Not done. {why}\nGo on, or call give_up.", failed=True)
-        ending = why.partition("\n")[0] + f"\nThe model claimed: {said}" * bool(said)
+        ending = why.partition("\n")[0]
+        ending += f"\nThe model said: {said}" * bool(said)
         return self._observe(turn, refusal, is_last and "check failed", ending)
 
     def _repeats(self, turn: Turn) -> int:

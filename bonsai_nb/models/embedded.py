@@ -96,7 +96,10 @@ def _start(path: Path, context: int, job: Job) -> _Runtime:
     script = str(Path(__file__).with_name("llama_child.py"))
     argv = [sys.executable, "-P", script, str(path), str(context)]
     # Any web page may call a loopback server, hence the key.
-    child = Child(argv, env={**os.environ, "LLAMA_API_KEY": key}, on_line=listen)
+    env = {**os.environ, "LLAMA_API_KEY": key}
+    # Threads that spin for one another crawl as soon as a check takes one of their cores.
+    env.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    child = Child(argv, env=env, on_line=listen)
     job.progress(path.name, "loading")
     try:
         child.wait(600, job, until=lambda: bool(addresses))

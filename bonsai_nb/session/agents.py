@@ -53,6 +53,7 @@ class Agents:
     def __init__(self, session: Session):
         self.session, self.tree = session, session.tree
         self.active: set[Transcript] = set()
+        self.latest: list[Transcript] = []  # what the last call ran or replayed
         self.announces = True  # how a run ended; an interface may do that itself
         self.narrate: Callable[[str], None] = lambda text: session.say(text)  # steps and endings
         self.chat: Run | None = None  # the last that `Session.chat` gave, so that Run All replays
@@ -93,7 +94,7 @@ class Agents:
         key = "" if is_click() or order.is_new else call
         if known := self.tree.by_key.get(key):
             run = Run(session, self.tree.runs[known.id])
-            self._options[run.transcript] = options
+            self._options[run.transcript], self.latest = options, [run.transcript]
             return self.resume(run)
         return self._drive(order, options, key=key)
 
@@ -109,6 +110,7 @@ class Agents:
                 failures.append(error)
         if not runs:
             raise failures[0]
+        self.latest = [run.transcript for run in runs]
         if failures:
             self.session.say(f"{len(failures)} of {n} attempts got no reply. {failures[0]}")
         return runs
@@ -197,6 +199,7 @@ class Agents:
                 )
                 what = self.tree.runs[self.tree.add(tasked).id]
             run, self._options[what] = Run(session, what), options
+            self.latest = self.latest if what in self.latest else [what]
             with self._running(what, decision):
                 Loop(
                     self.tree,

@@ -45,7 +45,7 @@ def objection(judge: Judge, job: Job, branch: Branch) -> str:
         judge.check.by_model or not had_targets
     )
     if name != "PASS" and not (is_clean and has_nothing_to_show):
-        return _with_failure(f"The check does not pass. {reason}", judge, branch, result)
+        return _with_failure(f"The verdict is {name}. {reason}", judge, branch, result)
     own = judge.own_result(branch)
     if own and (own.ending != "finished" or _counted(judge, branch, own)):
         return _with_failure("The tests that were added or changed fail.", judge, branch, own)

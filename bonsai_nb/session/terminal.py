@@ -2,16 +2,17 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.events import AnyEvent, Grown, Opened, Tasked, Undone
+from bonsai_nb.core.events import AnyEvent, Grown, Noted, Opened, Tasked, Undone
 from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.record import Journal
 from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.transcript import Transcript
 from bonsai_nb.core.tree import Branch, Tree
 from bonsai_nb.running.runner import Runner
 from bonsai_nb.session import opening
@@ -25,6 +26,8 @@ from bonsai_nb.session.runs import SUCCESSES
 from bonsai_nb.session.session import Session
 from bonsai_nb.session.source import CheckLike
 
+_OFFER = "The command ended, and offered its result to `bonsai-nb apply`."
+
 
 def open_session(
     location: str, issue: IssueLike | None, check: CheckLike, arguments: dict[str, Any]
@@ -34,6 +37,20 @@ def open_session(
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         arguments = {"name": name, "records": records_of(source.path)} | arguments
     return source.session(issue, check, **arguments)
+
+
+def offer(session: Session, branch: Branch | None) -> None:
+    """Notes what a plain `apply` is to write. A replayed command leaves no other trace."""
+    session.tree.add(Noted(text=_OFFER, nodes=[branch.uid] if branch else []))
+
+
+def _work(tree: Tree) -> list[AnyEvent]:
+    return [
+        event
+        for event in tree.events
+        if isinstance(event, Opened | Grown | Tasked)
+        or (isinstance(event, Noted) and event.text == _OFFER)
+    ]
 
 
 def undo(path: Path) -> str:
@@ -56,14 +73,15 @@ def redo(path: Path) -> str:
 
 def apply(path: Path, node: int | None = None, accept_tests: bool = False) -> str:
     """Applies a node of the latest session, by the results on record. It runs nothing."""
-    work = Opened | Grown | Tasked
-    tree = _latest(path, lambda tree: [event for event in tree.events if isinstance(event, work)])
+    tree = _latest(path, _work)
     if tree is None or tree.opened is None:
         raise InputError(f"Nothing has been run in {path.resolve()} from the command line.")
     root, history = tree.branches[tree.opened.roots[0]], _history(tree, path)
     judge = Judge(tree, Runner(Project(), root.planted.main, tree.opened.check, load_settings({})))
     judge.as_recorded = True
-    branch = chosen(judge, root, node, accept_tests)
+    last = _work(tree)[-1]
+    offered = [tree.branches[uid] for uid in last.nodes] if isinstance(last, Noted) else []
+    branch = chosen(judge, node, accept_tests, next(iter(offered), None))
 
     note, folder = "", (records_of(path) / root.planted.folder).resolve()
     if root.planted.source == "folder":
@@ -77,11 +95,11 @@ def apply(path: Path, node: int | None = None, accept_tests: bool = False) -> st
     return report + f" Its verdict is {verdict}." * (verdict != "PASS") + note
 
 
-def chosen(judge: Judge, root: Branch, node: int | None, accept_tests: bool) -> Branch:
+def chosen(judge: Judge, node: int | None, accept_tests: bool, best: Branch | None) -> Branch:
     """The node that an `apply` command means."""
     if node is None and accept_tests:
         raise InputError("Name the node whose edits to the tests you accept.")
-    branch = _best(judge, root) if node is None else judge.tree.by_id.get(node)
+    branch = best if node is None else judge.tree.by_id.get(node)
     if branch is None and node is None:
         raise InputError("The latest run finished no change. To apply a node anyway, name it.")
     if branch is None or not branch.parent or branch.provenance.problem:
@@ -89,19 +107,13 @@ def chosen(judge: Judge, root: Branch, node: int | None, accept_tests: bool) -> 
     return branch
 
 
-def _best(judge: Judge, root: Branch) -> Branch | None:
-    """The best end of a run that the agent finished; with no agent, the best PASS."""
-    tree, shown = judge.tree, judge.tree.visible([root])
-    runs = [run for run in tree.runs.values() if tree.root(run.start) is root]
-    followed = {run.earlier for run in runs}
-    ends = {
-        run.branch_after()
-        for run in runs
-        if run not in followed and run.stopped and run.stopped.state in SUCCESSES
-    }
+def best_of(session: Session, runs: Sequence[Transcript]) -> Branch | None:
+    """The best end of those runs that the agent finished; with no runs, the best PASS."""
+    judge, root = session.judge, session.root.branch
+    ends = {run.branch_after() for run in runs if run.stopped and run.stopped.state in SUCCESSES}
     good = ("PASS", "UNCHECKED") if runs else ("PASS",)
-    found = [b for b in shown if (b in ends or not runs) and judge.verdict(b).name in good]
-    return next(iter(ranked(found, judge)), None)
+    shown = (branch for branch in judge.tree.visible([root]) if branch in ends or not runs)
+    return next(iter(ranked([b for b in shown if judge.verdict(b).name in good], judge)), None)
 
 
 def _latest(path: Path, events_of: Callable[[Tree], list[Any]]) -> Tree | None:

@@ -13,6 +13,7 @@ from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import advice, catalog
+from bonsai_nb.session import terminal
 from bonsai_nb.session.place import clicking
 from bonsai_nb.session.reports import summary
 from bonsai_nb.session.session import Session
@@ -86,6 +87,8 @@ def fix(
         asking(lambda: session.reproduce(test))
     asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
     best = session.best
+    if not ctx.obj:
+        terminal.offer(session, best.branch if best else None)
     if apply and best:
         with contextlib.nullcontext() if ctx.obj else clicking():  # a terminal has no Run All
             best.apply()

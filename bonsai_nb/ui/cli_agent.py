@@ -108,9 +108,10 @@ def run(
             raise
         runs, failure = runs or session.runs[-n:], error
     finished = [one for one in runs if one.ok]
-    order = [node.branch for node in session.ranked]
-    changed = [one for one in finished if one.node.branch in order and one.node.diff]
-    chosen = min(changed, key=lambda one: order.index(one.node.branch), default=None)
+    best = terminal.best_of(session, [one.transcript for one in runs])
+    chosen = next((one for one in finished if one.node.branch is best and one.node.diff), None)
+    if not ctx.obj:
+        terminal.offer(session, chosen.node.branch if chosen else None)
     if apply and chosen:
         with contextlib.nullcontext() if ctx.obj else clicking():  # a terminal has no Run All
             chosen.apply()
@@ -284,7 +285,8 @@ def apply(ctx: click.Context, /, path: Path, node: int | None, accept_tests: boo
     """Write the result of the latest run, chat or fix in this project."""
     if not (session := ctx.obj and ctx.obj.latest):
         return click.echo(printable(terminal.apply(path, node, accept_tests)))
-    branch = terminal.chosen(session.judge, session.root.branch, node, accept_tests)
+    best = terminal.best_of(session, session.agents.latest)
+    branch = terminal.chosen(session.judge, node, accept_tests, best)
     if accept_tests:
         session[branch.id].accept_tests()
     return session[branch.id].apply()  # type: ignore[no-any-return]

@@ -13,10 +13,13 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.models import weights
 from bonsai_nb.session.place import kernel_shell
 
+_PAUSE = 0.25
+
 
 class ProgressLine:
     def __init__(self) -> None:
-        self._shown, self._when = "", 0.0
+        self._shown, self._wanted, self._when = "", "", 0.0
+        self._timer: threading.Timer | None = None
         self._lock = threading.Lock()
         self._output: Any = None
 
@@ -28,10 +31,23 @@ class ProgressLine:
         )
         text = f"{job.title}… {steps}".strip() if job else ""
         with self._lock:
-            is_too_soon = text and self._shown and time.monotonic() - self._when < 0.25
-            if text != self._shown and not is_too_soon:
-                self._show(text)
-                self._shown, self._when = text, time.monotonic()
+            self._wanted = text
+            if not (text and self._shown and time.monotonic() - self._when < _PAUSE):
+                self._update()
+            elif self._timer is None:  # this change may be the last for minutes
+                self._timer = threading.Timer(_PAUSE, self._catch_up)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _catch_up(self) -> None:
+        with self._lock:
+            self._timer = None
+            self._update()
+
+    def _update(self) -> None:
+        if self._wanted != self._shown:
+            self._show(self._wanted)
+            self._shown, self._when = self._wanted, time.monotonic()
 
     def _show(self, text: str) -> None:
         if kernel_shell():
@@ -49,8 +65,11 @@ class ProgressLine:
     def say(self, text: str) -> None:
         if kernel_shell():
             print(text)
-        else:
+            return
+        with self._lock:
             print("\r\x1b[K" * sys.stderr.isatty() + printable(text), file=sys.stderr)
+            if self._shown and sys.stderr.isatty():
+                self._show(self._shown)
 
 
 def printable(text: str) -> str:

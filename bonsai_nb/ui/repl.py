@@ -10,6 +10,7 @@ from bonsai_nb.agent.files import some
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.models.choose import choose_model
+from bonsai_nb.session import terminal
 from bonsai_nb.session.agents import Order
 from bonsai_nb.session.place import clicking
 from bonsai_nb.session.runs import Run
@@ -94,6 +95,8 @@ def chat(session: Session, interactive: bool, may_download: bool) -> None:
             click.echo("\nStopped. The steps so far are kept.", err=True)
         except BonsaiError as error:
             click.secho(printable(str(error)), fg="red", err=True)
+    if talk.last:
+        terminal.offer(session, terminal.best_of(session, [talk.last.transcript]))
     node = talk.last and talk.last.node
     if node and node.diff and session.history.applied(node.branch).uid != node.branch.uid:
         click.echo(f"Node {node.id} is not applied. `bonsai-nb apply --node {node.id}` writes it.")

@@ -8,9 +8,10 @@ import pexpect
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.session.place import records_of
 from support.agent import DONE, FIX, READ, RealBug, call, sent
 from support.github import commit
-from support.samples import BUGGY, FIXED, PYTEST, contents, edits, write
+from support.samples import BUGGY, FIXED, PYTEST, contents, edits, eventually, write
 
 CLI = [sys.executable, "-m", "bonsai_nb"]
 
@@ -99,6 +100,23 @@ def test_a_chat_in_a_real_terminal(server):
         terminal.expect_exact("Node 2 is not applied")
         terminal.expect(pexpect.EOF)
     assert terminal.exitstatus == 0 and (folder / "calc.py").read_text() == BUGGY
+
+
+def test_ctrl_c_keeps_the_steps_and_the_same_name_goes_on(server):
+    folder, words = write(".", {"calc.py": BUGGY}), ["run", "Fix add.", "--name", "a"]
+    server.reset(FIX, server.silence, DONE)
+    with pexpect.spawn(CLI[0], [*CLI[1:], *words], timeout=90) as terminal:
+        terminal.expect_exact("step 2: reading the prompt")
+        eventually(lambda: len(server.requests) == 2)
+        terminal.sendintr()
+        terminal.expect(pexpect.EOF)
+    assert terminal.exitstatus == 130 and (folder / "calc.py").read_text() == BUGGY
+
+    assert cli(*words).returncode == 0 and len(server.requests) == 3
+    server.reset(call("write", path="other.txt", content="a"), DONE)
+    bonsai.repo(folder).agent("Write.", name="a", records=records_of(folder))
+    assert "+    return a + b" in cli(*words).stdout  # replayed, and so the latest again
+    assert cli("apply").returncode == 0 and contents(folder) == {"calc.py": FIXED.encode()}
 
 
 def test_a_chat_follows_the_users_own_edits(server):
