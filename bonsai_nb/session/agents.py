@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -46,13 +46,16 @@ class Order:
     chat: bool = False
     attempt: int = 0
     is_new: bool = False
+    news: str = ""  # what has happened to the files since the run that it follows
 
 
 class Agents:
     def __init__(self, session: Session):
         self.session, self.tree = session, session.tree
         self.active: set[Transcript] = set()
+        self.latest: list[Transcript] = []  # what the last call ran or replayed
         self.announces = True  # how a run ended; an interface may do that itself
+        self.narrate: Callable[[str], None] = lambda text: session.say(text)  # steps and endings
         self.chat: Run | None = None  # the last that `Session.chat` gave, so that Run All replays
         # The model and step limit that a call gave. Never from the record, which anyone may write.
         self._options: dict[Transcript, dict[str, Any]] = {}
@@ -91,7 +94,7 @@ class Agents:
         key = "" if is_click() or order.is_new else call
         if known := self.tree.by_key.get(key):
             run = Run(session, self.tree.runs[known.id])
-            self._options[run.transcript] = options
+            self._options[run.transcript], self.latest = options, [run.transcript]
             return self.resume(run)
         return self._drive(order, options, key=key)
 
@@ -107,6 +110,7 @@ class Agents:
                 failures.append(error)
         if not runs:
             raise failures[0]
+        self.latest = [run.transcript for run in runs]
         if failures:
             self.session.say(f"{len(failures)} of {n} attempts got no reply. {failures[0]}")
         return runs
@@ -195,6 +199,7 @@ class Agents:
                 )
                 what = self.tree.runs[self.tree.add(tasked).id]
             run, self._options[what] = Run(session, what), options
+            self.latest = self.latest if what in self.latest else [what]
             with self._running(what, decision):
                 Loop(
                     self.tree,
@@ -227,7 +232,7 @@ class Agents:
 
     def _opening(self, order: Order, copy: Copy) -> str:
         if order.follows:
-            return order.task
+            return f"{order.news}\n\n{order.task}".lstrip()
         issue = clip(copy.redact(str(self.session.issue or "")), copy.room)
         check = copy.redact(refereeing.briefing(self.session.judge, order.start))
         clues = f"{order.task}\n{self.session.issue or ''}\n{check}"
@@ -266,12 +271,12 @@ class Agents:
 
     def _announce(self, text: str) -> None:
         if self.announces and not is_click():  # a click's run is in the panel
-            self.session.say(text)
+            self.narrate(text)
 
     def _tell(self, run: Run, turn: Turn) -> None:
         step = Step(run, run.transcript.turns.index(turn) + 1)
         if not is_click() and (step.failed or step.tool not in ("done", "give_up")):
-            self.session.say(str(step))
+            self.narrate(str(step))
         if turn.called.warning:
             self.session.say(turn.called.warning)
 

@@ -1,7 +1,7 @@
 // The agent's panel: a conversation step by step, what waits for approval, and a box to write in.
 import { button, type Child, dress, fill, h, pill, prose } from "./dom";
 import type { Store } from "./store";
-import { diffView, empty, folded } from "./tabs";
+import { DIFF_LINES, diffView, empty, folded } from "./tabs";
 import type { AgentRun, AgentStep } from "./types";
 
 export class AgentView {
@@ -146,6 +146,8 @@ export class AgentView {
       run.node !== null &&
       store.head.canApply &&
       store.head.applied !== run.node;
+    const verdict = run.node === null ? "" : store.nodes.get(run.node)?.verdict;
+    const isGood = run.ok && (verdict === "PASS" || verdict === "UNCHECKED");
     const apply = () => store.act("act", { verb: "apply", node: run.node });
     return [
       h("div", "b-task", run.task),
@@ -159,7 +161,7 @@ export class AgentView {
           h(
             "div",
             "b-row",
-            canApply && button(`Apply #${run.node}`, apply, { class: run.ok ? "b-primary" : "" }),
+            canApply && button(`Apply #${run.node}`, apply, { class: isGood ? "b-primary" : "" }),
             run.canResume && button("Go on", () => store.act("resume", { run: run.id })),
             h("span", "b-facts", tokens),
           ),
@@ -199,7 +201,9 @@ export class AgentView {
   }
 
   private question(run: AgentRun): Child {
-    const isDiff = run.summary.startsWith("diff --git ");
+    // A diff that its view would cut short is shown plain, as all of it is being approved.
+    const isDiff =
+      run.summary.startsWith("diff --git ") && run.summary.split("\n").length <= DIFF_LINES;
     return h(
       "div",
       { class: "b-question", role: "group", "aria-label": "Waiting for approval" },
