@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
-from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.errors import CheckError, EditError
 
 Mode = Literal["file", "executable", "link"]
+_PRIVILEGE_NOT_HELD = 1314  # Windows' error code
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,21 @@ def write_file(path: Path, file: File) -> None:
     """Creates a file that does not exist yet."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if file.mode == "link":
-        path.symlink_to(os.fsdecode(file.data))
+        write_link(path, file)
         return
     with path.open("xb") as stream:
         stream.write(file.data)
     if file.mode == "executable":
         path.chmod(path.stat().st_mode | 0o111)
+
+
+def write_link(path: str | Path, link: File) -> None:
+    try:
+        os.symlink(os.fsdecode(link.data), path)
+    except OSError as error:
+        if getattr(error, "winerror", None) != _PRIVILEGE_NOT_HELD:
+            raise
+        raise CheckError(
+            f"A copy of the project needs a symbolic link for {Path(path).name}, which Windows "
+            "allows only in Developer Mode. Turn that on in Settings, or work in WSL."
+        ) from None

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +33,11 @@ class Launcher:
         on_line: Callable[[bytes], None] | None = None,
     ) -> Child:
         env = self.with_probe(workspace, more)
-        return Child(self.confined(argv, workspace, env), workspace.copy, env, on_line)
+        command = self.confined(argv, workspace, env)
+        try:
+            return Child(command, workspace.copy, env, on_line)
+        except OSError as error:
+            raise CheckError(f"Cannot start {argv[0]}: {error.strerror}.") from None
 
     def confined(
         self, argv: Sequence[str], workspace: Workspace, env: Mapping[str, str]
@@ -42,7 +47,8 @@ class Launcher:
         if folder and not workspace.mounted:
             words = [_in_copy(word, folder, workspace.copy) for word in words]
 
-        places = [workspace.copy / workspace.directory, folder] if os.sep in words[0] else [None]
+        has_folder = os.path.dirname(words[0])
+        places = [workspace.copy / workspace.directory, folder] if has_folder else [None]
         found = (
             shutil.which(place / words[0] if place else words[0], path=env["PATH"])
             for place in places
@@ -53,6 +59,8 @@ class Launcher:
             raise MissingProgram(
                 f"Cannot run the check: no program {words[0]!r} was found.{advice}"
             )
+        if sys.platform == "win32":  # which would search our own PATH, and miss npm.cmd
+            words[0] = str(program)
         given = [*words, *env.get("PYTHONPATH", "").split(os.pathsep)]
         needs = [Path(word) for word in given if os.path.isabs(word) and os.path.exists(word)]
         needs += [*self.interpreter.needs(Path(program)), *filter(None, [self.installation])]
@@ -69,6 +77,8 @@ class Launcher:
     def environment(self, workspace: Workspace) -> dict[str, str]:
         """As near to the user's own shell as confinement allows."""
         ours = {"PATH": self.interpreter.search_path, "PYTHONDONTWRITEBYTECODE": "1"}
+        if sys.platform == "win32":  # where a pipe has a legacy code page, and print("→") raises
+            ours["PYTHONIOENCODING"] = "utf-8"
         return self.sandbox.environment(workspace) | self.variables | ours
 
     def with_probe(self, workspace: Workspace, more: Mapping[str, str]) -> dict[str, str]:

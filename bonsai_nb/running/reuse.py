@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bonsai_nb.core.project import Project
-from bonsai_nb.core.snapshot import File, Files
+from bonsai_nb.core.snapshot import File, Files, write_link
 from bonsai_nb.running.workspace import Workspace
 
 _UNREAD = 10**18  # as an access time. Being older than the file, the first read replaces it.
@@ -91,7 +91,7 @@ class ReusedWorkspace(Workspace):
     def _write(self, path: str, file: File) -> None:
         target = f"{self.copy}/{path}"
         if file.mode == "link":
-            os.symlink(os.fsdecode(file.data), target)
+            write_link(target, file)
         else:
             with open(target, "xb", buffering=0) as stream:
                 stream.write(file.data)

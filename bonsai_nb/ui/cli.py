@@ -1,6 +1,7 @@
 """The `bonsai-nb` command. The `%bonsai` magic runs the same commands."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -218,6 +219,8 @@ for _command in [*cli_agent.COMMANDS, *cli_reduce.COMMANDS]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a legacy code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(cli.main(prog_name="bonsai-nb", standalone_mode=False) or 0)
     except click.ClickException as error:
