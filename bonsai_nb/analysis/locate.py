@@ -19,8 +19,8 @@ _NOT_SOURCE = re.compile(
     r"(^|/)(docs?|examples?|benchmarks?|vendor|third_party|dist|scripts|tools)/|\.min\.js$|\.d\.ts$"
 )
 _FRAME = re.compile(
-    r"""File\ "(?P<a>[^"\n]+)",\ line\ (?P<b>\d+)(?:,\ in\ (?P<name>\w+))?
-      | (?<![\w./\\-])(?P<c>[\w./\\-]{1,300}\.\w{1,4})[:(](?P<d>\d+)""",
+    r"""File\ "(?P<a>[^"\n]+)",\ line\ (?P<b>\d{1,9})(?:,\ in\ (?P<name>\w+))?
+      | (?<![\w./\\-])(?P<c>[\w./\\-]{1,300}\.\w{1,4})[:(](?P<d>\d{1,9})""",
     re.VERBOSE,
 )
 
@@ -111,7 +111,7 @@ def locate(snapshot: Snapshot, text: str, executed: Executed | None = None) -> l
 
 def _code_words(text: str) -> set[str]:
     """Names that the text uses as code: called, dotted, quoted in backticks, or spelt like code."""
-    pattern = r"(\w+)\(|\.(\w+)|`(\w+)`|\b([a-z]+_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w*)"
+    pattern = r"\b(\w+)\(|\.(\w+)|`(\w+)`|\b([a-z]+_\w+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w*)"
     return {word for groups in re.findall(pattern, text) for word in groups if word}
 
 

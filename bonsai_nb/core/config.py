@@ -20,6 +20,7 @@ from pydantic import (
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.errors import ConsentError, InputError, first_problem
+from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.snapshot import fingerprint
 
 _VARIABLES = (  # a later row wins
@@ -137,10 +138,8 @@ def _stays_with_user(settings: Settings) -> bool:
 
 def read_toml(path: Path) -> dict[str, object]:
     try:
-        return dict(tomllib.loads(path.read_text("utf-8-sig")))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
+        return dict(tomllib.loads(read_text(path))) if path.exists() else {}
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 

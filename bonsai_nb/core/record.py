@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from bonsai_nb.core import limits
 from bonsai_nb.core.errors import EditError, InputError, RecordError, first_problem
 from bonsai_nb.core.events import EVENT, VERSION, AnyEvent
+from bonsai_nb.core.inputs import read_input
 
 METADATA_KEY = "bonsai_nb"
 MIME = "application/vnd.bonsai-nb.record+json"
@@ -37,7 +39,7 @@ def from_json(record: Any, where: object, only: str | None = None) -> dict[str, 
     if not isinstance(sessions, dict) or not all(isinstance(s, list) for s in sessions.values()):
         raise damaged(where, "it has no list of events")
     return {
-        name: [_parse_event(raw, f"{where}, event {i}") for i, raw in enumerate(log, 1)]
+        name: _parse_events(dict(enumerate(log, 1)), where, "event")
         for name, log in sessions.items()
         if only in (None, name)
     }
@@ -52,6 +54,13 @@ def _require_version(record: Any, where: object) -> None:
             f"The record in {where} has format version {version}, newer than the {VERSION} that "
             "this bonsai_nb reads. It was left as it is. Upgrade bonsai_nb to open it."
         )
+
+
+def _parse_events(numbered: dict[int, Any], where: object, unit: str) -> list[AnyEvent]:
+    kinds = [raw.get("kind") for raw in numbered.values() if isinstance(raw, dict)]
+    if kinds.count("grown") > limits.NODES:  # before the slow part
+        raise RecordError(f"{where} has more than {limits.NODES:,} nodes.")
+    return [_parse_event(raw, f"{where}, {unit} {number}") for number, raw in numbered.items()]
 
 
 def _parse_event(raw: object, where: str) -> AnyEvent:
@@ -74,7 +83,9 @@ def merge(*copies: Iterable[AnyEvent]) -> list[AnyEvent]:
 def read_json(path: Path) -> Any:
     try:
         _require_size(path)
-        return json.loads(path.read_bytes())
+        if not (data := read_input(path, limits.RECORD_BYTES)).strip():
+            raise RecordError(f"{path} is empty.")
+        return json.loads(data)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -109,9 +120,13 @@ class Journal:
 
     def __init__(self, path: Path):
         self.path = path
+        self._rewind()
+
+    def _rewind(self) -> None:
         self.ids: set[str] = set()
         self._position = self._line_number = 0
-        self._torn = False
+        self._has_header = False
+        self._opening = b""  # what the next write must start with, to end the last line
 
     @classmethod
     def of(cls, folder: Path, name: str) -> "Journal":
@@ -134,49 +149,66 @@ class Journal:
             lock.release()
 
     def read_new(self) -> list[AnyEvent]:
-        if not self.path.exists() or self.path.stat().st_size < self._position:
-            self.ids, self._position, self._line_number, self._torn = set(), 0, 0, False
-            if not self.path.exists():
-                return []
-        _require_size(self.path)
-        with self.path.open("rb") as stream:
-            stream.seek(self._position)
-            data = stream.read()
+        data = self._unread()
+        if not data:
+            return []
         *lines, unfinished = data.split(b"\n")
-        if unfinished and not (self._line_number or lines):
-            raise damaged(self.path, "it has no header line")
-        events = []
+        ended, opening = len(lines), b"\n" + _TORN + b"\n" if unfinished else b""
+        if _is_json(unfinished):  # not torn: an editor has dropped the final line end
+            lines, unfinished, opening = [*lines, unfinished], b"", b"\n"
+        numbered = {}
         for index, line in enumerate(lines):
-            where = f"{self.path}, line {self._line_number + index + 1}"
-            if not line.strip() or _TORN in map(bytes.strip, lines[index : index + 2]):
-                continue
-            try:
-                raw = json.loads(line)
-            except (ValueError, RecursionError):
-                raise damaged(where, "it is not JSON") from None
-            if self._line_number + index == 0:
-                _require_version(raw, self.path)
-            else:
-                events.append(_parse_event(raw, where))
+            number = self._line_number + index + 1
+            if line.strip() and _TORN not in map(bytes.strip, lines[index : index + 2]):
+                try:
+                    numbered[number] = json.loads(line)
+                except (ValueError, RecursionError):
+                    raise damaged(f"{self.path}, line {number}", "it is not JSON") from None
+        has_header = self._has_header or bool(numbered)
+        if numbered and not self._has_header:
+            _require_version(numbered.pop(min(numbered)), self.path)
+        if unfinished and not has_header:
+            raise damaged(self.path, "it has no header line")
+        events = _parse_events(numbered, self.path, "line")
         self._position += len(data) - len(unfinished)
-        self._line_number += len(lines)
-        self._torn = bool(unfinished)
+        self._line_number += ended
+        self._has_header, self._opening = has_header, opening
         self.ids.update(event.id for event in events)
         return events
+
+    def _unread(self) -> bytes:
+        try:
+            _require_size(self.path)
+            with self.path.open("rb") as stream:
+                if stream.seek(0, os.SEEK_END) < self._position:
+                    self._rewind()
+                stream.seek(self._position)
+                return stream.read()
+        except (FileNotFoundError, NotADirectoryError):
+            self._rewind()
+            return b""
+        except OSError as error:
+            raise RecordError(f"Cannot read the journal {self.path}: {error.strerror}.") from None
 
     def append(self, events: Iterable[AnyEvent]) -> None:
         """Call `read_new` first, under the same lock."""
         fresh = [event for event in events if event.id not in self.ids]
         if not fresh:
             return
-        lines = [json.dumps(event.to_json()).encode() for event in fresh]
-        if self._torn:
-            lines[:0] = [b"", _TORN]
-        elif not self._position:
-            lines.insert(0, json.dumps({"version": VERSION}).encode())
+        rows = [] if self._has_header else [{"version": VERSION}]
+        rows += [event.to_json() for event in fresh]
+        data = self._opening + "".join(f"{json.dumps(row)}\n" for row in rows).encode()
         with self.path.open("ab") as stream:
-            stream.write(b"\n".join(lines) + b"\n")
+            stream.write(data)
             self._position = stream.tell()
-        self._line_number += len(lines)
-        self._torn = False
+        self._line_number += data.count(b"\n")
+        self._has_header, self._opening = True, b""
         self.ids.update(event.id for event in fresh)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True

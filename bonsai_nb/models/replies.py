@@ -165,13 +165,11 @@ def _search_and_replace(lines: list[str]) -> Iterator[tuple[str, str, str]]:
 
 def hunks(lines: list[str]) -> Iterator[tuple[str, str, str]]:
     """A unified diff, found by its context, since models get the line numbers wrong."""
-    label = ""
+    label, has_fence = "", "```diff" in lines
     for position, line in enumerate(lines):
         if line.startswith("+++ "):
             label = line[4:].partition("\t")[0].removeprefix("b/")
-        elif (line.startswith("@@") and (label or "```diff" in lines)) or _is_bare_diff(
-            lines, position
-        ):
+        elif (line.startswith("@@") and (label or has_fence)) or _is_bare_diff(lines, position):
             hunk = []
             for i in range(position + 1, len(lines)):
                 is_header = (

@@ -11,11 +11,13 @@ from filelock import FileLock
 
 from bonsai_nb.core import limits, process
 from bonsai_nb.core.config import home
+from bonsai_nb.core.edits import is_text
 from bonsai_nb.core.errors import EditError, InputError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.secrets import redact
 from bonsai_nb.core.snapshot import (
     Changes,
+    File,
     Snapshot,
     fingerprint,
     inside_path,
@@ -178,6 +180,8 @@ def patched(snapshot: Snapshot, patch: bytes) -> Changes:
     patch = patch.removeprefix(b"\xef\xbb\xbf")
     if not patch.strip():
         raise EditError("The patch is empty.")
+    if not is_text(File(patch)):  # as `git diff > FILE` writes it in Windows PowerShell
+        raise EditError("The patch is not UTF-8 text. Write it with `git diff --output=FILE`.")
     patch += b"\n" * (not patch.endswith(b"\n"))
     # An editor on Windows gives every line CRLF, whatever the patched files have.
     spellings = dict.fromkeys([patch, patch.replace(b"\r\n", b"\n")])

@@ -1,13 +1,14 @@
 """What a Python project's tests need, and which runner they are written for."""
 
 import configparser
+import contextlib
 import re
 import tomllib
 from collections.abc import Iterator
 from importlib import metadata
 from typing import Any, NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import InputError
@@ -28,10 +29,11 @@ class Needs(NamedTuple):
 
 
 def needs(files: Files) -> Needs:
-    try:
-        return _needs(files)
-    except (AttributeError, TypeError):
-        raise InputError("A list of dependencies in pyproject.toml has the wrong shape.") from None
+    with contextlib.suppress(AttributeError, TypeError):
+        found = _needs(files)
+        if all(isinstance(item, str) for item in [*found.arguments, *found.requirements]):
+            return found
+    raise InputError("A list of dependencies in pyproject.toml has the wrong shape.")
 
 
 def _needs(files: Files) -> Needs:
@@ -69,7 +71,7 @@ def _needs(files: Files) -> Needs:
 def _pyproject(files: Files) -> dict[str, Any]:
     try:
         return tomllib.loads(text_of("", files.get("pyproject.toml", File(b""))))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"pyproject.toml is not valid TOML: {error}") from None
 
 
@@ -119,7 +121,7 @@ def is_satisfied_here(files: Files) -> bool:
             if not requirement.marker or requirement.marker.evaluate():
                 if not requirement.specifier.contains(metadata.version(requirement.name), True):
                     return False
-        except (InvalidRequirement, metadata.PackageNotFoundError):
+        except (ValueError, metadata.PackageNotFoundError):
             return False
     return not wanted.is_opaque
 

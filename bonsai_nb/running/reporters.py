@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.snapshot import File
@@ -76,20 +77,22 @@ class Reporters:
             self._unplaced = []
 
     def entries(self) -> list[Entry]:
-        found = self._entries or list(self._from_json()) or list(self._from_junit())
+        found = self._entries or self._from_json() or list(self._from_junit())
         seen: Counter[str] = Counter()  # these runners let two tests share a name
         for entry in (entry for entry in found if "test" in entry):
             seen[name := entry["test"]] += 1
             entry["test"] += f" #{seen[name]}" * (seen[name] > 1)
         return found
 
-    def _from_json(self) -> Iterator[Entry]:
+    def _from_json(self) -> list[Entry]:
         if not _is_readable(self._json):
-            return
+            return []
         try:
-            suites = json.loads(self._json.read_bytes())["testResults"]
-        except (ValueError, KeyError):  # it was killed while writing
-            return
+            return list(self._from_suites(json.loads(self._json.read_bytes())["testResults"]))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return []  # cut short, or in a form that we do not know: the exit code decides
+
+    def _from_suites(self, suites: list[dict[str, Any]]) -> Iterator[Entry]:
         yield {"began": True, "finished": True}
         for suite in suites:
             file = suite["name"].removeprefix(f"{self._workspace.inside}/")

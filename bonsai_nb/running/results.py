@@ -40,13 +40,20 @@ class Report:
 def _parse(line: bytes) -> Entry | None:
     try:
         entry = json.loads(line)
-    except ValueError:  # the code under test wrote to our descriptor
+    except (ValueError, RecursionError):  # the code under test wrote to our descriptor
         return None
-    return entry if isinstance(entry, dict) else None
+    if not isinstance(entry, dict) or not isinstance(planned := entry.get("planned", []), list):
+        return None
+    texts = [*planned, entry.get("started", "")]
+    if "test" in entry:
+        if entry.get("outcome") not in _WORST_LAST:
+            return None
+        texts += [entry["test"], entry.setdefault("message", "")]
+    return entry if all(isinstance(text, str) for text in texts) else None
 
 
 def plain_text(text: str) -> str:
-    return _ANSI.sub("", text).encode(errors="replace").decode()
+    return _ANSI.sub("", text).replace("\r\n", "\n").encode(errors="replace").decode()
 
 
 def to_result(

@@ -71,7 +71,7 @@ def _python(files: Files) -> Toolchain | None:
 def package_json(files: Files) -> dict[str, Any]:
     try:
         manifest = json.loads(files["package.json"].data) if "package.json" in files else {}
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"package.json is not valid JSON: {error}") from None
     return manifest if isinstance(manifest, dict) else {}
 

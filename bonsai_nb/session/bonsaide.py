@@ -109,18 +109,23 @@ def _ordered(rows: list[Any], where: object) -> list[_Node]:
             raise RecordError(f"{where} has a duplicate id: two nodes are node {node.id}.")
         nodes[node.id] = node
 
-    ordered: dict[int, _Node] = {}
+    depths: dict[int | None, int] = {None: -1}
     for node in nodes.values():
         chain = {node.id: node}
-        while node.parent is not None and node.parent not in ordered:
+        while node.parent is not None and node.parent not in depths:
             if node.parent not in nodes:
                 raise RecordError(f"Node {node.id} in {where} is an orphan: no node {node.parent}.")
             if node.parent in chain:
                 raise RecordError(f"Node {node.id} in {where} is part of a cycle.")
             node = nodes[node.parent]
             chain[node.id] = node
-        ordered |= reversed(chain.items())
-    return list(ordered.values())
+        for link in reversed(chain.values()):
+            depths[link.id] = depths[link.parent] + 1
+            if depths[link.id] > limits.DEPTH:
+                raise RecordError(
+                    f"Node {link.id} in {where} is more than {limits.DEPTH} levels deep."
+                )
+    return [nodes[id] for id in depths if id is not None]
 
 
 def to_events(nodes: list[_Node]) -> list[AnyEvent]:

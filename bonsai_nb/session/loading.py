@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from bonsai_nb.core import record
 from bonsai_nb.core.errors import BonsaiError, InputError, RecordError
@@ -33,7 +34,9 @@ def load(
     if file is None:
         raise InputError("Cannot tell which notebook this is. Pass its path to load().")
     if file.suffix == ".jsonl":
-        sessions = {file.stem: record.Journal(file).read_new()}
+        if not file.is_file():
+            raise InputError(f"There is no journal {file}.")
+        sessions = {unquote(file.stem): record.Journal(file).read_new()}
     else:
         sessions = parse_sessions(record.read_json(file), file)
     if name and not path:  # the notebook may not have been saved since

@@ -22,7 +22,13 @@ def default_name(subject: Subject | None, check: Check, folder: Path) -> str:
         identity = Snapshot(subject.project.files).digest
     else:
         identity = f"{relative_folder(subject, folder)}/{subject.main}"
-    return f"{Path(subject.main or 'project').stem[:40]}-{fingerprint(identity, check.digest)[:8]}"
+    stem = shortened(Path(subject.main or "project").stem)
+    return f"{stem}-{fingerprint(identity, check.digest)[:8]}"
+
+
+def shortened(name: str) -> str:
+    """As much of a file's name as leaves room in a session's, which is counted in bytes."""
+    return name[:40].encode(errors="replace")[:60].decode(errors="ignore")
 
 
 def open_tree(

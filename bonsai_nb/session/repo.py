@@ -125,7 +125,7 @@ class Repo:
             label = (
                 f"issue-{wanted[1]}" if isinstance(wanted, tuple) else fingerprint(str(wanted))[:8]
             )
-            short = Path(git.public(self.location) if self.is_remote else self.path).name[:40]
+            short = opening.shortened(Path(subject.project.origin or self.path).name)
             options["name"] = options.get("name") or f"{short}-{label}"
         if isinstance(wanted, tuple):
             wanted = _recorded(options, wanted[1]) or github.fetch_issue(*wanted, Job())

@@ -60,10 +60,8 @@ def read_source(
 
 
 def _read_code(code: str, check: Check, filename: str | None) -> Subject:
-    if not tidy(code).strip():
+    if not _pasted(code, "code").strip():
         raise InputError("There is no code. Paste the code that fails.")
-    if len(code) > limits.FILE_BYTES:
-        raise InputError(f"The code is longer than {limits.FILE_BYTES // limits.MB} MB.")
     is_path = "\n" not in code.strip() and os.path.exists(code.strip())
     if is_path or re.fullmatch(r"[\w./-]+\.py", code.strip()):
         raise InputError(f"A string is taken as code. For a file or folder, pass Path({code!r}).")
@@ -74,6 +72,12 @@ def _read_code(code: str, check: Check, filename: str | None) -> Subject:
     text = to_python(code) if main.endswith(".py") else tidy(code)
     files = {main: File(text.encode(errors="replace"))}
     return Subject("code", surroundings(Path.cwd().resolve(), files, check), main)
+
+
+def _pasted(text: str, what: str) -> str:
+    if len(text) > limits.PASTED_CHARACTERS:
+        raise InputError(f"The {what} is longer than {limits.PASTED_CHARACTERS:,} characters.")
+    return tidy(text)
 
 
 def surroundings(folder: Path, files: dict[str, File], check: Check) -> Project:
@@ -108,7 +112,7 @@ def _read_path(path: Path, check: Check, notebook: Path | None) -> Subject:
     if not file or not is_text(file) or path.suffix == ".ipynb":
         megabytes = limits.FILE_BYTES // limits.MB
         raise InputError(f"{path} is not a source file in UTF-8 or the like, under {megabytes} MB.")
-    if not file.data.strip():
+    if not text_of(path.name, file).strip():
         raise InputError(f"{path} is empty.")
     root = project_root(path.parent)
     if not root and (path.parent / "__init__.py").exists():
@@ -193,7 +197,7 @@ def read_check(check: CheckLike) -> Check:
         if any("\0" in os.fspath(word) for word in check):
             raise InputError("A command cannot hold a NUL character.")
         return Check(argv=tuple(os.fspath(word) for word in check))
-    text = tidy(check)
+    text = _pasted(check, "check")
     if not text.strip():
         return Check()
     if text.startswith(">>>"):

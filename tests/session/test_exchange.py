@@ -106,7 +106,7 @@ def test_a_broken_tree_is_refused_by_name(nodes, message):
 def test_bad_files_are_refused_by_name(session, monkeypatch):
     text = session.export("work.json").read_text()
     bad = {
-        "": "not valid JSON",
+        "": "is empty",
         "[]": "neither a notebook nor an export",
         "[" * 100_000: "not valid JSON",
         '{"cells": 3}': "not a Jupyter notebook",
