@@ -28,6 +28,8 @@ def obstacle(message: str, sandbox: Sandbox, workspace: Workspace) -> str | None
         # Tracebacks quote source code, indented, and it may merely mention an error.
         if line.startswith(("  ", ">")):
             continue
+        if line.lstrip().startswith("WARN") and ".npmrc" in line:  # pnpm says so, and goes on
+            continue
         if need := _need(line[:2000], sandbox, workspace):
             return f"The check cannot run as it is confined ({line.strip()[:200]}). {need}"
     if _NO_RUNNER.search(message):

@@ -45,8 +45,9 @@ def without_magics(data: bytes) -> bytes:
 
     def as_call(found: re.Match[bytes]) -> bytes:
         words = re.sub(rb"\W", b" ", found[2]).split()
-        names = b".".join(word for word in words if not word[:1].isdigit())
-        joined = names.replace(b".", b",").ljust(len(found[2]))  # so that they count as used
+        names = b"".join(b"," + word for word in words if not word[:1].isdigit())
+        joined = names.rjust(len(found[2]), b"_")  # so that they count as used
+        joined = b"-" + joined[1:] if joined.startswith(b",") else joined
         return found[1] + (joined if compiles(joined) else b"_" * len(found[2]))
 
     return data if compiles(data) else _MAGIC.sub(as_call, _OTHER_LANGUAGE.sub(one_string, data))
