@@ -69,10 +69,16 @@ class Search:
 
     def _round(self, batches: list[Batch], facts: Facts, budget: int) -> None:
         size = self.outline.size(self.draft)
-        drafts = ((batch, self._drafted(batch, size)) for batch in batches)
-        tried = [(batch, draft) for batch, draft in drafts if draft is not None]
+        tried: list[tuple[Batch, Draft]] = []
+
+        def drafts() -> Iterator[Draft]:  # each is made while the one before it runs
+            for batch in batches:
+                if (draft := self._drafted(batch, size)) is not None:
+                    tried.append((batch, draft))
+                    yield draft
+
         is_strict = self.allowance == guard.ALL and self._can_trace
-        outcomes = self.trials.judge_all([(draft, is_strict) for _, draft in tried])
+        outcomes = self.trials.judge_all(drafts(), is_strict)
         self.candidates += len(tried)
         passed = []
         for (batch, draft), outcome in zip(tried, outcomes, strict=True):

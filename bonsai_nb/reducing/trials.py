@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -34,11 +34,8 @@ class Trials:
     remote: Remote | None = None
     _judging: threading.Lock = field(default_factory=threading.Lock)
 
-    def judge_all(self, drafts: Sequence[tuple[Draft, bool]]) -> list[Outcome]:
-        """Each draft comes with whether to trace it."""
-        if len(drafts) == 1:
-            return [self.judge(*drafts[0])]
-        return self.job.map(lambda pair: self.judge(*pair), drafts, self.jobs)
+    def judge_all(self, drafts: Iterable[Draft], trace: bool) -> list[Outcome]:
+        return self.job.map(partial(self.judge, trace=trace), drafts, self.jobs)
 
     def judge(self, draft: Draft, trace: bool = False) -> Outcome:
         key = self.outline.digest(draft) + "+" * trace
