@@ -28,7 +28,7 @@ _NAMED = re.compile(r"^(?:--- (?:a/)?|\+\+\+ (?:b/)?|rename (?:from|to) )([^\t\n
 
 def read(copy: Copy, path: str, line: int = 1) -> Outcome:
     """Lines have no numbers, which small models would copy into their edits."""
-    if path.strip(" /") == ".":
+    if copy.relative(path) == ".":
         return _listing(copy, "", sorted(copy.snapshot))
     path = copy.path(path)
     if inside := copy.under(path):
@@ -55,6 +55,8 @@ def _listing(copy: Copy, prefix: str, paths: list[str]) -> Outcome:
 
 
 def write(copy: Copy, path: str, content: str) -> Outcome:
+    if path.rstrip().endswith("/"):
+        raise EditError("Name a file. Its folders are made for it.")
     path = copy.path(path)
     file = _stored(copy, path, unix_newlines(content))
     if path not in copy.snapshot and not path.endswith(".ipynb"):
@@ -154,7 +156,9 @@ def delete(copy: Copy, path: str) -> Outcome:
 
 
 def rename(copy: Copy, path: str, to: str) -> Outcome:
-    path, to = copy.path(path), copy.path(to)
+    path = copy.path(path)
+    is_into = to.rstrip().endswith("/") and path in copy.snapshot
+    to = copy.path(to.rstrip() + PurePosixPath(path).name if is_into else to)
     if to in copy.snapshot or copy.under(to) or to.startswith(f"{path}/"):
         raise EditError(f"{to} is in the way. Delete it first, or choose another name.")
     sources = _files_at(copy, path)

@@ -92,19 +92,15 @@ class Loop:
 
     def _request(self, keep_last: bool = True) -> tuple[Request, int]:
         entries, budget = self.run.conversation(), self.budget
-        stuck_on = {turn.called.name for turn in self.run.turns[-1:] if self._repeats(turn) > 1}
-        # A schema is no part of the prompt, so it can force another course at no cost to the cache.
-        barred = stuck_on if self.calling == "schema" else ()
+        is_stuck = any(self._repeats(turn) > 1 for turn in self.run.turns[-1:])
 
         def build(compacted: int) -> Request:
             return replace(
                 prompts.conversation(self.run.tasked.system, entries, compacted),
-                temperature=0.7 if self.run.tasked.attempt or stuck_on else 0.2,
+                temperature=0.7 if self.run.tasked.attempt or is_stuck else 0.2,
                 seed=self.run.id * 1000 + self.run.requests,
                 max_tokens=budget.reply,
-                tools=tuple(
-                    tool.signature for name, tool in self.tools.items() if name not in barred
-                ),
+                tools=tuple(tool.signature for tool in self.tools.values()),
                 calling=self.calling,
             )
 
@@ -147,7 +143,9 @@ class Loop:
             outcome = Outcome(str(error), failed=True)
         finally:
             self.job.progress(called.title, None)
-        again = "\nYou made this same call before. Try something else." * (repeats > 1)
+        again = "\nYou made this call before. Try another, or end with done or give_up." * (
+            repeats > 1
+        )
         return self._observe(turn, replace(outcome, text=outcome.text + again))
 
     def _question(self, turn: Turn, tool: Tool, arguments: dict[str, Any]) -> str | None:

@@ -1,7 +1,6 @@
 """grep and glob, over the snapshot and nothing else."""
 
 import contextlib
-import posixpath
 import re
 import shutil
 import sys
@@ -25,13 +24,12 @@ _RIPGREP = [
 
 
 def glob(copy: Copy, pattern: str) -> Outcome:
-    found = sorted(filter(_matcher(pattern), copy.snapshot))
+    found = sorted(filter(_matcher(copy.relative(pattern)), copy.snapshot))
     return _some_of(found, f"{len(found):,} file{'s' * (len(found) != 1)}", copy.room)
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:
     """As in .gitignore, so `*.py` matches at any depth; and one pair of braces is expanded."""
-    pattern = posixpath.normpath(pattern.strip() or ".")
     if pattern.startswith("/") or ".." in pattern.split("/"):
         raise EditError(f"The pattern {pattern!r} leaves the project.")
     if len(pattern) > 300 or len(re.findall(r"\*+", pattern)) > 6:
@@ -69,6 +67,7 @@ class Searcher:
     def grep(self, copy: Copy, pattern: str, path: str = "") -> Outcome:
         if not pattern or len(pattern) > 2000 or {"\0", "\n"} & set(pattern):
             raise EditError("The pattern must be one line of text.")
+        path = copy.relative(path)
         is_wanted, hits = _matcher(path), list[str]()
 
         def collect(line: bytes) -> None:

@@ -33,11 +33,15 @@ class Copy:
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)
 
+    def relative(self, given: str) -> str:
+        """The shell shows the copy at the project's own path, so a model may well use that."""
+        path, folder = PurePosixPath(posixpath.normpath(given.strip())), self.project.folder
+        is_inside = folder and path.is_relative_to(folder)
+        return str(path.relative_to(folder) if folder and is_inside else path)
+
     def path(self, given: str) -> str:
         """The one gate for paths. Nothing here follows a link, as nothing here is on disk."""
-        path = posixpath.normpath(given.strip() or ".")
-        if self.project.folder:
-            path = path.removeprefix(f"{self.project.folder.as_posix()}/")
+        path = self.relative(given)
         if inside_path(path) in self.snapshot:
             return path
         lineage = [str(part) for part in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])]

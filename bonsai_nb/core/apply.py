@@ -63,7 +63,11 @@ def remove_empty(folder: Path, names: list[str]) -> None:
 
 
 def file_at(path: Path) -> File | None:
-    return None if path.is_dir() and not path.is_symlink() else read_file(path)
+    if path.is_symlink() or path.is_file():
+        return read_file(path)
+    if path.exists() and not path.is_dir():  # reading a pipe would never end
+        raise ConflictError(f"Nothing was changed: {path} is not a plain file.")
+    return None
 
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:

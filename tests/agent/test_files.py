@@ -1,11 +1,13 @@
 """Reading, searching and editing, each through a whole run."""
 
 import json
+import os
 import shutil
 
 import nbformat
 import pytest
 
+import bonsai_nb as bonsai
 from support.agent import call, sent
 from support.samples import BUGGY, FIXED, contents
 
@@ -132,6 +134,23 @@ def test_write_is_literal_but_keeps_to_a_files_line_ends(act):
     writes = (call("write", path=path, content=text) for path, text in texts.items())
     run = act(*writes, files={"old.txt": b"a\r\nb\r\n"})
     assert [data(run, path) for path in texts] == [b"no newline", b"a\r\nb\r\n", b"a\r\nc\r\n"]
+
+
+def test_paths_may_be_absolute_and_a_slash_means_a_folder(act, folder):
+    run = act(
+        call("write", path="docs/", content=""),
+        call("rename", path=f"{folder}/notes.txt", to="docs/"),
+        call("grep", pattern="tea", path=str(folder)),
+        call("glob", pattern=f"{folder}/docs/*"),
+    )
+    assert run.steps[0].failed and list(run.node.snapshot) == ["docs/notes.txt"]
+    assert all("\ndocs/notes.txt" in step.result for step in run.steps[2:4])
+
+
+def test_apply_does_not_wait_on_a_pipe(act, folder):
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(bonsai.ConflictError, match="not a plain file"):
+        act(call("write", path="pipe", content="a")).apply()
 
 
 def test_rename_overwrites_nothing(act):

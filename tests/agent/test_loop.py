@@ -10,7 +10,7 @@ import pytest
 import bonsai_nb as bonsai
 from bonsai_nb.models import embedded
 from support.agent import DONE, FIX, READ, call, native, sent
-from support.samples import BUGGY, CHECK, FIXED, PYTEST, TESTS, contents, write
+from support.samples import BUGGY, CHECK, FIXED, PYTEST, ROOT, TESTS, contents, write
 from support.server import delta
 
 CALC = {"calc.py": BUGGY}
@@ -109,10 +109,9 @@ def test_stopping_short_has_a_name(session, server, replies, state, requests):
     assert (run.state, run.ok, len(server.requests)) == (state, False, requests)
 
 
-def test_a_schema_bars_a_repeated_tool_for_one_step(act, server):
-    assert act(READ, READ, FIX, files=CALC, tool_calls="schema").ok
-    schemas = [json.dumps(request["response_format"]) for request in server.requests]
-    assert ['"read"' in schema for schema in schemas] == [True, True, False, True]
+def test_a_model_that_repeats_itself_is_told_and_sampled_more_freely(act, server):
+    assert act(READ, READ, FIX, files=CALC).ok and "made this call before" in server.prompts[2]
+    assert [request["temperature"] for request in server.requests] == [0.2, 0.2, 0.7, 0.2]
 
 
 def test_done_is_judged_by_the_check(session, server):
@@ -317,6 +316,12 @@ def test_runs_survive_an_export(session, server):
         assert loaded.steps[-1].prompt == run.steps[-1].prompt
 
 
+def test_a_run_in_format_version_1_opens():
+    (run,) = bonsai.load(ROOT / "tests" / "agent" / "record-v1.jsonl").runs
+    assert [step.tool for step in run.steps] == ["read", "edit", "done"]
+    assert (run.state, run.node.verdict, run.node.code) == ("done", "PASS", FIXED)
+
+
 def test_it_needs_a_task_and_a_model(session):
     with pytest.raises(bonsai.InputError, match="Say what"):
         session.agent(" ")
@@ -324,15 +329,16 @@ def test_it_needs_a_task_and_a_model(session):
         session.agent("Fix add.", model="search")
 
 
-def test_the_real_test_model_makes_only_well_formed_calls(gguf, folder):
+def test_the_real_test_model_reaches_an_ending_by_well_formed_calls(gguf, folder):
     try:
         run = bonsai.repo(write(folder, CALC)).agent(
-            "Read calc.py, then say what add returns.", model=str(gguf), max_steps=4
+            "Read calc.py, then say what add returns.", model=str(gguf)
         )
     finally:
         embedded.stop()
     calls = [step.turn.called for step in run.steps]
-    assert calls and not [made.problem for made in calls if made.problem]
+    assert run.state in ("done", "gave up", "repeating", "step limit")
+    assert not [made.problem for made in calls if made.problem]
     assert calls[0].prompt_tokens < 1000
     for earlier, later in pairwise(calls):
         assert later.cached_tokens >= 0.9 * earlier.prompt_tokens
