@@ -147,6 +147,9 @@ def _read_back(
         return {}, f"Its changes are dropped: the link {link} would lead out of the project."
     # Keeping the deletion alone would turn a move into a loss.
     dropped -= {*given.links, *given.extras}
+    dropped.update(
+        path for path, file in given.extras.items() if found.files.get(path, file) != file
+    )
     gone = [path for path, file in changes.items() if not file]
     dropped.update(_strays(folder, after, {files[path].data for path in gone}))
     if dropped and gone:
@@ -158,7 +161,11 @@ def _read_back(
     if len(changes) > MOST_FILES or size > MOST_BYTES:
         limit = f"{MOST_FILES:,} files or {MOST_BYTES // limits.MB} MB"
         return {}, f"Its changes are dropped: they exceed {limit}."
-    return changes, f"Not kept (ignored, secret or large): {some(_shown(dropped))}." * bool(dropped)
+    return (
+        changes,
+        f"Not kept (ignored, secret, large or not the session's): {some(_shown(dropped))}."
+        * bool(dropped),
+    )
 
 
 def _strays(folder: Path, kept: Files, deleted: set[bytes]) -> Iterator[str]:

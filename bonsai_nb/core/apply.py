@@ -72,11 +72,14 @@ def file_at(path: Path) -> File | None:
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
     paths, conflicts = list[str](), list[str]()
+    deleted = {path.casefold(): folder / path for path, file in wanted.items() if not file}
     for path in sorted(wanted):
         target = folder / inside_path(path)
         if target.parent.resolve() != target.parent:
             raise ConflictError(f"Nothing was changed: {path} is behind a symbolic link.")
-        current = file_at(target)
+        current, twin = file_at(target), wanted[path] and deleted.get(path.casefold())
+        if twin and twin.exists() and target.exists() and twin.samefile(target):
+            current = None  # a disk that ignores case shows the old name under the new one
         if current != wanted[path]:
             (paths if current == expected[path] else conflicts).append(path)
     if conflicts:

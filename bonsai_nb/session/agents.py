@@ -96,6 +96,8 @@ class Agents:
             run = Run(session, self.tree.runs[known.id])
             self._options[run.transcript], self.latest = options, [run.transcript]
             return self.resume(run)
+        if order.start not in self.tree.visible(session.roots):
+            raise InputError(f"Node {order.start.id} is trimmed. Undo that, or start a new task.")
         return self._drive(order, options, key=key)
 
     def attempts(self, order: Order, n: int, **options: Any) -> list[Run]:

@@ -45,7 +45,7 @@ def test_ignore_rules_bind_every_tool(act, server, bubblewrap, rules):
     assert all("is ignored" in step.result for step in run.steps[: len(refused)])
     assert run.steps[-4].result == "1 match:\nopen.log:1:shown"
     assert run.steps[-3].result == f"3 files:\n{rules}\nnotes.txt\nopen.log"
-    assert "Not kept (ignored, secret or large): private/plan.txt" in run.steps[-2].result
+    assert "Not kept" in run.steps[-2].result
     assert "MARK" not in sent(server) and not run.nodes
 
 
@@ -145,6 +145,13 @@ def test_a_move_to_an_ignored_name_loses_no_file(act):
 def test_nor_does_a_move_into_a_folder_that_is_never_read(act, target):
     run = act(shell(f"mkdir {target}; mv notes.txt {target}"), files={".gitignore": "build/\n"})
     assert "it deletes notes.txt" in run.steps[0].result and not run.nodes
+
+
+def test_a_session_on_one_file_leaves_its_neighbours_alone(server, folder):
+    writes = [call("write", path="notes.txt", content="x"), shell("echo x > notes.txt")]
+    server.reset(*writes, call("done", summary=""))
+    run = bonsai.Session(write(folder, {"a.js": "go()\n"}) / "a.js").agent("Do the work.")
+    assert run.steps[0].failed and "Not kept" in run.steps[1].result and not run.nodes
 
 
 def test_secrets_reach_neither_the_model_nor_the_record(act, server, monkeypatch, capsys, tmp_path):

@@ -246,6 +246,9 @@ def test_a_fork_keeps_the_conversation_and_the_files_up_to_its_step(act, server)
     assert fork.node.parent == run.nodes[0] and fork.node.changed_files == ["calc.py"]
     assert "Use sum." in server.prompts[0] and "a - b" in sent(server)
     assert "MARK" not in sent(server) and run.node.changed_files == ["calc.py", "later.txt"]
+    run.node.trim()
+    with pytest.raises(bonsai.InputError, match="is trimmed"):
+        run.reply("Go on.")
 
 
 def test_attempts_are_separate_and_can_be_compared(session, server):
