@@ -80,6 +80,8 @@ def fix(
 
     Exits with 0 when a branch is PASS, 1 when none is, and 2 on an error.
     """
+    if (path := options["path"]) and ": " in path and not os.path.exists(path):
+        raise InputError("There is no such file or folder. To start from an error, use --error.")
     if (session := _for_issue(ctx, options, test) if test else open_session(ctx, options)) is None:
         return None
     if apply and session.project.origin:

@@ -24,7 +24,6 @@ from bonsai_nb.ui.cli_session import (
     model_option,
     node_rows,
     open_session,
-    print_diff,
     session_options,
     with_options,
 )
@@ -155,7 +154,7 @@ def _facts(run: Run) -> dict[str, Any]:
 def _print_runs(runs: list[Run], main: Run, applied: bool) -> None:
     node, session = main.node, main.session
     if node.diff:
-        print_diff(node.diff)
+        repl.print_changes(main)
         click.echo()
     for run in runs:
         repl.print_ending(run, f"Attempt {runs.index(run) + 1}: " * (len(runs) > 1))

@@ -7,7 +7,9 @@ from collections.abc import Callable
 import click
 
 from bonsai_nb.agent.files import some
+from bonsai_nb.agent.tools import secrets_of
 from bonsai_nb.core.errors import BonsaiError, InputError
+from bonsai_nb.core.secrets import redact
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.models.choose import choose_model
 from bonsai_nb.session import terminal
@@ -60,6 +62,13 @@ def settle(run: Run) -> None:
             run.reject("" if answer.lower() in ("n", "no") else answer)
 
 
+def print_changes(run: Run) -> None:
+    """A terminal's output often ends up in a log."""
+    print_diff(
+        redact(run.node.diff, secrets_of(run.session.judge.runner)) or "Nothing has changed."
+    )
+
+
 def print_ending(run: Run, label: str = "") -> None:
     state = click.style(run.state.capitalize(), "green" if run.ok else "red", bold=True)
     if step := run.pending:
@@ -71,6 +80,8 @@ def print_ending(run: Run, label: str = "") -> None:
         click.echo(f"{label}{state}: {printable(run.summary)}".removesuffix(": "))
     if run.nodes:
         click.echo(printable(f"Node {run.node.id} is {run.node.verdict}. {run.node.reason}"))
+    elif run.state == "done":
+        click.echo("It changed no file.")
     sent, reused, written = run.tokens
     if sent:
         cached = f" ({reused:,} reused)" * bool(reused)
@@ -113,7 +124,7 @@ class _Talk:
     def hear(self, line: str) -> None:
         commands: dict[str, Callable[[], object]] = {
             "/help": lambda: click.echo(_HELP),
-            "/diff": lambda: print_diff(self._run().node.diff or "Nothing has changed."),
+            "/diff": lambda: print_changes(self._run()),
             "/apply": lambda: self._run().apply(),
             "/undo": self.session.undo,
             "/redo": self.session.redo,

@@ -93,6 +93,24 @@ def test_a_run_goes_on_without_a_server_that_does_not_start(act, configure, caps
     assert "The MCP server notes failed" in said and why in said and "left out" in said
 
 
+def test_an_http_server_gets_its_headers_and_may_refuse_them(act, configure, capsys):
+    seen, remote = [], Loopback()
+    remote.handle = lambda request: seen.append(request.headers) or request.answer(401, {})
+    headers = "headers = { Authorization = 'Bearer the-servers-own-key' }"
+    configure(f"[mcp.notes]\nurl = '{remote.address}/mcp'\n{headers}")
+    assert act().ok and seen[0]["Authorization"] == "Bearer the-servers-own-key"
+    assert "Its tools are left out" in capsys.readouterr().err
+    remote.close()
+
+
+def test_a_command_that_ends_while_a_call_waits_leaves_no_server(stdio, server, notes, folder):
+    server.reset(call("notes__add", text="tea"))
+    argv = [sys.executable, "-m", "bonsai_nb", "run", "Note it.", "-C", folder]
+    done = subprocess.run(argv, input="", capture_output=True, text=True, timeout=90)
+    assert done.returncode == 1 and "--allow notes__add" in done.stdout
+    assert not notes.exists() and not running(str(notes))
+
+
 class Tavily(Loopback):
     def __init__(self):
         super().__init__()

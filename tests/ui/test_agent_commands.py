@@ -66,12 +66,15 @@ def test_a_run_that_stops_short_exits_non_zero_and_applies_nothing(server, last,
     assert cli("apply", "--node", 2).returncode == 0 and (folder / "calc.py").read_text() == FIXED
 
 
-def test_with_nobody_to_ask_nothing_is_approved(server):
-    folder = write(".", {"calc.py": BUGGY})
-    server.reset(call("shell", command="rm calc.py"), DONE)
-    done = cli("run", "Tidy up.", "-i", "--apply")
-    assert done.returncode == 1 and "was not approved" in done.stdout
-    assert len(server.requests) == 1 and (folder / "calc.py").exists()
+def test_the_end_of_input_approves_nothing_and_no_secret_is_printed(server):
+    token = "ghp_" + "a1B2" * 9
+    folder = write(".", {"calc.py": f"{BUGGY}TOKEN = '{token}'\n"})
+    before = contents(folder)
+    server.reset(FIX, call("shell", command="rm calc.py"), DONE)
+    done = cli("run", "Tidy up.", "-i", "--apply", typed="y\n")
+    assert done.returncode == 1 and "`shell rm calc.py` was not approved" in done.stdout
+    assert "+    return a + b" in done.stdout and token not in done.stdout + done.stderr
+    assert len(server.requests) == 2 and contents(folder) == before
 
 
 def test_with_no_model_it_says_so_before_it_runs_the_tests(project):

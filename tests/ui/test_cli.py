@@ -42,6 +42,7 @@ def test_errors_are_one_line_and_one_object():
     write(".", {"calc.py": BUGGY})
     for words, message in [
         (["absent.py"], "no file or folder"),
+        (["KeyError: 'tea'"], "use --error"),
         (["."], "Found no tests"),
         (["calc.py", "--check", CHECK, "--model", "bonsai-4b"], "572 MB.*--download"),
     ]:
