@@ -63,16 +63,23 @@ def remove_empty(folder: Path, names: list[str]) -> None:
 
 
 def file_at(path: Path) -> File | None:
-    return None if path.is_dir() and not path.is_symlink() else read_file(path)
+    if path.is_symlink() or path.is_file():
+        return read_file(path)
+    if path.exists() and not path.is_dir():  # reading a pipe would never end
+        raise ConflictError(f"Nothing was changed: {path} is not a plain file.")
+    return None
 
 
 def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[str]:
     paths, conflicts = list[str](), list[str]()
+    deleted = {path.casefold(): folder / path for path, file in wanted.items() if not file}
     for path in sorted(wanted):
         target = folder / inside_path(path)
         if target.parent.resolve() != target.parent:
             raise ConflictError(f"Nothing was changed: {path} is behind a symbolic link.")
-        current = file_at(target)
+        current, twin = file_at(target), wanted[path] and deleted.get(path.casefold())
+        if twin and twin.exists() and target.exists() and twin.samefile(target):
+            current = None  # a disk that ignores case shows the old name under the new one
         if current != wanted[path]:
             (paths if current == expected[path] else conflicts).append(path)
     if conflicts:
