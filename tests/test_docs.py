@@ -16,7 +16,7 @@ EXAMPLES = [
 def test_examples_run(code):
     namespace = {}
     exec(code, namespace)
-    assert namespace["s"].best
+    assert namespace["result"].verified if "result" in namespace else namespace["s"].best
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

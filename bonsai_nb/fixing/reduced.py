@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from bonsai_nb.core.edits import rewrite
 from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
 from bonsai_nb.fixing.prompts import Brief
@@ -18,7 +19,15 @@ def narrowed(brief: Brief, excerpts: Mapping[str, Excerpt]) -> Brief:
 def carried(
     answer: str, full: Snapshot, excerpts: Mapping[str, Excerpt], shown: list[str]
 ) -> Changes:
-    changes = to_changes(answer, full.changed(_files(full, excerpts)), shown)
+    return _carry(to_changes(answer, full.changed(_files(full, excerpts)), shown), full, excerpts)
+
+
+def rewritten(full: Snapshot, excerpts: Mapping[str, Excerpt], path: str, text: str) -> Changes:
+    """For the user's own edit of a file as it is shown."""
+    return _carry({path: rewrite(full.changed(_files(full, excerpts)), path, text)}, full, excerpts)
+
+
+def _carry(changes: Changes, full: Snapshot, excerpts: Mapping[str, Excerpt]) -> Changes:
     return {
         path: replace(file, data=excerpts[path].carry(file.data, full[path].data))
         if file and path in excerpts

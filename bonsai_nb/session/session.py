@@ -12,12 +12,12 @@ from typing import Any, ClassVar
 
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import load_settings
-from bonsai_nb.core.edits import rewrite
 from bonsai_nb.core.errors import ConflictError, ConsentError, InputError, ModelError
 from bonsai_nb.core.events import Noted, Provenance
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch, Candidate, Tree
 from bonsai_nb.core.verdict import is_added
+from bonsai_nb.fixing.reduced import rewritten
 from bonsai_nb.session import exporting, issue_work, opening
 from bonsai_nb.session.agents import Agents
 from bonsai_nb.session.applying import applicable, to_apply
@@ -346,10 +346,11 @@ class Session(SessionState):
             raise InputError(
                 "Give the new text, and for a project its path: node.edit(code, path)."
             )
-        file = rewrite(node.snapshot, name, code)
-        if file == node.snapshot.get(name):
+        excerpts = node.branch.reduced.excerpts() if node.branch.reduced else {}
+        changes = rewritten(node.snapshot, excerpts, name, code)
+        if changes[name] == node.snapshot.get(name):
             raise InputError("The code is unchanged.")
-        return self.propose(node, Candidate({name: file}, Provenance("edit")))
+        return self.propose(node, Candidate(changes, Provenance("edit")))
 
     def propose(self, parent: Node, candidate: Candidate) -> Node:
         return self.propose_all(parent, [candidate])[0]

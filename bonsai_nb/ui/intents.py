@@ -98,6 +98,9 @@ class Intents:
             raise
         return [child.id for child in grown]
 
+    def reduce(self, node: int) -> int:
+        return self._session[node].reduce().id
+
     def edit(self, node: int, code: str, path: str) -> list[int]:
         return [self._session[node].edit(code, path).id]
 

@@ -24,7 +24,8 @@ export interface Parts {
 export function commandsOf({ store, overlay, toolbar, tree, details, panes, toggleAgent }: Parts) {
   const hasNode = () => store.isLive && store.node !== undefined;
   const isChild = () => hasNode() && store.node?.parent !== null;
-  const hasCode = () => hasNode() && store.node?.verdict !== "INVALID";
+  const hasCode = () =>
+    hasNode() && store.node?.verdict !== "INVALID" && store.node?.activity !== "reduce";
   const act = (verb: string) => () => store.act("act", { verb, node: store.selected });
   const go = (label: string, keys: string[], target: () => number | null | undefined): Command => ({
     label,
@@ -74,6 +75,7 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes, togg
       when: () => Boolean(store.head.redo),
       run: () => store.act("redo"),
     },
+    reduce: { label: "Reduce", when: () => toolbar.canReduce(), run: () => toolbar.reduce() },
     check: { label: "Set the check", when: hasNode, run: () => checkForm(store, overlay) },
     model: { label: "Choose a model", keys: ["m"], run: () => modelMenu(store, overlay) },
     heatmap: {

@@ -48,6 +48,11 @@ export class Toolbar {
         "data-activity": activity,
       }),
     );
+    const reduce = button([h("i"), ACTIVITY_NAMES.reduce], () => this.reduce(), {
+      class: "b-grow",
+      "data-activity": "reduce",
+      title: "Shrink the code while it fails in the same way",
+    });
     const option = h(
       "label",
       { title: "The model writes tests first, and its fixes are ranked by them" },
@@ -66,11 +71,13 @@ export class Toolbar {
       option,
       this.pinned,
       pin,
+      reduce,
       this.agent,
     );
 
     const draw = () => {
       option.hidden = store.head.checkKind !== "none" || store.head.model === "search";
+      reduce.hidden = !this.canReduce();
       target.textContent = `on #${store.selected}`;
       ACTIVITIES.forEach((activity, index) => {
         const obstacle = this.obstacle(activity);
@@ -93,6 +100,16 @@ export class Toolbar {
     return isLocked
       ? "Fix comes first: this opens up on a root only when its check passes"
       : undefined;
+  }
+
+  canReduce(): boolean {
+    const { node, isLive } = this.store;
+    return isLive && ["FAIL", "REPRODUCED"].includes(node?.verdict ?? "");
+  }
+
+  async reduce(): Promise<void> {
+    const last = await this.store.act<number>("reduce", { node: this.store.selected });
+    if (last) this.store.select(last.value);
   }
 
   /** A PASS has nothing left to fix, so Fix with no hint gives it more siblings instead. */

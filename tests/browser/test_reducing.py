@@ -31,17 +31,20 @@ def test_the_form_the_magic_and_the_tree(lab):
 
     code = f"import os\n\n\ndef spare():\n    return os.sep * 2\n\n\n{BUGGY}"
     cells = [
-        f"import bonsai_nb as bonsai\ns = bonsai.Session({code!r}, {CHECK!r})\ns.reduce()\ns.fix(1)\ns",
+        f"import bonsai_nb as bonsai\ns = bonsai.Session({code!r}, {CHECK!r})\ns",
         "pad = 0\nrates = {}",
         "print(pad)\nrates['b']",
     ]
     lab.create(*cells, "%bonsai reduce --no-install --final-runs 1 -o small", name="two.ipynb")
     lab.open("two.ipynb")
     lab.run_all()
-    last = lab.widget.find('.b-node[data-verdict="REPRODUCED"]').last
-    lab.widget.select(last.get_attribute("data-id"))
+    lab.widget.button("Reduce").click()
+    expect(lab.widget.title).to_contain_text("REPRODUCED")
     expect(lab.widget.tab("Code")).to_contain_text("a - b")
     expect(lab.widget.panel).not_to_contain_text("spare")
+    expect(lab.widget.button("Insert as cell")).to_be_hidden()
+    lab.widget.grow("Fix", 1)
+    expect(lab.widget.find('.b-node[data-verdict="PASS"]')).to_have_count(1)
     lab.shoot("reduce-tree")
     lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 3")
     lab.command("notebook:run-cell")

@@ -24,9 +24,11 @@ def client(tmp_path_factory):
     home = tmp_path_factory.mktemp("workers")
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": home}
     env = {"BONSAI_HOME": str(home), "WHERE": "a worker"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, env=env, **options) as cluster:
-        with Client(cluster) as client:
-            yield client
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, env=env, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def test_a_worker_dies_and_the_result_is_that_of_one_machine(client, tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def test_a_shell_string_is_no_command():
 
 def test_conflicting_lockfiles_stop_with_a_question():
     files = {"package.json": "{}", "package-lock.json": "{}", "pnpm-lock.yaml": "", "a.js": "x"}
-    with pytest.raises(bonsai.InputError, match="npm and pnpm. Which one"):
+    with pytest.raises(bonsai.InputError, match=r"npm and pnpm\. Which one"):
         reduced(files, ["node", "a.js"])
 
 

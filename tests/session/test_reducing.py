@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import bonsai_nb as bonsai
-from support.samples import BUGGY, CHECK, PYTEST, contents, edits, write
+from support.samples import BUGGY, CHECK, FIXED, PYTEST, contents, edits, write
 
 CART = '''\
 """The cart."""
@@ -74,6 +74,9 @@ def test_pasted_code_with_assertions_and_a_change_of_check():
     assert small.code == BUGGY and small.verdict == "REPRODUCED"
     assert all(node.parent == small for node in s.fix(1))
     assert "def spare" in s.best.code
+    by_hand = small.edit(FIXED)
+    assert by_hand.verdict == "PASS" and "def spare" in by_hand.code
+    assert bonsai.load(s.export("all.json"))[small.id].code == BUGGY
     s.check("assert add(2, 2) == 4")
     assert small.verdict == "UNCHECKED" and s.root.reduced is None
 
