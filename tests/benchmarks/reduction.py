@@ -28,6 +28,7 @@ import bonsai_nb as bonsai
 HERE = Path(__file__).resolve().parent
 CASES = {case["name"]: case for case in json.loads((HERE / "reduce_cases.json").read_text())}
 RUNS = 250  # of every kind, for both tools
+PATIENCE = 420  # processor seconds for Shrink Ray, which spends most of them between runs
 
 
 def build(case, folder):
@@ -109,12 +110,15 @@ def shrinkray(case, scratch):
     with (scratch / "output").open("w") as output:
         child = psutil.Popen(argv, cwd=scratch, env=os.environ | env, stdout=output, stderr=output)
     while len(lines := log.read_text().split()) < RUNS and child.poll() is None:
+        if sum(child.cpu_times()[:4]) > PATIENCE:
+            break
         time.sleep(0.2)
     with contextlib.suppress(psutil.Error):
         for process in [child, *child.children(recursive=True)]:
             process.kill()
-    assert len(lines) >= RUNS, (scratch / "output").read_text()
-    return {"bytes": min(int(size) for size in lines[:RUNS] if size != "-")}
+    sizes = [int(size) for size in lines[:RUNS] if size != "-"]
+    assert sizes, (scratch / "output").read_text()
+    return {"bytes": min(sizes), "runs": len(lines[:RUNS])}
 
 
 def shrinkray_program():
