@@ -12,6 +12,8 @@ _MARK = "  # IPython: "
 _TIMED = re.compile(r"(%(?:time|timeit|prun)(?: +-\w ?\d*)* +)(.+)")
 _ASSIGNED = re.compile(r"([\w., ]+=) *([!%])(.+)")
 _MAGIC = re.compile(r"[!%?]|[\w.]+\?\??$|(cd|ls|pwd|pip) [^=(]|(ls|pwd)$")
+_DECLARATION = re.compile(r"\b(function|const|let|var) [\w$\[{]|\bclass \w+ (extends|\{)")
+_TYPES = {"type_annotation", "interface_declaration", "enum_declaration", "type_alias_declaration"}
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%debug", "%%bonsai", "%%writefile")
 
 
@@ -25,6 +27,23 @@ def tidy(text: str) -> str:
     # Not textwrap.dedent, which a string that starts at the margin would defeat.
     common = "\n".join(line.removeprefix(first) for line in lines)
     return (common if parse_python(common) else textwrap.dedent("\n".join(lines))) + "\n"
+
+
+def suffix_of(text: str) -> str:
+    """Python, even if broken, unless it is plainly JavaScript or TypeScript."""
+    if not _DECLARATION.search(text) or parse_python(text):
+        return ".py"
+    import tree_sitter_typescript
+    from tree_sitter import Language, Parser
+
+    parser = Parser(Language(tree_sitter_typescript.language_typescript()))
+    root = parser.parse(text.encode(errors="replace")).root_node
+    if root.has_error:
+        return ".py"
+    pending = [root]
+    for node in pending:
+        pending += node.named_children
+    return ".ts" if any(node.type in _TYPES for node in pending) else ".js"
 
 
 def to_python(text: str) -> str:

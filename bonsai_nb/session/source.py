@@ -14,7 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal
 
 from bonsai_nb.analysis.functions import language_of
-from bonsai_nb.analysis.pasted import tidy, to_python
+from bonsai_nb.analysis.pasted import suffix_of, tidy, to_python
 from bonsai_nb.analysis.syntax import Definition
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
@@ -66,7 +66,7 @@ def _read_code(code: str, check: Check, filename: str | None) -> Subject:
     if is_path or re.fullmatch(r"[\w./-]+\.py", code.strip()):
         raise InputError(f"A string is taken as code. For a file or folder, pass Path({code!r}).")
     try:
-        main = inside_path(filename or _filename_in(check))
+        main = inside_path(filename or _filename_in(check) or _plain_name(code, check))
     except EditError as error:
         raise InputError(str(error)) from None
     text = to_python(code) if main.endswith(".py") else tidy(code)
@@ -93,7 +93,11 @@ def _filename_in(check: Check) -> str:
     names = [word for word in words if language_of(word) and not os.path.isabs(word)]
     new = [name for name in names if not os.path.exists(name) and ".." not in name]
     code = [name for name in new if not is_test_path(name)]
-    return str((code or new or ["snippet.py"])[0])
+    return str((code or new or [""])[0])
+
+
+def _plain_name(code: str, check: Check) -> str:
+    return "snippet" + (".py" if check.source or check.setup else suffix_of(tidy(code)))
 
 
 def _read_path(path: Path, check: Check, notebook: Path | None) -> Subject:

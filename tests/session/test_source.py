@@ -108,3 +108,16 @@ def sign():
 
 def test_a_function_brings_no_secret():
     assert SERVICE_TOKEN not in bonsai.Session(sign).root.code
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        ("function add(a, b) {\n  return a - b;\n}", "snippet.js"),
+        ("```\nconst add = (a: number, b: number) => a - b;\n```", "snippet.ts"),
+        ("# a function that adds\ndef add(a, b)\n    return a - b", "snippet.py"),
+        ("print('let x')", "snippet.py"),
+    ],
+)
+def test_pasted_code_is_python_unless_it_plainly_is_not(code, name):
+    assert list(bonsai.Session(code).root.files) == [name]
