@@ -160,8 +160,10 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
         self._places = self._open().locate(self._test.value.strip() or None, limit=5)
 
     def _reproduce(self) -> None:
-        self._open().reproduce(self._test.value.strip() or None)
+        node = self._open().reproduce(self._test.value.strip() or None)
         self._places = self._open().locate(limit=5)
+        if node.result:
+            node.report()
 
     def _fix(self) -> None:
         session = self._open()
@@ -180,8 +182,12 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
         tests = [node for node in nodes if node.activity == "reproduce"]
         fixes = session.ranked
         passing = sum(node.verdict == "PASS" for node in fixes)
-        places = "; ".join(f"{path} ({', '.join(names[:2])})" for path, names in self._places[:3])
+        places = "; ".join(
+            f"{path} ({', '.join(names[:2])})" if names else path
+            for path, names in self._places[:3]
+        )
         shown = session.reproduction or (tests[-1] if tests else None)
+        report = shown and reports.summary(shown)["reports"]
         steps = [
             ("Issue", True, f"{session.issue.title} (recorded as {session.name})"),
             (
@@ -194,7 +200,9 @@ class RepoForm(widgets.VBox):  # type: ignore[misc]
             (
                 "Reproduce",
                 shown.verdict == "REPRODUCED" if shown and shown.verdict != "UNCHECKED" else None,
-                f"{shown.verdict}: {shown.reason}" if shown else "",
+                f"{shown.verdict}: {shown.reason}" + f" Reports: {report}" * bool(report)
+                if shown
+                else "",
             ),
             (
                 "Fix",

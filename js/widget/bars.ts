@@ -81,7 +81,7 @@ export function header(
             class: "b-chip",
             title: "They grew from other versions of the code, and stay in the record",
           },
-          `${earlier} earlier nodes`,
+          `${earlier} earlier node${earlier === 1 ? "" : "s"}`,
         ),
       h("span", "b-spacer"),
       instructions > 0 &&

@@ -46,11 +46,14 @@ def test_from_a_url_to_four_candidates(lab, github):
     form.get_by_label("Issue", exact=True).select_option(index=0)
     click("Locate")
     expect(steps).to_contain_text("add gives the wrong sum")
-    click("Fix")
+    click("Reproduce")
     expect(form).to_contain_text("Do you trust it?")
     assert not lab.model.requests
     lab.shoot("repo-trust")
     click("Trust and run")
+    expect(steps).to_contain_text(".bonsai-reports")
+    expect(form.get_by_role("button", name="Cancel").first).to_be_disabled()
+    click("Fix")
     expect(steps).to_contain_text("2 of 4 pass")
     expect(steps).to_contain_text("REPRODUCED")
     expect(
