@@ -4,12 +4,15 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 import bonsai_nb as bonsai
 from bonsai_nb.core.check import Check
+from bonsai_nb.core.project import Project
+from bonsai_nb.session.opening import relative_folder
+from bonsai_nb.session.source import Subject
 from support.samples import BUGGY, CHECK, FIXED, ROOT, write
 from support.server import fence
 
@@ -78,3 +81,8 @@ def test_an_unconfined_program_that_cannot_start_is_named(monkeypatch, project):
     monkeypatch.setattr("bonsai_nb.running.sandbox.works", lambda kind: False)
     with pytest.raises(bonsai.CheckError, match=r"Cannot start \./check\.sh"):
         bonsai.Session(project, ["./check.sh"], trust=True)
+
+
+def test_a_project_on_another_drive_is_recorded_by_its_whole_path():
+    subject = Subject("folder", Project(PureWindowsPath(r"D:\work\calc")), None)
+    assert relative_folder(subject, PureWindowsPath(r"C:\Users\me")) == "D:/work/calc"

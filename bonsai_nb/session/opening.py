@@ -49,11 +49,12 @@ def open_tree(
 
 
 def relative_folder(subject: Subject, folder: Path) -> str:
-    if subject.kind == "code" or subject.project.folder is None:
+    origin, place = subject.project.origin, subject.project.folder
+    if subject.kind == "code" or place is None:
         return ""
-    return (
-        subject.project.origin or Path(os.path.relpath(subject.project.folder, folder)).as_posix()
-    )
+    if place.drive != folder.drive:  # on Windows, no relative path leads there
+        return origin or place.as_posix()
+    return origin or Path(os.path.relpath(place, folder)).as_posix()
 
 
 def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
