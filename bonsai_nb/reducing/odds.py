@@ -29,6 +29,7 @@ _SPARE = {
     "unused entry": (0.15, 0.6),  # of one table
     "unreachable": (0.1, 0.5),
 }
+_NEARLY_SAFE = ("unread", "comment", "never ran", "other test", "unused", "no effect")
 _LIVE = {
     "output": 0.05,
     "pragma": 0.3,
@@ -40,7 +41,7 @@ _LIVE = {
     "branch": 1.0,
     "element": 0.5,
     "detail": 1.5,
-    "return": 2.2,
+    "return": 2.8,
     "progress": 3.5,
 }
 _LIST_HAZARD = 2.5  # however long a list is, a run needs only a few of its elements
@@ -147,7 +148,8 @@ class Marking:
         if role == "comment":
             return role, []
         if role in ("test", "assertion") and self.facts.knows_test:
-            return "other test", []
+            # A library's own function may have a test's name, and then something uses it.
+            return "other test", [key for key in part.defines if key[0] != ANYWHERE]
         keys = [*part.defines, *(key for alias in self._aliases(part) for key in alias.defines)]
         if role == "import" and not all(alias.defines for alias in self._aliases(part)):
             keys = []
@@ -158,7 +160,9 @@ class Marking:
         ):
             return "never ran", keys if self._is_only_definer(part) or role == "import" else []
         if role == "member" and body and trace.is_idle(body):
-            return "never ran", []
+            return "never ran", [key for key in keys if key[0] != ANYWHERE]
+        if role in ("entry", "member") and not body and self._names_only_idle_code(part):
+            return "unused entry", [key for key in keys if key[0] != ANYWHERE]
         if role in ("condition", "branch") and not part.calls and self._is_hollow(part):
             return "no effect", []
         if not keys or part.name.startswith("__") or part.name == "constructor":
@@ -176,6 +180,17 @@ class Marking:
             child.role == "detail" for child in part.children if role != "variable"
         )
         return "unused call" if has_effect else "unused", keys
+
+    def _names_only_idle_code(self, part: Part) -> bool:
+        named = [
+            other
+            for key in part.uses
+            for other in self.outline.definers.get(key, ())
+            if key[0] != ANYWHERE
+        ]
+        bodies = [body_of(other) for other in named]
+        is_plain = bool(named) and not part.calls and not part.children
+        return is_plain and all(body and self.trace.is_idle(body) for body in bodies)
 
     def _aliases(self, part: Part) -> list[Part]:
         if part.role != "import":
@@ -220,21 +235,13 @@ class Marking:
 
     def odds(self) -> dict[Part, Odds]:
         gains = self._gains()
-        groups = Counter(map(self._group, self.spare))
-        groups.update((part.role, part.parent) for part in self.live if part.role == "element")
-        found = {}
-        # Another test also keeps alive whatever only it runs, which no trace shows until it is gone.
-        bonus = {"other test": self.outline.size(self.facts.draft) / 10, "comment": 100}
-        for part, reason in self.spare.items():
-            each, together = _SPARE[reason]
-            hazard = min(each, together / groups[self._group(part)])
-            gain = sum(map(self._own_size, part.walk(self.gone))) + bonus.get(reason, 0)
-            found[part] = Odds(hazard, gain, reason)
+        elements = Counter(part.parent for part in self.live if part.role == "element")
+        found = self._odds_of_spare()
         for part in self.live:
             is_free = part.reducer in self.facts.reducers and part not in self._fixed
             if is_free and part not in self._whole and (own := self._hazard(part)):
                 if part.role == "element":
-                    own = min(own, _LIST_HAZARD / groups[part.role, part.parent])
+                    own = min(own, _LIST_HAZARD / elements[part.parent])
                 found[part] = Odds(own, gains[part], "")
         # In an order that does not depend on hashes, so that the same input gives the same result.
         places = sorted(found, key=lambda part: (part.path, part.start, -part.end, part.role))
@@ -247,9 +254,23 @@ class Marking:
     def _has_statements(self, body: Part) -> bool:
         return any(child not in self.gone for child in body.children)
 
-    def _group(self, part: Part) -> tuple[str, Part | None]:
-        reason = self.spare[part]
-        return reason, part.parent if reason == "unused entry" else None
+    def _odds_of_spare(self) -> dict[Part, Odds]:
+        """Parts that are spare for one reason share its hazard by size, and so go together."""
+        groups: dict[tuple[str, Part | None], dict[Part, float]] = defaultdict(dict)
+        for part, reason in self.spare.items():
+            group = groups[reason, part.parent if reason == "unused entry" else None]
+            group[part] = sum(map(self._own_size, part.walk(self.gone)))
+        found = {}
+        for (reason, _), sizes in groups.items():
+            each, together = _SPARE[reason]
+            total = sum(sizes.values())
+            # Another test also keeps alive what only it runs, which shows once it is gone.
+            worth = 1 + self.outline.size(self.facts.draft) / total if reason == "other test" else 1
+            hazard = min(each * len(sizes), together)
+            for part, size in sizes.items():
+                share = size / total if reason in _NEARLY_SAFE else 1 / len(sizes)
+                found[part] = Odds(hazard * share, size * worth, reason)
+        return found
 
     def _hazard(self, part: Part) -> float | None:
         """None for a part that live code cannot do without: that is known to fail."""
@@ -259,7 +280,7 @@ class Marking:
             return 0.4 if self.trace.is_unread(part.path) else 1.2
         if part.role == "body":
             left = [child for child in part.children if child in self.live]
-            return None if len(left) < 2 else 2.0 if any(c.role == "return" for c in left) else 1.0
+            return None if len(left) < 2 else 3.0 if any(c.role == "return" for c in left) else 1.0
         if part.role == "import":
             return None if self._aliases(part) else 1.0
         if part.role == "condition" and self._is_hollow(part):
@@ -267,18 +288,25 @@ class Marking:
         if not part.defines:
             return max(_LIVE.get(inner.role, 1.0) for inner in self._steering(part))
         if any(key[0] != ANYWHERE and key in self._marked for key in part.defines):
-            return None if self._is_only_definer(part) else 0.9
+            return None if self._is_only_definer(part) else 3.0 if self._is_first(part) else 0.9
         body = body_of(part)
-        if (body and self.trace.ran(body)) or (not body and self._is_relied_on(part)):
+        if body and self.trace.ran(body):
+            return None if self._is_relied_on(part) else 2.5
+        if not body and self._is_relied_on(part):
             return 2.5
         return 0.4 if part.role == "alias" or (body and self.trace.is_idle(body)) else 1.0
+
+    def _is_first(self, part: Part) -> bool:
+        """Of those that set a variable."""
+        others = self.outline.definers[part.defines[0]]
+        return part is next(other for other in others if other in self.live)
 
     def _has_live(self, part: Part) -> bool:
         return any(child in self.live for child in part.children)
 
     def _is_relied_on(self, part: Part) -> bool:
-        """The only field of its name, which code that ran reads."""
-        key, outline = part.defines[-1], self.outline
+        """The only member of its name, which code that ran reads."""
+        key, outline = part.defines[0], self.outline
         return (
             part.role == "member"
             and sum(other in self.live for other in outline.definers[key]) == 1

@@ -35,6 +35,7 @@ class Outline:
         self.definers: dict[Key, list[Part]] = defaultdict(list)
         self.users: dict[Key, list[Part]] = defaultdict(list)
         self.opened: set[str] = set()
+        self._importers: dict[str, list[Part]] = defaultdict(list)  # of files not yet opened
         self._resolver = Resolver(files)
         for path, file in self.files.items():
             file.name = posixpath.basename(path)
@@ -60,10 +61,13 @@ class Outline:
             targets = self._resolver.resolve(part.path, name)
             part.uses.update((FILE, target) for target in targets)
             for alias in part.walk() if targets and part.role == "import" else ():
-                self._narrow(alias, targets[0])
+                self._importers[targets[0]].append(alias)
         for part in (part for file in new for part in file.walk()):
             for key in part.uses:
                 self.users[key].append(part)
+        for target in sorted(self._importers.keys() & self.opened):
+            for alias in self._importers.pop(target):
+                self._narrow(alias, target)
 
     def _outline(self, file: Part) -> list[tuple[Part, str]]:
         original = self.original[file.path]
@@ -88,6 +92,8 @@ class Outline:
         for scope, name in list(alias.uses) if alias.role == "alias" else ():
             if scope == ANYWHERE and ((target,), name) in self.definers:
                 alias.uses ^= {(ANYWHERE, name), ((target,), name)}
+                self.users[ANYWHERE, name].remove(alias)
+                self.users[(target,), name].append(alias)
 
     # Drafts
 

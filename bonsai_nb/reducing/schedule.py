@@ -16,7 +16,7 @@ from bonsai_nb.reducing.parts import ANYWHERE, Part
 
 Batch = dict[Part, str]  # each part, and why it was thought spare
 NO_CODE = frozenset({"other test", "unread", "comment"})
-_REJECTED_HAZARD = 2.0
+_REJECTED_HAZARD, _DOUBT = 2.0, 0.2
 _MISSING = re.compile(
     r"""(?:attribute|name|named|module|member|open|directory:|import|resolve|find|fixture)\ ['"`]([^'"`]+)
       | ([\w$]+)\ is\ not\ (?:defined|a\ function|a\ constructor|iterable)
@@ -56,7 +56,7 @@ class Schedule:
     def plan(
         self, facts: Facts, width: int, urgent: Iterable[Part] = (), is_strict: bool = False
     ) -> list[Batch]:
-        """Up to `width` batches that do not overlap, best first. `urgent` parts hold secrets.
+        """Up to `width` batches, best first. `urgent` parts hold secrets.
 
         Other tests go before any code that ran. With `is_strict`, they go before any code at all.
         """
@@ -74,6 +74,10 @@ class Schedule:
             self._needed += fresh
         barred = {*needed, *self._needed}
         hazards = {part: found.hazard for part, found in odds.items() if part not in barred}
+        # Each part that promised much and had to stay makes the next such promise less likely.
+        size = facts.outline.size(facts.draft)
+        bold = {part for part, found in odds.items() if not found.reason and found.gain > size / 20}
+        hazards |= {part: hazards[part] + _DOUBT * len(bold & barred) for part in bold - barred}
         open_sets = [parts for parts in open_sets if barred.isdisjoint(parts)]
         for parts in sorted(open_sets, key=len):
             scale = max(1, _REJECTED_HAZARD / sum(hazards[part] for part in parts))
@@ -84,8 +88,15 @@ class Schedule:
         gains = {part: odds[part].gain for part in hazards}
         gains |= {part: gains[part] + 1e6 for part in urgent if part in gains}
 
+        # A rejection casts doubt on its whole batch, so what is spare never goes with live code.
+        spare = {part: hazard for part, hazard in hazards.items() if odds[part].reason}
+        offers = list(_greedy(spare, gains, 2 * width))
+        if sum(value for value, _ in offers) < size / 20:
+            live = {part: hazard for part, hazard in hazards.items() if part not in spare}
+            offers += _greedy(live, gains, 2 * width)
+
         batches = []
-        for value, seeds in _greedy(hazards, gains, 2 * width):
+        for value, seeds in offers:
             batch = _with_users(seeds, facts, marking.spare)
             if any(batch >= set(parts) for parts in open_sets):  # known to fail
                 self.rejected.append(({p: odds[p].reason for p in seeds}, self.generation))
@@ -101,14 +112,15 @@ class Schedule:
         return worthy[:width]
 
     def _open(self, facts: Facts, odds: Mapping[Part, Odds]) -> list[list[Part]]:
-        """What is left of each rejected batch, unless something has changed that explains it."""
+        """What is left of each rejected batch, unless enough has changed to explain it."""
         found = []
         for batch, _ in self.rejected:
             left = [
                 p for p in batch if p.path in facts.draft and facts.gone.isdisjoint(p.lineage())
             ]
-            if left and all(p in odds and bool(odds[p].reason) == bool(batch[p]) for p in left):
-                found.append(left)
+            same = [p for p in left if p in odds and bool(odds[p].reason) == bool(batch[p])]
+            if len(same) > 0.75 * len(left):
+                found.append(same)
         return found
 
 

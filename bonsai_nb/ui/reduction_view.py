@@ -18,6 +18,7 @@ class ReductionView(widgets.VBox):  # type: ignore[misc]
         self._result, self._drawn = result, 0.0
         self._headline, self._code, self._log = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self._curve = go.FigureWidget(result.plot())
+        self._curve._config = {"displayModeBar": False}  # it has a button that uploads
         self._files = widgets.Select(rows=10, layout={"width": "260px", "flex": "none"})
         self._files.observe(lambda _: self._open(), "value")
         self._code.layout = {"flex": "1", "max_height": "340px", "overflow": "auto"}
@@ -46,6 +47,7 @@ class ReductionView(widgets.VBox):  # type: ignore[misc]
             map(as_text, lines)
         )
         self._curve.data[0].update(size_trace(result.points))
+        self._curve._repr_mimebundle_()  # or a figure that is not yet drawn would miss the update
         paths, chosen = sorted(result.files)[:_LISTED], self._files.value
         if list(self._files.options) != paths:
             self._files.options = paths

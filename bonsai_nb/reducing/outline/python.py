@@ -11,6 +11,7 @@ from bonsai_nb.reducing.parts import ANYWHERE, Group, Part, Role
 
 _OUTPUT = re.compile(r"(print|display|warnings\.warn|(self\.)?_?log(ger|ging)?\.\w+)\(", re.I)
 _ASSERTION = re.compile(r"(self\.|\w+\.testing\.)?assert\w*\(")
+_RECORD = re.compile(r"NamedTuple|dataclass|@(attrs?\.)?(s|define|frozen)\b")
 _MAGIC = re.compile(
     rb"^([ \t]*(?:[\w, ]+= *)?)((?:%%?[a-z]|![^=]|\?\w)[^\r\n]*|[\w.]+\?\??$)", re.M
 )
@@ -55,6 +56,14 @@ def without_magics(data: bytes) -> bytes:
 
 class PythonOutliner(Outliner):
     in_class = False
+    heading = ""  # of the class that is being read
+    members = Scope()  # what its own statements can name
+
+    def on_identifier(self, node: Node, part: Part) -> None:
+        if self.in_class and (name := self.of(node)) in self.members.names:
+            part.uses.add((self.members, name))
+        else:
+            super().on_identifier(node, part)
 
     def on_module(self, node: Node, part: Part) -> None:
         self.add_all(node.named_children, part, self._statement)
@@ -89,6 +98,8 @@ class PythonOutliner(Outliner):
     def _bind(self, part: Part, name: str) -> None:
         if self.in_class:
             self.declare_property(part, name)
+            self.members.names.add(name)
+            part.defines.append((self.members, name))
         else:
             self.declare(part, name, is_public=self.scope is self.top)
 
@@ -104,6 +115,8 @@ class PythonOutliner(Outliner):
             part.role = "member" if self.in_class else "variable"
             for target in targets:
                 self._bind(part, self.of(target))
+            if self.in_class and node.child_by_field_name("type") and _RECORD.search(self.heading):
+                part.role, part.defines = "detail", []  # a constructor counts on it, unnamed
             if part.name == "__all__":  # naming a thing here is no use of it
                 self._listing(right, part)
             else:
@@ -133,7 +146,8 @@ class PythonOutliner(Outliner):
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         self._bind(part, self.of(name))
         part.role = "member" if self.in_class else "function"
-        if part.name.startswith("test") and self.scope is self.top:
+        is_suite = not self.in_class or ("Test" in self.heading and is_test_path(part.path))
+        if part.name.startswith("test") and self.scope is self.top and is_suite:
             part.role, part.reducer = "test", "tests"
         was_in_class, self.in_class = self.in_class, False
         self.scope = Scope(self.scope)
@@ -156,9 +170,13 @@ class PythonOutliner(Outliner):
         name = node.child_by_field_name("name")
         self._bind(part, self.of(name))
         part.role = "class"
-        was_in_class, self.in_class = self.in_class, True
-        self.look_through(node, part, name)
-        self.in_class = was_in_class
+        body, before = node.child_by_field_name("body"), (self.in_class, self.heading, self.members)
+        assert body
+        self.look_through(node, part, name, body)
+        heading = self.text[part.start : body.start_byte].decode(errors="replace")
+        self.in_class, self.heading, self.members = True, heading, Scope()
+        self.visit(body, part)
+        self.in_class, self.heading, self.members = before
         if any(child.role == "test" for child in part.children):
             part.role, part.reducer = "test", "tests"
 
