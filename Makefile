@@ -34,6 +34,7 @@ format: setup
 bench: setup
 	$(BIN)/python tests/benchmarks/search_repair.py
 	$(BIN)/python tests/benchmarks/real_bugs.py
+	$(BIN)/python tests/benchmarks/agent_prompts.py
 	$(BIN)/python tests/benchmarks/reduction.py
 	$(BIN)/python tests/benchmarks/reduction_scale.py
 	$(BIN)/pytest -s tests/benchmarks/large_trees.py

@@ -139,6 +139,14 @@ def ways_out(stack: list[Part], gone: Set[Part], trace: Trace) -> Iterator[Part]
                     yield part
 
 
+def way_past(stack: list[Part]) -> Part | None:
+    """What to delete in order to get past a failure inside a loop, much as a repair would."""
+    if not any(above.is_open_ended for statement in stack for above in statement.lineage()):
+        return None
+    around = next((p for p in stack[0].lineage() if p.role == "body" or p.is_open_ended), None)
+    return around if around and around.role == "body" else stack[0]
+
+
 def _is_input(file: Part) -> bool:
     is_code = any(child.reducer in ("source", "tests", "manifests") for child in file.children)
     return not is_code and file.name != "__init__.py"

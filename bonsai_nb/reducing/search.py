@@ -18,6 +18,7 @@ from bonsai_nb.reducing.trace import Trace
 from bonsai_nb.reducing.trials import Trials
 
 WIDTH = 10
+_ENDLESS = re.compile("^it (timed out|ran out of memory)|Maximum call stack|RecursionError")
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Search:
         self._stack = [
             files[frame[0]].holding(self.outline.offset(frame)) for frame in self.failure.frames
         ]
+        self._way_past = guard.way_past(self._stack)
         source = "\n".join(
             self.outline.original[path].data.decode(errors="replace") for path in paths
         )
@@ -54,6 +56,8 @@ class Search:
     def run(self, budget: int, until: Callable[[], bool] = bool) -> None:
         if budget and self.trace.reads is None and not self.candidates:
             self._retrace(self.draft)
+            if self._would_spin([self.draft])[0]:
+                self._way_past = None
         while self.candidates < budget and not until():
             facts, room = self._facts(), budget - self.candidates
             urgent = [
@@ -102,6 +106,14 @@ class Search:
             trace = Trace.of(self.outline, merged, outcome.reads, outcome.idle)
             if not outcome.reason and not (is_strict and self._gutted(together, facts, trace)):
                 batch, draft = together, merged
+        if self._would_spin([draft])[0]:
+            spins = self._would_spin([draft for _, draft in passed])
+            for (guilty, _), is_guilty in zip(passed, spins, strict=True):
+                if is_guilty:
+                    self._reject(guilty, "once repaired, it would never end")
+            if all(spins):
+                return
+            batch, draft = passed[spins.index(False)]
         if self.candidates < budget and not self._retrace(draft):
             self._reject(batch, "it then fails only now and then")
             return
@@ -131,6 +143,14 @@ class Search:
             return not self.outline.parses(path, gone)
 
         return parts[bisect_left(range(len(parts) - 1), True, key=breaks)]
+
+    def _would_spin(self, drafts: list[Draft]) -> list[bool]:
+        """A loop that the failure breaks out of seems to need nothing that makes it end."""
+        if not self._way_past:
+            return [False] * len(drafts)
+        past = (self.outline.without(draft, [self._way_past]) for draft in drafts)
+        outcomes = self.trials.judge_all(past, False)
+        return [bool(_ENDLESS.search(outcome.reason)) for outcome in outcomes]
 
     def _reject(self, batch: Batch, reason: str) -> None:
         self.schedule.reject(batch, reason)

@@ -111,12 +111,18 @@ def test_a_failure_that_an_excluded_file_prevents_is_the_copys_fault():
 
 def test_a_repair_leaves_no_endless_loop():
     script = """\
-        queue = [0]
-        while queue:
-            share = 1 / queue[0]
-            queue = queue[1:]
+        def share(n):
+            return 1 / n
+
+        text = [0]
+        text.append(None)
+        place = 0
+        while text[place:][:1] != [None]:
+            share(text[0])
+            place += 1
         """
-    assert "queue = queue[1:]" in texts(reduced({"main.py": script}, MAIN))["main.py"]
+    left = texts(reduced({"main.py": script}, MAIN))["main.py"]
+    assert "place += 1" in left and "text.append(None)" in left
 
 
 def test_the_command_runs_in_its_folder_below_the_root(tmp_path):
