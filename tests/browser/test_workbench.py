@@ -98,6 +98,8 @@ def test_the_keyboard_does_everything_and_nothing_leaks(lab):
         ("ArrowRight", 3),
         ("d", 3),
         ("d", 3),
+        ("a", 3),  # opens the agent's panel, and moves into its box
+        ("Escape", 3),
         ("a", 3),
         ("x", 1),
     ]:
