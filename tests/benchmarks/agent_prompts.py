@@ -3,7 +3,8 @@
 python tests/benchmarks/agent_prompts.py [--only prompts|live]
 
 `prompts` scripts the replies, and has llama.cpp process and count every request. `live` lets the
-test model answer, on a small project, and counts the calls that are well formed.
+test model answer, on a small project, and counts the calls that are well formed. A reply that
+rambles past 300 tokens is cut off, and is not.
 """
 
 import argparse
@@ -108,7 +109,7 @@ def live():
     for task in LIVE_TASKS:
         with tempfile.TemporaryDirectory() as scratch:
             folder = write(Path(scratch, "calc"), {"calc.py": BUGGY})
-            session = bonsai.repo(folder).session(tests="none", model=str(GGUF))
+            session = bonsai.repo(folder).session(tests="none", model=str(GGUF), max_tokens=300)
             session.say = lambda _: None
             run = session.agent(task)
             formed = sum(not step.turn.called.problem for step in run.steps)
