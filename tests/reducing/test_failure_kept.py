@@ -115,14 +115,16 @@ def test_a_repair_leaves_no_endless_loop():
             return 1 / n
 
         text = [0]
-        text.append(None)
+        text.append(1)
         place = 0
-        while text[place:][:1] != [None]:
+        while sum(text[place:][:1]) != 1:
             share(text[0])
             place += 1
         """
     left = texts(reduced({"main.py": script}, MAIN))["main.py"]
-    assert "place += 1" in left and "text.append(None)" in left
+    repaired = left.replace("1 / n", "n")
+    assert repaired != left
+    subprocess.run([sys.executable, "-c", repaired], timeout=20, check=True)
 
 
 def test_the_command_runs_in_its_folder_below_the_root(tmp_path):
