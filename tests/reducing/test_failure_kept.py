@@ -1,5 +1,8 @@
 """The result is the same bug, however the failure is described."""
 
+import subprocess
+import sys
+
 import pytest
 
 import bonsai_nb as bonsai
