@@ -1,5 +1,8 @@
 // The workbench, put together. One hidden widget carries this for all of a kernel's sessions.
 import "./app.css";
+import "./tree.css";
+import "./details.css";
+import "./overlays.css";
 import "./agent.css";
 import { AgentView } from "./agent";
 import { header, statusBar } from "./bars";
