@@ -4,6 +4,7 @@ import hashlib
 import io
 import itertools
 import json
+import os
 import re
 import shlex
 import stat
@@ -148,6 +149,9 @@ def refuse_to_overwrite(options: Options, output: Path) -> None:
         raise InputError(
             f"{output} is not empty, and nothing is ever overwritten. Choose another --output."
         )
+    nearest = next(folder for folder in output.parents if os.path.exists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Cannot write {output}, as {nearest} is no folder that you can write to.")
     for path in (options.archive, _checksum_of(options.archive)) if options.archive else ():
         if path.exists() or path.is_relative_to(output):
             raise InputError(

@@ -30,6 +30,7 @@ _ACTUAL = [
 ]
 _ABSENCE = re.compile(
     r"NoneType|undefined|\bnull\b|^(Key|Index|Lookup|Attribute)Error|not a function"
+    r"|No such file|ENOENT|No module named|Cannot find (module|package)"
 )
 _SPECIAL = re.compile(r"__\w+__|constructor|toString|valueOf|toJSON")
 _PROSE = ("comment", "pragma")
@@ -45,17 +46,13 @@ def is_wrong_value(failure: Failure) -> bool:
     )
 
 
-def allowance(failure: Failure, source: str) -> float:
+def allowance(failure: Failure, stack: list[Part], source: str) -> float:
     """How many bytes to keep whole. `source` is the text of the files that the failure is in."""
     if failure.kind.startswith(("TS", "error")):
         return 0
     if not is_wrong_value(failure):
-        if (
-            len({path for path, _ in failure.frames}) == 1
-            and failure.message
-            and failure.message in source
-        ):
-            return WRONG_VALUE  # a script that checks a result, and raises by hand
+        if stack and _is_refusal(stack):
+            return WRONG_VALUE
         return ABSENCE if _ABSENCE.search(str(failure)) else 0
     if failure.kind == "Failed" or "<any>" in failure.message:
         return ALL
@@ -73,32 +70,51 @@ def allowance(failure: Failure, source: str) -> float:
     return WRONG_VALUE if is_computed else ALL
 
 
+def _is_refusal(stack: list[Part]) -> bool:
+    """Code that tests something and raises by hand does so rightly, once its input is gutted."""
+    holders = (above for part in stack for above in part.lineage())
+    throws = stack[0].role != "file" and any(
+        part.throws for part in stack[0].walk()
+    )  # its `if` may be on the same line
+    return throws and any(above.role in ("condition", "branch") for above in holders)
+
+
 def guarded(
     outline: Outline,
     gone: Set[Part],
     trace: Trace,
     stack: list[Part],
+    failure: Failure,
     budget: float,
-    is_check: bool,
+    started: list[Part],
 ) -> list[Part]:
-    """`stack` has the statement of each frame. With `is_check`, it only looks at a result."""
+    """`stack` has the statement of each frame, and `started` the files that the command names."""
     if not budget:
         return []
-    kept = [
-        part
-        for statement in stack
-        if is_check
-        for part in _leading_to(statement, outline, gone, trace)
-    ]
     on_stack = {part for statement in stack for part in statement.lineage()}
-    seeds = kept or [
-        part for statement in stack for part in _leading_to(statement, outline, gone, trace)
-    ]
-    if not stack:
-        seeds = [outline.files[path] for path in sorted(trace.idle)[:1]]
+    holders = {above for part in stack if part.parent for above in part.parent.lineage()}
+    stack = [part for part in stack if part.role != "test" or part not in holders]
+    is_check = is_wrong_value(failure)
+    ways = [list(_leading_to(statement, outline, gone, trace)) for statement in stack]
+    seeds = [part for way in ways for part in way] or started
+    # Of a crash, only what sets it up at either end stays: the frames between are many.
+    kept = [part for way in ways for part in way] if is_check else _set_up(ways)
+    kept += _namesakes(failure, outline, gone)
+    if is_check:
+        scripts = _scripts(outline, gone, trace, {*on_stack, *started})
+        kept += scripts
+        seeds = [*seeds, *scripts] or [outline.files[path] for path in sorted(trace.idle)[:1]]
     pending, seen, never_run = deque(seeds), set(seeds), []
     while pending:
         part = pending.popleft()
+        for file in _files_named_by(part, outline, gone):
+            if file in seen or file in on_stack:
+                continue
+            seen.add(file)
+            inner = _actions(file, gone) if file.children and not _is_input(file) else [file]
+            if (size := sum(_size(each, gone) for each in inner)) <= budget:
+                kept, budget = kept + inner, budget - size
+                pending += inner
         for other in _referred_to(part, outline, gone):
             if other in seen or not gone.isdisjoint(other.lineage()) or trace.is_unread(other.path):
                 continue
@@ -126,6 +142,43 @@ def guarded(
         read = (outline.files[path] for path in sorted(trace.reads or ()) if path not in trace.idle)
         kept += [file for file in read if file not in gone and _is_input(file)]
     return kept
+
+
+def _set_up(ways: list[list[Part]]) -> list[Part]:
+    return [part for way in (*ways[:1], *ways[1:][-1:]) for part in way[1:]]
+
+
+def _namesakes(failure: Failure, outline: Outline, gone: Set[Part]) -> list[Part]:
+    """A file that was not found may be the one that is lying in another place."""
+    names = re.findall(r"(?:directory:|open|named|module) '(?:[^']*/)?([^']+)'", failure.message)
+    endings = ("", ".py", ".js", ".mjs", ".ts")
+    files = [file for n in names for end in endings for file in outline.named.get(n + end, ())]
+    return [file for file in files if file not in gone and file.end <= WRONG_VALUE][:3]
+
+
+def _scripts(outline: Outline, gone: Set[Part], trace: Trace, known: Set[Part]) -> list[Part]:
+    """What programs do that ran though nothing imports them: a test started them."""
+    files = (outline.files[path] for path in sorted(trace.idle) if not is_test_path(path))
+    return [
+        part
+        for file in files
+        if file not in known and not outline.users.get((FILE, file.path))
+        for part in _actions(file, gone)
+    ]
+
+
+def _actions(file: Part, gone: Set[Part]) -> list[Part]:
+    roles = ("statement", "condition", "output", "assertion", "return")
+    return [part for part in file.children if part.role in roles and part not in gone]
+
+
+def _files_named_by(part: Part, outline: Outline, gone: Set[Part]) -> list[Part]:
+    """Read or not: `cmp` may tell from their sizes alone that two files differ."""
+    inner = [part] if part.role in ("file", "class") else part.walk(gone)
+    names = sorted({name for each in inner for scope, name in each.uses if scope == ANYWHERE})
+    files = [file for name in names if "." in name for file in outline.named.get(name, ())[:3]]
+    outline.open(file.path for file in files)
+    return [file for file in files if file not in gone]
 
 
 def ways_out(stack: list[Part], gone: Set[Part], trace: Trace) -> Iterator[Part]:
@@ -160,9 +213,11 @@ def _leading_to(statement: Part, outline: Outline, gone: Set[Part], trace: Trace
     """The statement, and the earlier ones beside it that may have shaped what it sees."""
     while statement.parent and statement.role in ("detail", "element", "entry"):
         statement = statement.parent
-    if statement.role in ("file", "test"):
+    if statement.role == "file":
         return
     yield statement
+    if statement.role == "test":  # written on one line, or known only by its name
+        return
 
     def variables(part: Part) -> set[object]:
         keys = (key for inner in part.walk(gone) for key in (*inner.uses, *inner.defines))

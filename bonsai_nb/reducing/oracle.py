@@ -1,6 +1,7 @@
 """Decides whether a run shows the same failure, and says why not."""
 
 import re
+import signal
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -86,6 +87,15 @@ class Oracle:
 
         failure = next(filter(is_meant, seen.failures), seen.failures[0])
         return cls(seen.exit_code, failure, tuple(sorted(set(map(_gist, seen.failures)))), wanted)
+
+    def __str__(self) -> str:
+        """Output that is no known kind of error says little without the exit code."""
+        if self.failure.kind or not self.exit_code:
+            return str(self.failure)
+        number = -self.exit_code if self.exit_code < 0 else self.exit_code - 128
+        killer = f" ({signal.Signals(number).name})" if number in set(signal.Signals) else ""
+        words = f" after {str(self.failure)!r}" * bool(self.failure.message)
+        return f"exit code {self.exit_code}{killer}{words}"
 
     def loosened(self, other: "Oracle") -> "Oracle | None":
         """What two runs of the same files have in common, if that is still one failure."""

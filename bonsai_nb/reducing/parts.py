@@ -64,6 +64,7 @@ class Part:
     defines: list[Key] = field(default_factory=list)
     uses: set[Key] = field(default_factory=set)  # not counting those of its children
     calls: bool = False  # it calls something itself
+    throws: bool = False
     is_open_ended: bool = False  # a loop that only its own body can end
 
     def lineage(self) -> Iterator["Part"]:

@@ -34,11 +34,13 @@ class Outline:
         }
         self.definers: dict[Key, list[Part]] = defaultdict(list)
         self.users: dict[Key, list[Part]] = defaultdict(list)
+        self.named: dict[str, list[Part]] = defaultdict(list)  # files, without their folders
         self.opened: set[str] = set()
         self._importers: dict[str, list[Part]] = defaultdict(list)  # of files not yet opened
         self._resolver = Resolver(files)
         for path, file in self.files.items():
             file.name = posixpath.basename(path)
+            self.named[file.name].append(file)
             file.defines = [(FILE, path), (ANYWHERE, file.name)]
         self.excerpt = lru_cache(4096)(self._excerpt)
         self._rendered = lru_cache(4096)(self._render)

@@ -19,6 +19,7 @@ from bonsai_nb.reducing.bench import Bench, require_confinement, run_once
 from bonsai_nb.reducing.inventory import globs
 from bonsai_nb.reducing.memory import Memory, Outcome
 from bonsai_nb.reducing.oracle import Predicate
+from bonsai_nb.reducing.outline import CELLS
 from bonsai_nb.reducing.parts import Part
 from bonsai_nb.reducing.plugins import Plugins, load_plugins
 from bonsai_nb.reducing.project import Draft, Outline
@@ -48,7 +49,7 @@ class Reducer:
         assert task.oracle
         self.task, self.memory, self.job, self.options = task, memory, job, task.options
         self.on_change: Callable[[Reduction], None] = lambda result: None
-        self.result = Reduction(list(task.argv), str(task.oracle.failure), notes=list(task.notes))
+        self.result = Reduction(list(task.argv), str(task.oracle), notes=list(task.notes))
         self._other_runs = task.runs
         self._lockfiles: dict[str, File | None] = {}
         sizes = {
@@ -202,6 +203,11 @@ class Reducer:
             if leaking:
                 leaks.refuse_secrets(self.outline.original, secrets, leaking)
         search.run(budget)
+        if not search.draft:
+            raise ReductionError(
+                f"It fails in the same way with none of your files ({self.result.failure}). "
+                "Check the command, and the folder that it runs in."
+            )
         self.result.exhausted = search.is_exhausted
 
     def _secrets(self, draft: Draft, trace: Trace) -> list[Part]:
@@ -363,14 +369,14 @@ class Reducer:
 
     def _accepted(self, text: str) -> None:
         self._tally()
-        draft = self.search.draft
+        draft, text = self.search.draft, text.replace(CELLS, self.task.notebook)
         self.result.steps.append(
             Step(self._other_runs + self.memory.used, len(draft), self.outline.size(draft), text)
         )
         self._show()
 
     def _rejected(self, text: str, reason: str) -> None:
-        self.result.rejections.append((text, reason))
+        self.result.rejections.append((text.replace(CELLS, self.task.notebook), reason))
         self._show()
 
     def _show(self) -> None:

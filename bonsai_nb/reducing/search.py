@@ -51,7 +51,9 @@ class Search:
         source = "\n".join(
             self.outline.original[path].data.decode(errors="replace") for path in paths
         )
-        self.allowance = 0 if self.trials.predicate else guard.allowance(self.failure, source)
+        self.allowance = (
+            0 if self.trials.predicate else guard.allowance(self.failure, self._stack, source)
+        )
 
     def run(self, budget: int, until: Callable[[], bool] = bool) -> None:
         if budget and self.trace.reads is None and not self.candidates:
@@ -184,18 +186,16 @@ class Search:
     def _facts(self) -> Facts:
         outline, files = self.outline, self.outline.files
         gone = {part for parts in self.draft.values() for part in parts}
-        gone.update(files[path] for path in outline.opened if path not in self.draft)
+        gone.update(file for path, file in files.items() if path not in self.draft)
         tests = list(self._failing_tests(gone))
-        is_check = guard.is_wrong_value(self.failure)
+        words = re.findall(r"[\w.@-]+", " ".join(self.trials.bench.setup.argv))
+        started = [f for word in words for f in outline.named.get(word, ()) if f not in gone]
+        outline.open(file.path for file in started)
+        stack = self._stack or tests
         whole = guard.guarded(
-            outline, gone, self.trace, self._stack or tests, self.allowance, is_check
+            outline, gone, self.trace, stack, self.failure, self.allowance, started
         )
         checks = [part for part in self._stack if part.role == "assertion"]
-        words = [
-            word
-            for argument in self.trials.bench.setup.argv
-            for word in re.findall(r"[\w.@-]+", argument)
-        ]
         return Facts(
             outline,
             self.draft,

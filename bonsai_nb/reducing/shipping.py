@@ -11,7 +11,7 @@ from pathlib import Path
 from bonsai_nb.core import process
 from bonsai_nb.core.errors import BonsaiError, CheckError
 from bonsai_nb.core.snapshot import File, Files
-from bonsai_nb.reducing import export, leaks, notebooks, packages, pythons
+from bonsai_nb.reducing import commands, export, leaks, notebooks, packages, pythons
 from bonsai_nb.reducing.manifest import Manifest, read_reproduction
 from bonsai_nb.reducing.oracle import Oracle
 from bonsai_nb.reducing.project import Draft
@@ -41,12 +41,12 @@ class Shipment:
         self.files |= {
             name: File(path.read_bytes()) for name, path in task.links.items() if name in self.files
         }
-        self.argv = [_portable(task.argv[0]), *task.argv[1:]]
+        self.argv, folders = commands.portable(
+            task.argv, task.root / task.directory, task.interpreter
+        )
         if task.notebook:
             self.files = notebooks.as_notebook(self.files, task.script, task.notebook)
             self.argv = [self.argv[0], notebooks.RUNNER, task.notebook]
-        program = task.interpreter.python if task.argv[0] == PYTHON else task.argv[0]
-        folders = [os.path.dirname(program)] * os.path.isabs(program)
         self.local = Local(
             original=task.root,
             links={
@@ -191,7 +191,7 @@ class Shipment:
                 (words | {"NODE_ENV", "TZ"}) & os.environ.keys() - _EVERYONES - task.paths.keys()
             ),
             install=install,
-            signature=str(oracle.failure),
+            signature=str(oracle),
             oracle=oracle,
             on_output=bool(task.options.fail_on_output),
             timeout=task.options.timeout,
@@ -210,16 +210,6 @@ class Shipment:
                 version = re.search(r"\d+\.\d+\.\d+", process.run([path, "--version"], 20).output)
                 found[name] = version[0] if version else ""
         return found
-
-
-def _portable(program: str) -> str:
-    return (
-        "python"
-        if program == PYTHON
-        else os.path.basename(program)
-        if os.path.isabs(program)
-        else program
-    )
 
 
 def _is_untouched(folder: Path) -> bool:

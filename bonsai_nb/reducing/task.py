@@ -17,7 +17,7 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import is_shared_folder
 from bonsai_nb.core.secrets import known_secrets
 from bonsai_nb.core.snapshot import File, Files, Snapshot
-from bonsai_nb.reducing import export, notebooks, packages, pythons
+from bonsai_nb.reducing import commands, export, notebooks, packages, pythons
 from bonsai_nb.reducing.baseline import Baseline
 from bonsai_nb.reducing.bench import STDIN, Bench, Setup, require_confinement
 from bonsai_nb.reducing.inventory import Inventory, take_inventory
@@ -129,7 +129,8 @@ def plan(
         interpreter = own if pythons.has_kernel(Path(own.python)) else ours
         argv: tuple[str, ...] = (PYTHON, str(notebooks.QUICK_RUNNER), CELLS)
     else:
-        argv = tuple(_relative(word, root, place) for word in command)
+        argv = tuple(commands.relative(word, root, place) for word in command)
+        commands.refuse_private(argv, place)
     python = pythons.python_for(argv, place, interpreter)
     task = Task(
         argv=argv,
@@ -160,15 +161,6 @@ def plan(
         left
     )
     return task, found
-
-
-def _relative(word: str, root: Path, place: Path) -> str:
-    """An absolute path into the project would run the original."""
-    before, is_there, after = word.partition(str(root))
-    if not is_there or after[:1] not in ("", os.sep) or before[-1:] not in ("", "="):
-        return word
-    relative = os.path.relpath(f"{root}{after}", place)
-    return before + (relative if os.sep in relative or before else f".{os.sep}{relative}")
 
 
 def lead_imports_to_the_copy(task: Task, files: Files) -> None:

@@ -88,8 +88,8 @@ class Dependencies:
             if done.exit_code != 0:
                 problem = "failed" if done.ending == "finished" else done.ending
                 raise CheckError(
-                    f"Installing the dependencies {problem}. Override the command with setup= or "
-                    f"--setup. The log is {self.log}:\n$ {show(command)}\n{output[-1500:]}"
+                    f"Installing the dependencies {problem}. Give another command with --setup, or for "
+                    f"a reduction --install-command. The log is {self.log}:\n$ {show(command)}\n{output[-1500:]}"
                 )
         shutil.rmtree(workspace.tmp, ignore_errors=True)
 

@@ -98,7 +98,7 @@ class _Steps:
         }
         summary = (
             f"Cut from {amount(result.steps[0])} to {amount(step)}, it still fails with "
-            f"{result.failure or 'the same exit code'}"
+            f"{result.failure}"
         )
         reduced = Reduced(check=self._session.judge.check.digest, summary=summary, files=files)
         made = Provenance(

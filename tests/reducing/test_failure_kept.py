@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import bonsai_nb as bonsai
-from support.reducing import reduced, texts
+from support.reducing import reduced, tangle, texts
 from support.samples import PYTEST, write
 
 MAIN = ["python3", "main.py"]
@@ -31,10 +31,8 @@ def test_what_a_run_writes_is_not_in_the_result():
 
 
 def test_each_rejection_has_its_reason():
-    script = 'rates = {"a": 1}\nrates.pop("a")\nrates["a"]\n'
-    result = reduced({"main.py": script}, MAIN)
-    assert 'rates["a"]' in texts(result)["main.py"]
-    assert result.rejections
+    result = reduced(tangle(0), MAIN, max_runs=10)
+    assert "it no longer fails" in [why for _, why in result.rejections]
     assert all(why.startswith("it ") for _, why in result.rejections)
 
 
@@ -142,5 +140,6 @@ def test_the_command_runs_in_its_folder_below_the_root(tmp_path):
     assert "(cd apps/web && node main.js)" in (result.output / "README.bonsai.md").read_text()
 
 
-def test_a_failure_that_needs_no_file_leaves_none():
-    assert reduced({"main.py": "x = 1\n"}, ["python3", "-c", "1 / 0"]).files == {}
+def test_a_mistyped_command_is_no_reproduction():
+    with pytest.raises(bonsai.ReductionError, match="with none of your files"):
+        reduced({"main.py": "1 / 0\n"}, ["python3", "mian.py"])

@@ -1,6 +1,8 @@
 import hashlib
 import json
 import shutil
+import sys
+import venv
 import zipfile
 
 import pytest
@@ -89,3 +91,28 @@ def test_ordinary_code_is_no_secret_and_a_spare_one_goes():
         """
     left = texts(reduced({"main.py": script}, MAIN))["main.py"]
     assert "createScalarToken" in left and FAKE_TOKEN not in left
+
+
+@pytest.mark.parametrize(
+    "words", [["env", "DB_PASSWORD=Zq81hhT0pLm4", *MAIN], [*MAIN, "--api-key", "Zq81hhT0pLm4"]]
+)
+def test_a_secret_in_the_command_is_refused(words):
+    with pytest.raises(bonsai.ReductionError, match="written into the result") as refusal:
+        reduced(FILES, words)
+    assert refusal.value.exit_code == 4 and "Zq81" not in str(refusal.value)
+
+
+def test_programs_are_exported_by_name(tmp_path, monkeypatch):
+    project = write(tmp_path / "project", FILES)
+    venv.create(project / ".venv", symlinks=True)
+    for command in (["sh", "-c", f"{sys.executable} main.py"], [".venv/bin/python", "main.py"]):
+        result = bonsai.reduce(command, project, final_runs=1)
+        assert result.verified and "bin/" not in (result.output / MANIFEST).read_text()
+    monkeypatch.setenv("BONSAI_HOME", str(tmp_path / "someone else"))
+    assert bonsai.verify(result.output, env="PEOPLE")
+
+
+def test_a_path_in_the_home_folder_is_not_exported(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(write(tmp_path / "me", {"data.csv": "1"})))
+    with pytest.raises(bonsai.InputError, match="which nobody else has"):
+        reduced(FILES, [*MAIN, f"--data={tmp_path}/me/data.csv"])

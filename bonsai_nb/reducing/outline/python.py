@@ -73,6 +73,7 @@ class PythonOutliner(Outliner):
 
     def _statement(self, node: Node, parent: Part) -> Part:
         part = self.add(node, parent, _ROLES.get(node.type, "statement"))
+        part.throws = node.type == "raise_statement"
         inner = node.named_children[0] if node.type == "expression_statement" else node
         if inner is not node and inner.type in ("string", "concatenated_string"):
             part.role, part.reducer = "comment", "comments"

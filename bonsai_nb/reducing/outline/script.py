@@ -43,6 +43,7 @@ class ScriptOutliner(Outliner):
 
     def _statement(self, node: Node, parent: Part) -> Part:
         part = self.add(node, parent, _ROLES.get(node.type, "statement"))
+        part.throws = node.type == "throw_statement"
         self.visit(node, part)
         if node.type in ("while_statement", "do_statement", "for_statement"):
             if not node.child_by_field_name("increment"):
