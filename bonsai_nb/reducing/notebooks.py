@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import nbformat
-
 from bonsai_nb.core import limits
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.snapshot import File, Files
@@ -18,6 +16,8 @@ _OURS = re.compile(r"^\s*(\w+ *= *)?%%?bonsai\b|\bbonsai\.(reduce|resume|verify)
 
 
 def cells_of(path: Path) -> list[str]:
+    import nbformat  # takes seconds
+
     try:
         if path.stat().st_size > limits.RECORD_BYTES:
             raise ValueError(f"it is larger than {limits.RECORD_BYTES // limits.MB} MB")
@@ -42,6 +42,8 @@ def runner() -> File:
 
 def as_notebook(files: Files, script: str, name: str) -> dict[str, File]:
     """`files`, with a notebook called `name` in the script's place, and the runner beside it."""
+    import nbformat
+
     sources = [source.strip("\n") for source in files[script].data.decode().split(_MARK.strip())]
     cells = [
         nbformat.v4.new_code_cell(source, id=f"cell-{number}")  # type: ignore[no-untyped-call]

@@ -58,8 +58,6 @@ class Search:
     def run(self, budget: int, until: Callable[[], bool] = bool) -> None:
         if budget and self.trace.reads is None and not self.candidates:
             self._retrace(self.draft)
-            if self._would_spin([self.draft])[0]:
-                self._way_past = None
         while self.candidates < budget and not until():
             facts, room = self._facts(), budget - self.candidates
             urgent = [
@@ -108,7 +106,7 @@ class Search:
             trace = Trace.of(self.outline, merged, outcome.reads, outcome.idle)
             if not outcome.reason and not (is_strict and self._gutted(together, facts, trace)):
                 batch, draft = together, merged
-        if self._would_spin([draft])[0]:
+        if set(batch.values()) - NO_CODE and self._begins_to_spin(draft):
             spins = self._would_spin([draft for _, draft in passed])
             for (guilty, _), is_guilty in zip(passed, spins, strict=True):
                 if is_guilty:
@@ -145,6 +143,13 @@ class Search:
             return not self.outline.parses(path, gone)
 
         return parts[bisect_left(range(len(parts) - 1), True, key=breaks)]
+
+    def _begins_to_spin(self, draft: Draft) -> bool:
+        if not self._would_spin([draft])[0]:
+            return False
+        if self._would_spin([self.draft])[0]:  # it is our way past that does it
+            self._way_past = None
+        return self._way_past is not None
 
     def _would_spin(self, drafts: list[Draft]) -> list[bool]:
         """A loop that the failure breaks out of seems to need nothing that makes it end."""

@@ -226,7 +226,8 @@ class Growth:
             if judge.holds_up(parent, candidate, self.job):
                 found.append(twin(candidate) or tree.grow(parent, candidate))
                 search.kept += 1
-        tried = f"The search tried {search.tried:,} edits in {search.screening_seconds:.1f} s"
+        edits = f"{search.tried:,} edit{'s' * (search.tried != 1)}"
+        tried = f"The search tried {edits} in {search.screening_seconds:.1f} s"
         other = " new" * bool(self.job.clicked and parent.children)
         nothing = f"{tried} and found no{other} fix ({search.ending}). {HOW_TO_CHOOSE}"
         self._note(f"{tried}: {self._tally(found)}." if found else nothing, key, found)

@@ -34,9 +34,9 @@ class ReduceForm(widgets.VBox):  # type: ignore[misc]
         self._folder = field("Folder", folder, "The project")
         self._match = field("Match", arguments.get("match"), "Optional: text of the failure")
         self._runs = field("Candidates", arguments.get("max_runs"), "250")
-        modes = [("as configured", None), *((mode, mode) for mode in MODES)]
+        modes = [("as configured", ""), *((mode, mode) for mode in MODES)]
         self._mode = widgets.Dropdown(
-            options=modes, value=arguments.get("mode"), description="Mode", **WIDE
+            options=modes, value=arguments.get("mode") or "", description="Mode", **WIDE
         )
         self._start = self._button("Reduce", lambda: self._begin, "primary")
         self._resume = self._button("Resume", lambda: self._go_on)

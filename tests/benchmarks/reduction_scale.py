@@ -1,7 +1,7 @@
 """What the reducer itself costs: on 20,000 irrelevant files, and on ten times the code."""
 
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +11,11 @@ from pathlib import Path
 import bonsai_nb as bonsai
 
 MAIN = [sys.executable, "-S", "main.py"]
+
+
+def peak():
+    """In MB. Unlike getrusage, this does not count the parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def clutter(scratch):
@@ -36,9 +41,9 @@ def code(scratch, modules):
         (project / f"m{module}.py").write_text(text)
     imports = "".join(f"import m{module}\n" for module in range(modules))
     (project / "main.py").write_text(f"{imports}m3.f0(0)\n")
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, started = peak(), time.process_time()
     result = bonsai.reduce(MAIN, project)
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    grown = peak() - before
     own = time.process_time() - started
     print(f"{result!r}: {result.runs} runs, {own:.1f} s of our own, {grown:.0f} MB more memory")
 

@@ -155,7 +155,7 @@ def measure(name, faults, seed):
             row["exact"] = bool(fixed) and ast.dump(ast.parse(fixed)) == ast.dump(
                 ast.parse(original)
             )
-            counts = re.search(r"tried ([\d,]+) edits in ([\d.]+) s", said[-1])
+            counts = re.search(r"tried ([\d,]+) edits? in ([\d.]+) s", said[-1])
             row["tried"] = int(counts[1].replace(",", "")) if counts else 0
             row["screening"] = float(counts[2]) if counts else 0
             # The cheapest honest alternative: a fresh pytest that runs one failing test.
