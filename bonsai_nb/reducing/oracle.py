@@ -91,7 +91,8 @@ class Oracle:
     def __str__(self) -> str:
         """Output that is no known kind of error says little without the exit code."""
         if self.failure.kind or not self.exit_code:
-            return str(self.failure)
+            text, more = str(self.failure), self.failure.message.splitlines()[1:2]
+            return " ".join([text, *more])[:400] if text.endswith(":") else text
         number = -self.exit_code if self.exit_code < 0 else self.exit_code - 128
         killer = f" ({signal.Signals(number).name})" if number in set(signal.Signals) else ""
         words = f" after {str(self.failure)!r}" * bool(self.failure.message)

@@ -4,6 +4,7 @@ import shutil
 import sys
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -116,3 +117,8 @@ def test_a_path_in_the_home_folder_is_not_exported(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(write(tmp_path / "me", {"data.csv": "1"})))
     with pytest.raises(bonsai.InputError, match="which nobody else has"):
         reduced(FILES, [*MAIN, f"--data={tmp_path}/me/data.csv"])
+
+
+def test_a_reproduction_of_format_1_still_verifies(tmp_path):
+    zipfile.ZipFile(Path(__file__).with_name("reproduction-v1.zip")).extractall(tmp_path)
+    assert bonsai.verify(tmp_path / "bonsai-repro", final_runs=1)

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -96,3 +97,8 @@ def test_a_test_that_does_not_show_the_bug_is_not_reduced(tmp_path):
     s.reproduce("import nowhere\n\ndef test_a():\n    pass\n")
     with pytest.raises(bonsai.InputError, match="does not show the bug"):
         s.reduce()
+
+
+def test_a_record_of_format_1_keeps_its_reduction():
+    s = bonsai.load(Path(__file__).with_name("reduced-v1.jsonl"))
+    assert s.root.reduced.code == BUGGY and "def spare" in s.root.code
