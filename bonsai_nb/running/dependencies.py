@@ -88,7 +88,7 @@ class Dependencies:
             if done.exit_code != 0:
                 problem = "failed" if done.ending == "finished" else done.ending
                 raise CheckError(
-                    f"Installing the dependencies {problem}. Give another command with --setup, or for "
+                    f"Installing the dependencies {problem}. Give another command with setup= or --setup, or for "
                     f"a reduction --install-command. The log is {self.log}:\n$ {show(command)}\n{output[-1500:]}"
                 )
         shutil.rmtree(workspace.tmp, ignore_errors=True)
