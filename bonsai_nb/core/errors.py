@@ -73,6 +73,5 @@ class Cancelled(BonsaiError):
 def first_problem(error: ValidationError) -> str:
     """Names the field and the rule, never the value, which may be a secret."""
     problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}".lstrip(
-        ": "
-    )
+    rule = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, problem['loc']))}: {rule}".lstrip(": ")

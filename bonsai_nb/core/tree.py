@@ -69,6 +69,11 @@ class Branch:
             yield branch
             branch = branch.parent
 
+    @property
+    def unreduced(self) -> "Branch":
+        """The node that this one is a reduced view of, or else itself."""
+        return next(branch for branch in self.lineage() if not branch.reduced)
+
 
 class Tree:
     def __init__(

@@ -189,7 +189,7 @@ class _Place:
 
     def _scrubbed(self, text: str) -> str:
         workspace = self.workspace
-        text = plain_text(text).replace("\r\n", "\n")
+        text = plain_text(text)
         for name, path in workspace.project.links.items():
             for seen_at in (workspace.scratch / "packages" / name, path):
                 text = text.replace(f"{seen_at}/", f"{ROOT}/{name}/")

@@ -73,9 +73,8 @@ def allowance(failure: Failure, stack: list[Part], source: str) -> float:
 def _is_refusal(stack: list[Part]) -> bool:
     """Code that tests something and raises by hand does so rightly, once its input is gutted."""
     holders = (above for part in stack for above in part.lineage())
-    throws = stack[0].role != "file" and any(
-        part.throws for part in stack[0].walk()
-    )  # its `if` may be on the same line
+    # The `if` may be on the same line as the throw, and is then the frame's part.
+    throws = stack[0].role != "file" and any(part.throws for part in stack[0].walk())
     return throws and any(above.role in ("condition", "branch") for above in holders)
 
 
@@ -96,10 +95,10 @@ def guarded(
     stack = [part for part in stack if part.role != "test" or part not in holders]
     is_check = is_wrong_value(failure)
     ways = [list(_leading_to(statement, outline, gone, trace)) for statement in stack]
-    seeds = [part for way in ways for part in way] or started
+    leading = [part for way in ways for part in way]
+    seeds = leading or started
     # Of a crash, only what sets it up at either end stays: the frames between are many.
-    kept = [part for way in ways for part in way] if is_check else _set_up(ways)
-    kept += _namesakes(failure, outline, gone)
+    kept = (leading if is_check else _set_up(ways)) + _namesakes(failure, outline, gone)
     if is_check:
         scripts = _scripts(outline, gone, trace, {*on_stack, *started})
         kept += scripts

@@ -77,7 +77,8 @@ class Schedule:
         # Each part that promised much and had to stay makes the next such promise less likely.
         size = facts.outline.size(facts.draft)
         bold = {part for part, found in odds.items() if not found.reason and found.gain > size / 20}
-        hazards |= {part: hazards[part] + _DOUBT * len(bold & barred) for part in bold - barred}
+        doubt = _DOUBT * len(bold & barred)
+        hazards |= {part: hazards[part] + doubt for part in bold - barred}
         open_sets = [parts for parts in open_sets if barred.isdisjoint(parts)]
         for parts in sorted(open_sets, key=len):
             scale = max(1, _REJECTED_HAZARD / sum(hazards[part] for part in parts))

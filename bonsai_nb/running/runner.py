@@ -13,8 +13,8 @@ from typing import Any
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import BUILD, COMMAND, RUNS, Check, Result
-from bonsai_nb.core.config import Settings, is_trusted
-from bonsai_nb.core.errors import CheckError, ConsentError
+from bonsai_nb.core.config import Settings, require_trust
+from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Completed
 from bonsai_nb.core.project import Project
@@ -122,9 +122,8 @@ class Runner:
             )
         elif self.project.origin:
             question = f"Testing {self.trust_subject} runs its code, confined. Do you trust it?"
-        if question and not is_trusted(self.trust_subject):
-            how = "Say so once with trust=True, or --trust on the command line."
-            raise ConsentError(question, how, "trust", self.trust_subject)
+        if question:
+            require_trust(self.trust_subject, question)
         with self._preparing:
             if dependencies and not self._launcher.installation:
                 dependencies.prepare(self.sandbox, job)

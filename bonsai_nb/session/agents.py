@@ -27,6 +27,7 @@ from bonsai_nb.models.base import ContextFull
 from bonsai_nb.models.choose import choose_model, usual_context
 from bonsai_nb.running import docker
 from bonsai_nb.session import refereeing
+from bonsai_nb.session.growing import require_count
 from bonsai_nb.session.place import is_click
 from bonsai_nb.session.runs import RESUMABLE, Run, Step
 
@@ -102,8 +103,7 @@ class Agents:
 
     def attempts(self, order: Order, n: int, **options: Any) -> list[Run]:
         """One after another, as a local server is faster so. One that gets no reply stays as it is."""
-        if type(n) is not int or not 1 <= n <= limits.BRANCHES:
-            raise InputError(f"n must be a whole number from 1 to {limits.BRANCHES}.")
+        require_count(n)
         runs, failures = list[Run](), list[ModelError]()
         for attempt in range(n):
             try:

@@ -34,6 +34,11 @@ if TYPE_CHECKING:
 _MORE = "Raise n for more."
 
 
+def require_count(n: int) -> None:
+    if type(n) is not int or not 1 <= n <= limits.BRANCHES:
+        raise InputError(f"n must be a whole number from 1 to {limits.BRANCHES}.")
+
+
 @dataclass
 class Growth:
     """One request for `count` children of `parent`."""
@@ -49,8 +54,7 @@ class Growth:
     is_quiet: bool = False
 
     def __post_init__(self) -> None:
-        if type(self.count) is not int or not 1 <= self.count <= limits.BRANCHES:
-            raise InputError(f"n must be a whole number from 1 to {limits.BRANCHES}.")
+        require_count(self.count)
         self.tree, self.hint = self.session.tree, str(self.given_hint or "").strip()
 
     @property

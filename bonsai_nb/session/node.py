@@ -49,7 +49,7 @@ class Node:
         """The newest reduction of this node that still holds, at its smallest."""
         for node in reversed(self.session.nodes):
             if node.branch.reduced and node.branch.reduced.files and node.verdict == "REPRODUCED":
-                if next(b for b in node.branch.lineage() if not b.reduced) is self.branch:
+                if node.branch.unreduced is self.branch:
                     return node
         return None
 

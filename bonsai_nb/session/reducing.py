@@ -46,7 +46,7 @@ _IMPORT_THE_CODE = (
 def reduce(session: Session, node: Node, arguments: dict[str, Any]) -> Node:
     if wrong := [name for name in _FOR_SHARING if arguments.get(name)]:
         raise InputError(f"{wrong[0]} is for a result on disk, which bonsai.reduce makes.")
-    parent, tree = next(b for b in node.branch.lineage() if not b.reduced), session.tree
+    parent, tree = node.branch.unreduced, session.tree
     is_new = is_click() or callable(arguments.get("oracle"))
     call = (parent.uid, "reduce", session.judge.check.digest, str(sorted(arguments.items())))
     key = "" if is_new else fingerprint(*call)
@@ -157,9 +157,8 @@ def _symptoms(session: Session, parent: Branch) -> set[str]:
     result, shown = session.judge.result(parent), reproduction_of(parent)
     if shown and (verdict := session.judge.verdict(shown)).name != "REPRODUCED":
         raise InputError(f"The test of node {shown.id} does not show the bug. {verdict.reason}")
-    failing = (
-        [t for t in result.failing if t not in session.judge.set_aside(parent)] if result else []
-    )
+    aside = session.judge.set_aside(parent)
+    failing = [test for test in result.failing if test not in aside] if result else []
     if not result or not failing:
         advice = " Call reproduce() first." * bool(session.issue and not shown)
         raise ReductionError(f"Nothing fails in node {parent.id}.{advice}", PASSES)
