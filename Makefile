@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 FRONT_END := $(wildcard js/widget/* js/lab/* js/schema/*) js/build.mjs
 
-.PHONY: lab setup test test-install lint format bench
+.PHONY: lab setup test test-slow test-install lint format bench
 
 lab: setup
 	$(BIN)/bonsai-nb $(ARGS)
@@ -15,7 +15,10 @@ setup: .venv/installed
 
 test: setup
 	$(BIN)/python -m compileall -q bonsai_nb  # hundreds of processes import it, and may not cache it
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 test-install: setup
 	$(BIN)/pytest tests/install/distributions.py $(ARGS)
@@ -33,11 +36,22 @@ format: setup
 	cd js && npx biome check --write .
 
 bench: setup
+	$(BIN)/python tests/benchmarks/first_fix.py
 	$(BIN)/python tests/benchmarks/search_repair.py
+	$(BIN)/python tests/benchmarks/verdicts.py
+	$(BIN)/python tests/benchmarks/right_branch.py
+	$(BIN)/python tests/benchmarks/cell_errors.py
+	$(BIN)/python tests/benchmarks/value_cost.py
 	$(BIN)/python tests/benchmarks/real_bugs.py
+	$(BIN)/python tests/benchmarks/reports.py --suites
+	$(BIN)/python tests/benchmarks/bisection.py seeded
+	$(BIN)/python tests/benchmarks/bisection.py releases
 	$(BIN)/python tests/benchmarks/agent_prompts.py
 	$(BIN)/python tests/benchmarks/reduction.py
 	$(BIN)/python tests/benchmarks/reduction_scale.py
+	$(BIN)/python tests/benchmarks/reduction_causes.py
+	$(BIN)/python tests/benchmarks/reduction_causes.py --set-aside
+	$(BIN)/python tests/benchmarks/reduction_data.py
 	$(BIN)/pytest -s tests/benchmarks/large_trees.py
 	$(BIN)/pytest -s tests/benchmarks/binder_memory.py
 

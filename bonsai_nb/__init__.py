@@ -12,18 +12,16 @@ from bonsai_nb.core.errors import (
     RecordError,
     ReductionError,
 )
-from bonsai_nb.reducing.result import Reduction
-from bonsai_nb.session.loading import load
-from bonsai_nb.session.node import Node
-from bonsai_nb.session.repo import Repo, repo
-from bonsai_nb.session.runs import Run, Step
-from bonsai_nb.session.session import Session
-from bonsai_nb.ui import notebook as _notebook
-from bonsai_nb.ui.notebook import load_ipython_extension
-from bonsai_nb.ui.progress import download
-from bonsai_nb.ui.reducing import reduce, resume, verify
+from bonsai_nb.reducer.result import Reduction
+from bonsai_nb.repository.repo import Repo, repo
+from bonsai_nb.session.handles import Bisection, Node, Question, Run, Session, Step, load
+from bonsai_nb.ui.api import reduce, resume, verify
+from bonsai_nb.ui.consent import download
+from bonsai_nb.ui.notebook import extension as _notebook
+from bonsai_nb.ui.notebook.extension import load_ipython_extension
 
 __all__ = [
+    "Bisection",
     "BonsaiError",
     "Cancelled",
     "CheckError",
@@ -33,6 +31,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "Node",
+    "Question",
     "RecordError",
     "Reduction",
     "ReductionError",

@@ -1,3 +1,3 @@
-from bonsai_nb.ui.cli import main
+from bonsai_nb.ui.cli.main import main
 
 main()

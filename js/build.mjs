@@ -6,7 +6,7 @@ const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warni
 const { metafile } = await build({
   ...common,
   metafile: true,
-  entryPoints: ["widget/loader.ts", "widget/app.ts", "widget/plotly.ts"],
+  entryPoints: ["widget/loader.ts", "widget/app.ts", "widget/curve.ts", "widget/plotly.ts"],
   outdir: "../bonsai_nb/static",
   minify: true,
   define: { global: "globalThis", define: "undefined" },

@@ -8,7 +8,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from bonsai_nb.running import sandbox
+from bonsai_nb.models.providers import PROVIDERS
+from bonsai_nb.run import sandbox
 from support.samples import BUGGY, ROOT, TESTS, require, write
 from support.server import ModelServer
 
@@ -20,10 +21,18 @@ settings.register_profile("quick", max_examples=150, derandomize=True, deadline=
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def private(tmp_path, monkeypatch):
     """Each test has its own folder and settings."""
-    for name in [name for name in os.environ if name.startswith(("BONSAI_", "OPENAI_"))]:
+    ours = ("BONSAI_", *(v for p in PROVIDERS.values() for v in p.url_variables + p.key_variables))
+    for name in [name for name in os.environ if name.startswith(ours)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("BONSAI_HOME", str(tmp_path / "home"))
     # The plugins of our own environment would take most of each small run's time.
@@ -79,6 +88,18 @@ def gguf():
     """A real chat model of 135M parameters: enough to test plumbing, and nothing else."""
     script = ROOT / "tests" / "support" / "make_test_gguf.py"
     return _cached("smol.gguf", lambda path: [sys.executable, script, path])
+
+
+@pytest.fixture(scope="session")
+def from_conda_forge():
+    """Gives the folder that holds a package's programs."""
+
+    def install(name, version):
+        require(shutil.which("micromamba"), "micromamba")
+        create = ["micromamba", "create", "-y", "-c", "conda-forge", f"{name}={version}=cpu*", "-p"]
+        return _cached(name, lambda path: [*create, path]) / "bin"
+
+    return install
 
 
 @pytest.fixture(scope="session")

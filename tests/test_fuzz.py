@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.analysis.cells import needed_cells
 from bonsai_nb.analysis.locate import locate
-from bonsai_nb.analysis.pasted import to_cell, to_python
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.events import EVENT
@@ -18,14 +16,20 @@ from bonsai_nb.core.process import Completed
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.record import Journal
 from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.languages import dataflow
+from bonsai_nb.languages.cells import as_python, as_typed
+from bonsai_nb.languages.pasted import to_cell, to_python
 from bonsai_nb.models.calls import find_call
 from bonsai_nb.models.replies import split_reasoning, to_changes
-from bonsai_nb.running import python_project
-from bonsai_nb.running.reporters import Reporters
-from bonsai_nb.running.results import Report, plain_text, to_result
-from bonsai_nb.running.toolchains import detect
-from bonsai_nb.running.workspace import Workspace
+from bonsai_nb.run import python_project
+from bonsai_nb.run.interpreter import Interpreter
+from bonsai_nb.run.messages import Report
+from bonsai_nb.run.observation import observe_tests
+from bonsai_nb.run.reporters import Reporters
+from bonsai_nb.run.toolchains import detect
+from bonsai_nb.run.workspace import borrowed
 from bonsai_nb.session.exporting import export_text
+from bonsai_nb.session.handles import state_of
 from bonsai_nb.session.source import read_check
 from support.fuzzing import fuzz
 from support.samples import BUGGY, CHECK, FIXED, ROOT, TESTS, edits
@@ -54,7 +58,7 @@ def open_and_use(content):
     session = bonsai.load("a.json")
     for node in session.nodes:
         assert node.verdict and node.reason and isinstance(node.diff, str)
-    Path("b.json").write_text(export_text(session, ".json"))
+    Path("b.json").write_text(export_text(state_of(session), ".json"))
     assert [n.id for n in bonsai.load("b.json").nodes] == [n.id for n in session.nodes]
 
 
@@ -77,11 +81,11 @@ def test_events_whose_ids_match_their_damage():
 
 
 def test_notebooks_and_bonsaides_exports():
-    theirs = json.loads(export_text(bonsai.load(RECORD), ".json"))
+    theirs = json.loads(export_text(state_of(bonsai.load(RECORD)), ".json"))
     record = theirs.pop("bonsai_nb")
     theirs["branches"][0]["nodes"][0]["lizard"] = {"filename": "a.js"}
     fuzz(open_and_use, [theirs])
-    notebook = json.loads(export_text(bonsai.load(RECORD), ".ipynb"))
+    notebook = json.loads(export_text(state_of(bonsai.load(RECORD)), ".ipynb"))
     notebook["cells"][0]["outputs"][0]["data"] = {"application/vnd.bonsai-nb.record+json": record}
     fuzz(open_and_use, [notebook], 100)
 
@@ -103,7 +107,8 @@ def test_pasted_code_and_checks():
     def read(text):
         code = to_python(text)
         assert "\r" not in to_cell(code)
-        assert set(needed_cells("print(x)", {1: code, 2: code})) <= {1, 2}
+        assert {each.cell for each in dataflow.statements({1: code, 2: code})} <= {1, 2}
+        assert as_typed(as_python(code), code) == code
 
     magics = "%time x = f(1)\nfiles = !ls\nif x:\n    !echo {x}\nx?\n"
     prompts = [">>> x = [1,\n... 2]\n>>> x\n[1, 2]", "In [1]: x = 1\n   ...: assert x"]
@@ -188,7 +193,7 @@ def test_manifests(name):
         files = {name: File(text.encode()), "test_calc.py": File(TESTS.encode())}
         toolchain = detect(files)
         assert all(isinstance(word, str) for argv in toolchain.setup for word in argv)
-        assert python_project.is_satisfied_here(files) in (True, False)
+        assert python_project.is_satisfied_by(Interpreter.of(None), files) in (True, False)
 
     fuzz(read, [MANIFESTS[name]])
     if name == "package.json":
@@ -199,7 +204,7 @@ def test_manifests(name):
 
 
 def result_of(entries):
-    result = to_result(entries, Completed("finished", 1, ""), plain_text, None)
+    result = observe_tests(entries, Completed("finished", 1, ""), None)
     assert result.failing  # whatever is reported, the command failed
     return result
 
@@ -209,19 +214,26 @@ def test_the_probes_report():
         Path("report").write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
         result_of(Report(Path("report")).read_new())
 
-    entries = [{"began": True}, {"planned": ["a", "b"]}, {"started": "a"}]
-    fuzz(read, [[*entries, {"test": "a", "outcome": "failed", "message": "No."}]])
+    entries = [
+        {"kind": "began"},
+        {"kind": "planned", "tests": ["a", "b"]},
+        {"kind": "started", "test": "a"},
+        {"kind": "tested", "test": "a", "outcome": "failed", "message": "No."},
+    ]
+    fuzz(read, [entries])
 
 
 def test_other_runners_reports():
     test = {"ancestorTitles": ["a"], "title": "b", "status": "failed", "failureMessages": ["No."]}
     jest = {"testResults": [{"name": "a.js", "status": "failed", "assertionResults": [test]}]}
     junit = '<testsuite>\n<testcase classname="a" name="b">\n<failure message="No."/>\n</testcase>\n</testsuite>'
-    with Workspace(Project(), {}, False) as workspace:
+    with borrowed() as workspace:
+        workspace.show(Project(), mounted=False)
+        workspace.hold({})
 
         def read(path, text):
             path.write_text(text, "utf-8")
-            result_of(Reporters(["jest"], {}, workspace).entries())
+            result_of(Reporters(["jest"], {}, workspace, Path("report")).messages())
 
         fuzz(lambda text: read(workspace.copy / "a.xml", text), [junit])
         fuzz(lambda value: read(workspace.scratch / "results.json", json.dumps(value)), [jest])

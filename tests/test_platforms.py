@@ -43,7 +43,7 @@ def test_on_windows_the_search_gives_way_to_a_model(server):
     write(".", {"calc.py": f"print('→')\n{BUGGY}"})
     searched = on("win32", *FIX, "--trust", "--model", "search")
     assert searched.returncode == 1
-    assert "it needs fork" in searched.stderr and "Choose a model" in searched.stderr
+    assert "it needs fork" in searched.stderr and "--model bonsai-4b" in searched.stderr
 
     server.reset(fence(f"print('→')\n{FIXED}"))
     done = on("win32", *FIX, "--apply", PYTHONIOENCODING="cp1252")  # as a pipe has there
@@ -59,7 +59,7 @@ def test_on_windows_the_doctor_notes_what_is_missing():
 
 def test_earlier_cells_need_fork(monkeypatch):
     monkeypatch.delattr(os, "fork")
-    with pytest.raises(bonsai.CheckError, match="earlier cells needs fork"):
+    with pytest.raises(bonsai.CheckError, match="cells needs fork"):
         bonsai.Session("print(total)", Check(setup=("total = 1",)))
 
 
@@ -78,7 +78,7 @@ def test_a_link_that_windows_forbids_names_the_setting(monkeypatch):
 def test_an_unconfined_program_that_cannot_start_is_named(monkeypatch, project):
     write(project, {"check.sh": b"#!/bin/sh\r\nexit 1\r\n"}).joinpath("check.sh").chmod(0o755)
     monkeypatch.setattr(sys, "platform", "darwin")
-    monkeypatch.setattr("bonsai_nb.running.sandbox.works", lambda kind: False)
+    monkeypatch.setattr("bonsai_nb.run.sandbox.works", lambda kind: False)
     with pytest.raises(bonsai.CheckError, match=r"Cannot start \./check\.sh"):
         bonsai.Session(project, ["./check.sh"], trust=True)
 

@@ -11,8 +11,9 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.models.replay import Replay
-from bonsai_nb.running import git
-from bonsai_nb.running.toolchains import detect
+from bonsai_nb.run import git
+from bonsai_nb.run.toolchains import detect
+from bonsai_nb.session.handles import state_of
 from support.samples import BUGGY, CHECK, FIXED, ROOT, write
 
 SPELLINGS = {
@@ -35,7 +36,9 @@ def saved(request):
 
 
 def facts(session):
-    return [(node.id, node.verdict, node.diff) for node in session.nodes], session.tree.events
+    return [(node.id, node.verdict, node.diff) for node in session.nodes], state_of(
+        session
+    ).tree.events
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".json", ".ipynb"])

@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
-from bonsai_nb.ui.tutorials import copy_tutorials
+from bonsai_nb.ui.cli.tutorials import copy_tutorials
 from support.samples import ROOT, contents
+
+pytestmark = pytest.mark.slow
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.name)

@@ -7,21 +7,23 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from bonsai_nb.agent import prompts
+from bonsai_nb.agent import dialogue
 from bonsai_nb.agent.reading import calls_in
-from bonsai_nb.agent.shell import require_allowed
-from bonsai_nb.agent.tools import Tool
-from bonsai_nb.agent.working_copy import Copy, Outcome, clip
+from bonsai_nb.agent.tools.shell import require_allowed
+from bonsai_nb.agent.tools.table import Tool
+from bonsai_nb.agent.working_copy import Copy, ToolResult
+from bonsai_nb.core.activities import AGENT
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Decided, Observed, Provenance, RunState, Stopped
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.transcript import Transcript, Turn
-from bonsai_nb.core.tree import Branch, Candidate, Tree
+from bonsai_nb.core.text import clean, clip
+from bonsai_nb.core.tree import Branch, Candidate, Transcript, Tree, Turn
 from bonsai_nb.models.base import Calling, ContextFull, Model, Reply, Request
 
 STRIKES = 3  # malformed calls in a row, or refusals of `done`, that end a run
-_REPEATS, _RECENT = 4, 10  # the same call on the same files, within so many steps
+_REPEATS = 4  # of the same call on the same files
+_RECENT = 10  # steps, within which those count
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Loop:
     run: Transcript
     model: Model
     calling: Calling
-    budget: prompts.Budget
+    budget: dialogue.Budget
     tools: Mapping[str, Tool]
     settings: Settings
     job: Job
@@ -59,7 +61,8 @@ class Loop:
     # Think
 
     def _think(self) -> None:
-        step, started = f"step {self.run.requests + 1}", time.monotonic()
+        step = f"step {self.run.requests + 1}"
+        started = time.monotonic()
 
         def show(reply: Reply) -> None:
             self.job.progress(step, f"writing, {reply.characters:,} characters")
@@ -91,12 +94,13 @@ class Loop:
                 self.tree.add(called.model_copy(update={"compacted": compacted}))
 
     def _request(self, keep_last: bool = True) -> tuple[Request, int]:
-        entries, budget = self.run.conversation(), self.budget
+        entries = self.run.conversation()
+        budget = self.budget
         is_stuck = any(self._repeats(turn) > 1 for turn in self.run.turns[-1:])
 
         def build(compacted: int) -> Request:
             return replace(
-                prompts.conversation(self.run.tasked.system, entries, compacted),
+                dialogue.conversation(self.run.tasked.system, entries, compacted),
                 temperature=0.7 if self.run.tasked.attempt or is_stuck else 0.2,
                 seed=self.run.id * 1000 + self.run.requests,
                 max_tokens=budget.reply,
@@ -120,17 +124,20 @@ class Loop:
     # Act
 
     def _act(self, turn: Turn, is_just_decided: bool) -> None:
-        called, tool = turn.called, self.tools.get(turn.called.name)
+        called = turn.called
+        tool = self.tools.get(turn.called.name)
         if called.problem or tool is None:
             problem = called.problem or f"The tool `{called.name}` is no longer there."
             recent = self._until(turn)[-STRIKES:]
             is_last = len(recent) == STRIKES and all(other.called.problem for other in recent)
             why = f"{STRIKES} replies in a row were no usable call. The last: {problem}"
-            return self._observe(turn, Outcome(problem, failed=True), is_last and "malformed", why)
+            return self._observe(
+                turn, ToolResult(problem, failed=True), is_last and "malformed", why
+            )
         repeats = self._repeats(turn)
         if repeats >= _REPEATS:
             why = f"It made the call `{called.title}` {repeats} times, with the same files."
-            return self._observe(turn, Outcome("Not run again.", failed=True), "repeating", why)
+            return self._observe(turn, ToolResult("Not run again.", failed=True), "repeating", why)
         self.job.progress(called.title, "working")
         try:
             arguments = tool.checked(json.loads(called.arguments))
@@ -140,17 +147,18 @@ class Loop:
                 return self._stop("waiting", preview)
             outcome = self._carry_out(turn, tool, arguments, is_just_decided)
         except EditError as error:
-            outcome = Outcome(str(error), failed=True)
+            outcome = ToolResult(str(error), failed=True)
         finally:
             self.job.progress(called.title, None)
-        again = "\nYou made this call before. Try another, or end with done or give_up." * (
-            repeats > 1
-        )
-        return self._observe(turn, replace(outcome, text=outcome.text + again))
+        if repeats > 1:
+            advice = "You made this call before. Try another, or end with done or give_up."
+            outcome = replace(outcome, text=f"{outcome.text}\n{advice}")
+        return self._observe(turn, outcome)
 
     def _question(self, turn: Turn, tool: Tool, arguments: dict[str, Any]) -> str | None:
         """What the user has to approve first, if anything. A call that must fail is not put to them."""
-        copy, name = self._copy(), tool.signature.name
+        copy = self._copy()
+        name = tool.signature.name
         if turn.decided:
             return None
         if tool.reach == "outside":
@@ -167,7 +175,7 @@ class Loop:
 
     def _carry_out(
         self, turn: Turn, tool: Tool, arguments: dict[str, Any], is_just_decided: bool
-    ) -> Outcome:
+    ) -> ToolResult:
         if turn.decided and not turn.decided.approved:
             raise EditError(f"The user declined this. {turn.decided.reason}".strip())
         if tool.reach == "outside" and not turn.decided:
@@ -180,20 +188,21 @@ class Loop:
     def _finish(self, turn: Turn, said: str) -> None:
         branch = self.run.branch_after()
         if turn.called.name == "give_up":
-            return self._observe(turn, Outcome("Stopped."), "gave up", said)
+            return self._observe(turn, ToolResult("Stopped."), "gave up", said)
         if turn.called.is_further:  # it was said before the results of its reply were in
             before = self._until(turn)[:-1]
             first = max(i for i, other in enumerate(before) if not other.called.is_further)
             if any(other.observed and other.observed.failed for other in before[first:]):
                 raise EditError("Not done: a call before this one failed.")
         if self.run.tasked.chat and branch is self.run.start:
-            return self._observe(turn, Outcome("OK."), "answered", said)
+            return self._observe(turn, ToolResult("OK."), "answered", said)
         if not (why := self.objection(branch)):
-            return self._observe(turn, Outcome("OK."), "done", said)
+            return self._observe(turn, ToolResult("OK."), "done", said)
         is_last = sum(other.called.name == "done" for other in self._until(turn)) >= STRIKES
-        refusal = Outcome(f"Not done. {why}\nGo on, or call give_up.", failed=True)
+        refusal = ToolResult(f"Not done. {why}\nGo on, or call give_up.", failed=True)
         ending = why.partition("\n")[0]
-        ending += f"\nThe model said: {said}" * bool(said)
+        if said:
+            ending += f"\nThe model said: {said}"
         return self._observe(turn, refusal, is_last and "check failed", ending)
 
     def _repeats(self, turn: Turn) -> int:
@@ -207,16 +216,17 @@ class Loop:
     # Observe
 
     def _observe(
-        self, turn: Turn, outcome: Outcome, ending: RunState | bool = False, why: str = ""
+        self, turn: Turn, outcome: ToolResult, ending: RunState | bool = False, why: str = ""
     ) -> None:
         copy = self._copy()
-        text, grown = clip(copy.redact(outcome.text), copy.room + 400), None
+        text = clip(copy.redact(outcome.text), copy.room + 400)
+        grown = None
         if outcome.changes:
             grown = self._grow(turn, outcome)
             text = f"{text}\n{copy.redact(self.judge(grown))}".strip()
         seen = Observed(
             call=turn.called.id,
-            text=text.encode(errors="replace").decode(),
+            text=clean(text),
             failed=outcome.failed,
             node=grown.uid if grown else "",
         )
@@ -225,14 +235,15 @@ class Loop:
             if isinstance(ending, str):
                 self._stop(ending, copy.redact(why))
 
-    def _grow(self, turn: Turn, outcome: Outcome) -> Branch:
+    def _grow(self, turn: Turn, outcome: ToolResult) -> Branch:
         """An interrupt during the check leaves a node, which the same step then finds again."""
-        called, parent = turn.called, self.run.branch_after()
+        called = turn.called
+        parent = self.run.branch_after()
         key = f"{called.id}-{self.tree.snapshot(parent).changed(outcome.changes).digest[:12]}"
         if known := self.tree.by_key.get(key):
             return self.tree.branches[known.id]
         provenance = Provenance(
-            activity="agent",
+            activity=AGENT.name,
             model=self.model.name,
             strategy=called.name,
             hint=clip(self.run.tasked.task, 500),

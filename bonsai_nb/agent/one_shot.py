@@ -2,11 +2,12 @@
 
 import re
 
-from bonsai_nb.agent.working_copy import Copy, clip
-from bonsai_nb.analysis.functions import functions_of, language_of
+from bonsai_nb.agent.working_copy import Copy, view
 from bonsai_nb.core.edits import lines_of
+from bonsai_nb.core.text import clip, fenced
+from bonsai_nb.languages.functions import functions_of
+from bonsai_nb.languages.table import language_of
 from bonsai_nb.models.base import Request
-from bonsai_nb.models.replies import fenced
 
 _TYPES = (
     "feat",
@@ -26,7 +27,7 @@ _SUBJECT = re.compile(rf"""^[ \t`"'*]*((?:{"|".join(_TYPES)})(?:\([^()\n]+\))?!?
 
 def explanation(copy: Copy, path: str, question: str) -> Request:
     """A file that does not fit is sent as its two ends and the names of its functions."""
-    text = copy.redact(copy.text(path))
+    text = copy.redact(view(path, copy.file(path)))
     parts = [f"{path}:", fenced(clip(text, copy.room), language_of(path))]
     if len(text) > copy.room and language_of(path):
         names = ", ".join(span.name for span in functions_of(path, text))
@@ -42,7 +43,8 @@ def explanation(copy: Copy, path: str, question: str) -> Request:
 def commit_request(diffs: dict[str, str], hint: str, room: int) -> Request:
     """Each file gets its share of the room; what a small one leaves goes to the larger."""
     names = clip("\n".join(diffs), room // 5)
-    room, shown = room - len(names), dict[str, str]()
+    room = room - len(names)
+    shown = dict[str, str]()
     for index, path in enumerate(sorted(diffs, key=lambda path: len(diffs[path]))):
         share = room // (len(diffs) - index)
         shown[path] = clip(diffs[path], share) if share >= min(200, len(diffs[path])) else ""

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from bonsai_nb.analysis.functions import functions_of, language_of
 from bonsai_nb.analysis.locate import locate
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.text import counted
+from bonsai_nb.languages.functions import functions_of
+from bonsai_nb.languages.table import language_of
 
-_LIKELY, _SYMBOLS = 4, 3
+_LIKELY = 4
+_SYMBOLS = 3
 _PAPERWORK = re.compile(r"(?!README|AGENTS)[A-Z_-]{6,}(\.\w+)?|.*\.egg-info/")  # such as LICENSE
 _PARSED_BYTES = 500_000  # a larger file is generated, and slow to parse
 
@@ -34,8 +37,10 @@ def overview(snapshot: Snapshot, clues: str, room: int) -> str:
         order = sorted(useful, key=lambda top: (top not in words, top.startswith("."), -tops[top]))
         names = [f"{top} ({tops[top]})" if top.endswith("/") else top for top in order]
     shown = list(_fitting(names, room))
-    listing = "Files: " + ", ".join(shown + ["…"] * (len(shown) < len(snapshot)))
-    return "\n".join([listing, *["Likely places:"] * bool(places), *places])
+    if len(shown) < len(snapshot):
+        shown.append("…")
+    listing = "Files: " + ", ".join(shown)
+    return "\n".join([listing, "Likely places:", *places]) if places else listing
 
 
 def _fitting(texts: Iterable[str], room: int) -> Iterator[str]:
@@ -69,10 +74,11 @@ def draw(files: dict[str, list[str]], depth: int | None = None) -> str:
             if not top.endswith("/"):
                 names = list(dict.fromkeys(name.partition(".")[0] for name in tops[top][""]))
                 shown = list(_fitting(names, 70))
-                more = [f"+{len(names) - len(shown)}"] * (len(shown) < len(names))
-                yield f"{indent}{fork}{top}  {', '.join(shown + more)}".rstrip()
+                if len(shown) < len(names):
+                    shown.append(f"+{len(names) - len(shown)}")
+                yield f"{indent}{fork}{top}  {', '.join(shown)}".rstrip()
             elif level == depth:
-                yield f"{indent}{fork}{top}  ({len(tops[top]):,} file{'s' * (len(tops[top]) > 1)})"
+                yield f"{indent}{fork}{top}  ({counted(len(tops[top]), 'file')})"
             else:
                 yield f"{indent}{fork}{top}"
                 yield from lines(tops[top], indent + stem, level + 1)

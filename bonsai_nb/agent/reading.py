@@ -4,15 +4,14 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bonsai_nb.agent.prompts import FORM
-from bonsai_nb.agent.tools import Tool
-from bonsai_nb.agent.working_copy import one_line
+from bonsai_nb.agent.tools.table import Tool
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Called
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.transcript import Transcript
+from bonsai_nb.core.text import one_line
+from bonsai_nb.core.tree import Transcript
 from bonsai_nb.models.base import Call, Reply
-from bonsai_nb.models.calls import find_call, looks_like_call, read_arguments
+from bonsai_nb.models.calls import FORM, find_call, looks_like_call, read_arguments
 from bonsai_nb.models.replies import split_reasoning
 
 _BULKY = ("content", "old", "new", "diff", "summary", "reason")
@@ -39,10 +38,8 @@ def calls_in(
             for index, call in enumerate(calls)
         ]
     elif run.tasked.chat and text and not looks_like_call(text):
-        arguments, reasoning = (
-            json.dumps({"summary": text}),
-            reasoning.removesuffix(thought).strip(),
-        )
+        arguments = json.dumps({"summary": text})
+        reasoning = reasoning.removesuffix(thought).strip()
         found = [plain.model_copy(update={"title": "done", "name": "done", "arguments": arguments})]
     else:
         wrong = "is not valid JSON" if looks_like_call(text) else "has no tool call"
@@ -62,7 +59,8 @@ def _called(
     redact: Callable[[str], str],
     is_native: bool,
 ) -> Called:
-    arguments, name = read_arguments(call.arguments), one_line(call.name, 64)
+    arguments = read_arguments(call.arguments)
+    name = one_line(call.name, 64)
     facts: dict[str, Any] = {"name": name, "title": name, "is_further": index > 0}
     text = "" if index else plain.text
     try:
@@ -76,8 +74,10 @@ def _called(
         facts["arguments"] = json.dumps(arguments, ensure_ascii=False)
         if is_native:  # nine letters and digits, which is what the strictest template takes
             facts["native"] = call.id or fingerprint(run.tasked.id, len(run.turns), index)[:9]
+            facts["echo"] = call.echo
     except EditError as error:
         # Sent back as words, since a server may refuse a history with a broken call in it.
-        text += f"\n{name}({call.arguments})" * is_native
+        if is_native:
+            text += f"\n{name}({call.arguments})"
         facts["problem"] = redact(str(error))
     return plain.model_copy(update=facts | {"text": text.strip()})

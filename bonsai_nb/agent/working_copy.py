@@ -1,21 +1,21 @@
 """The project as the tools see it: one snapshot, behind the ignore rules, with secrets hidden."""
 
 import posixpath
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from bonsai_nb.agent import notebooks
 from bonsai_nb.core import limits
 from bonsai_nb.core.edits import is_text, text_of, unified_diff
 from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.placeholders import Placeholders
 from bonsai_nb.core.project import Project
-from bonsai_nb.core.secrets import is_credential, redact
+from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import Changes, File, Snapshot, inside_path
+from bonsai_nb.languages import notebook
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolResult:
     """What a tool gives: words for the model, and changes that are not yet a node."""
 
     text: str
@@ -27,15 +27,16 @@ class Outcome:
 class Copy:
     snapshot: Snapshot
     project: Project
-    secrets: Sequence[str] = ()
+    placeholders: Placeholders
     room: int = 6000  # characters that one result may take
 
     def redact(self, text: str) -> str:
-        return redact(text, self.secrets)
+        return self.placeholders.redact(text)
 
     def relative(self, given: str) -> str:
         """The shell shows the copy at the project's own path, so a model may well use that."""
-        path, folder = PurePosixPath(posixpath.normpath(given.strip())), self.project.folder
+        path = PurePosixPath(posixpath.normpath(given.strip()))
+        folder = self.project.folder
         is_inside = folder and path.is_relative_to(folder)
         return str(path.relative_to(folder) if folder and is_inside else path)
 
@@ -68,7 +69,8 @@ class Copy:
         return self.snapshot[path]
 
     def text(self, path: str) -> str:
-        return view(path, self.file(path))
+        """As the model reads and edits it: with a placeholder for each secret."""
+        return self.placeholders.hide(view(path, self.file(path)))
 
     def under(self, folder: str) -> list[str]:
         return sorted(path for path in self.snapshot if path.startswith(f"{folder}/"))
@@ -84,13 +86,12 @@ class Copy:
 
 
 def view(path: str, file: File) -> str:
-    """A file as a model reads and edits it."""
     if file.mode == "link":
         raise EditError(f"{path} is a symbolic link, which the tools do not follow.")
     if not is_text(file):
         raise EditError(f"{path} is a binary file of {len(file.data):,} bytes.")
     text = text_of(path, file)
-    return notebooks.as_cells(path, text) if path.endswith(".ipynb") else text
+    return notebook.as_cells(path, text) if path.endswith(".ipynb") else text
 
 
 def _readable(path: str, file: File) -> File:
@@ -98,17 +99,3 @@ def _readable(path: str, file: File) -> File:
         return File(view(path, file).encode(), file.mode)
     except EditError as error:
         return File(f"{error}\n".encode())
-
-
-def clip(text: str, room: int) -> str:
-    """The head and the tail. Redact first: half a secret is no longer recognised."""
-    if len(text) <= room:
-        return text
-    head, tail = text[: room // 3], text[-(room * 2 // 3) :]
-    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
-    return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out ...]\n{tail}"
-
-
-def one_line(text: str, room: int = 100) -> str:
-    line = " ".join(text[: room * 20].split())
-    return line if len(line) <= room else f"{line[: room - 1]}…"

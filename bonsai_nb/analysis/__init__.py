@@ -1,1 +1,1 @@
-"""Reading code without running it: syntax, similarity, metrics."""
+"""Locating a bug, and comparing versions."""

@@ -1,28 +1,63 @@
-"""Ranks a project's files and functions by how likely they hold a bug, with no model."""
+"""Ranks a project's files and definitions by how likely they hold a bug, with no model."""
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from bonsai_nb.analysis.functions import Span, functions_of, language_of
+from bonsai_nb.analysis.failures import Mention, frames_in
 from bonsai_nb.core.edits import is_text, lines_of, text_of
-from bonsai_nb.core.guard import is_test_path
+from bonsai_nb.core.paths import is_added, is_test_path
 from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.languages.definitions import Definition, definitions_of
+from bonsai_nb.languages.functions import Span
+from bonsai_nb.languages.table import language_of
 
 Executed = Mapping[str, Collection[int]]
 
-_SHORTLIST = 60  # files whose functions are looked at, since parsing is the slow part
+_SHORTLIST = 60  # files whose definitions are looked at, since parsing is the slow part
+_FOR_RUNNING = 0.1  # scores are on the scale of the best match of words, which is 1
 _NOT_SOURCE = re.compile(
-    r"(^|/)(docs?|examples?|benchmarks?|vendor|third_party|dist|scripts|tools)/|\.min\.js$|\.d\.ts$"
+    r"(^|/)(docs?|examples?|bench\w*|vendor|third_party|dist|scripts|tools)/|\.min\.js$|\.d\.ts$"
 )
-_FRAME = re.compile(
-    r"""File\ "(?P<a>[^"\n]+)",\ line\ (?P<b>\d{1,9})(?:,\ in\ (?P<name>\w+))?
-      | (?<![\w./\\-])(?P<c>[\w./\\-]{1,300}\.\w{1,4})[:(](?P<d>\d{1,9})""",
-    re.VERBOSE,
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_DECISION = re.compile(
+    r"\b(if|elif|while|except|catch|case|and|or)\b| (==|!=|<=?|>=?|[-+*/%]|&&|\|\|) "
 )
+_ENTRY = re.compile(r"""["']([\w-]+)["']\s*[:,]\s*(?:\w+\.)*([A-Za-z_]\w+)""")  # "name": function
+_LIBRARY_FRAME = re.compile(r'(?m)^\s*File ".*\n(?: {4}.*\n)*|^\S+:\d+: in .*\n(?: {4}.*\n)*')
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """How many of the project's passing tests run each line."""
+
+    tests: int = 0
+    counts: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, tests: Sequence[Executed]) -> "Spectrum":
+        """From the lines of each, in the order in which they ran."""
+        counts: dict[str, Counter[int]] = defaultdict(Counter)
+        first: dict[str, Collection[int]] = {}
+        for test in tests:
+            for path, lines in test.items():
+                counts[path].update(lines)
+                first.setdefault(path, lines)
+        having = Counter(path for test in tests for path in test)
+        # What is done once in a process, such as filling a cache, falls to whichever test is first.
+        for path, lines in first.items():
+            for line in (line for line in lines if counts[path][line] <= 1 + having[path] / 50):
+                counts[path][line] = having[path]
+        return cls(len(tests), dict(counts))
+
+    def rarity(self, path: str, line: int) -> float:
+        """From 0 for a line that they all run, to 1 for a line that none does."""
+        times = self.counts.get(path, {}).get(line, 0)
+        return 1 - math.log1p(times) / math.log1p(self.tests) if self.tests else 0
 
 
 class Location(NamedTuple):
@@ -30,83 +65,187 @@ class Location(NamedTuple):
     functions: list[Span]  # best first
 
 
-class Frame(NamedTuple):
+@dataclass(eq=False)
+class Suspect:
     path: str
-    line: int
-    function: str
+    definition: Definition
+    code: str  # less its docstring
+    executed: set[int] = field(default_factory=set)  # by the failing test
+    score: float = 0
 
 
-def frames_in(text: str, paths: Iterable[str]) -> list[Frame]:
-    """The stack frames that point into these files, wherever the project was installed."""
-    by_name: dict[str, list[str]] = {}
-    for path in paths:
-        by_name.setdefault(path.rpartition("/")[2], []).append(path)
-    frames = []
-    for found in _FRAME.finditer(text):
-        parts = (found["a"] or found["c"]).replace("\\", "/").split("/")
-
-        def overlap(path: str, parts: list[str] = parts) -> int:
-            pairs = zip(reversed(path.split("/")), reversed(parts), strict=False)
-            return next((i for i, (a, b) in enumerate(pairs) if a != b), len(parts))
-
-        best = max(by_name.get(parts[-1], ()), key=overlap, default=None)
-        if best and (overlap(best) > 1 or len(parts) == 1):
-            frames.append(Frame(best, int(found["b"] or found["d"]), found["name"] or ""))
-    return frames
+class Ranking(NamedTuple):
+    files: list[str]  # best first
+    suspects: list[Suspect]  # best first
 
 
-def locate(snapshot: Snapshot, text: str, executed: Executed | None = None) -> list[Location]:
-    """`text` is an issue or a failure. `executed` are the lines that a failing test ran."""
-    executed = executed or {}
-    sources = {
+def locate(
+    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: Spectrum | None = None
+) -> list[Location]:
+    files, suspects = rank(snapshot, text, executed, usual)
+    spans: dict[str, list[Span]] = {path: [] for path in files}
+    for suspect in suspects:
+        if suspect.definition.kind == "function" or suspect.score > suspects[0].score / 2:
+            spans[suspect.path].append(suspect.definition.span)
+    return [Location(path, found) for path, found in spans.items()]
+
+
+def source_texts(snapshot: Snapshot) -> dict[str, str]:
+    return {
         path: text_of(path, file)
         for path, file in snapshot.items()
-        if language_of(path) and is_text(file) and not is_test_path(path)
+        if language_of(path) and is_text(file) and not is_test_path(path) and not is_added(path)
     }
-    query = Counter(_terms(text))
-    whole = dict(
-        zip(sources, _bm25([f"{p} {p} {t}" for p, t in sources.items()], query), strict=True)
-    )
+
+
+def rank(
+    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: Spectrum | None = None
+) -> Ranking:
+    """`text` is an issue or a failure. `executed` are the lines that a failing test ran."""
+    executed = executed or {}
+    sources = source_texts(snapshot)
+    # The lines that a traceback quotes are those of every caller, and would drown the report.
+    query = Counter(terms_of(_LIBRARY_FRAME.sub("", text) if executed else text))
+    query = Counter({term: n for term, n in query.items() if term not in _ANY_REPORT}) or query
+    scores = _bm25([f"{p} {p} {t}" for p, t in sources.items()], query)
+    whole = dict(zip(sources, scores, strict=True))
     frames = frames_in(text, sources)
     likely = sorted(sources, key=lambda path: -whole[path])[:_SHORTLIST]
     shortlist = dict.fromkeys(
-        [*likely, *(f.path for f in frames), *executed.keys() & sources.keys()]
+        [*likely, *(f.path for f in frames), *sorted(executed.keys() & sources.keys())]
     )
-    spans = [(path, span) for path in shortlist for span in functions_of(path, sources[path])]
-    lines = {path: lines_of(sources[path]) for path in shortlist}
-    bodies = [
-        f"{span.name} " * 3 + "\n".join(lines[path][span.lines.start - 1 : span.lines.stop - 1])
-        for path, span in spans
+    suspects = [
+        s for path in shortlist for s in _suspects(path, sources[path], executed.get(path, ()))
     ]
 
-    code_words = _code_words(text)
-    namesakes = Counter(span.name.rpartition(".")[2] for _, span in spans)
-    scored: dict[str, list[tuple[float, Span]]] = {path: [] for path in sources}
-    for (path, span), relevance in zip(spans, _bm25(bodies, query), strict=True):
-        name = span.name.rpartition(".")[2]
-        score = relevance + 0.5 * (name in code_words) / namesakes[name]
-        score += 0.15 * (span.name.partition(".")[0] in code_words)
-        for depth, frame in enumerate(reversed(frames)):
-            # A report may come from another version, in which only the name is the same.
-            if frame.path == path and (frame.function == name or frame.line in span.lines):
-                score += 1.2 / (1 + depth)
-                break
-        # A boost and not a filter: a method that is missing is never executed.
-        if any(span.body <= line < span.lines.stop for line in executed.get(path, ())):
-            score = 2 * score + 0.2
-        scored[path].append((score, span))
+    _score_by_text(suspects, sources, text, query)
+    _score_by_frames(suspects, text, sources)
+    has_run = any(suspect.executed for suspect in suspects)
+    if has_run:
+        _score_by_run(suspects, sources, usual or Spectrum())
+    by_file: dict[str, list[float]] = {path: [] for path in sources}
+    for suspect in suspects:
+        suspect.score *= 0.4 if _NOT_SOURCE.search(suspect.path) else 1
+        by_file[suspect.path].append(suspect.score)
 
     def file_score(path: str) -> float:
-        best = sorted((score for score, _ in scored[path]), reverse=True)
-        score = whole[path] * (1.5 if path in executed else 1)
-        score += sum(best[:1]) + 0.25 * sum(best[1:2])
-        score += 0.3 * any(frame.path == path for frame in frames)
-        return score * (0.4 if _NOT_SOURCE.search(path) else 1)
+        best = sorted(by_file[path], reverse=True)
+        own = whole[path] * (0.4 if _NOT_SOURCE.search(path) else 1)
+        own += 0.3 * any(frame.path == path for frame in frames)
+        return own + sum(best[:1]) + 0.25 * sum(best[1:2])
 
-    return [
-        Location(path, [span for _, span in sorted(scored[path], key=lambda pair: -pair[0])])
-        for path in sorted(sources, key=lambda path: (-file_score(path), path))
+    files = sorted(sources, key=lambda path: (-file_score(path), path))
+    return Ranking(files, sorted(suspects, key=lambda suspect: -suspect.score))
+
+
+def _suspects(path: str, text: str, executed: Collection[int]) -> Iterable[Suspect]:
+    lines = lines_of(text)
+    ran = set(executed)
+    for definition in definitions_of(path, text):
+        span = definition.span
+        code = "\n".join(
+            lines[n - 1] for n in span.lines if n not in definition.docstring and n <= len(lines)
+        )
+        body = range(span.body, span.lines.stop) if definition.kind == "function" else ()
+        yield Suspect(path, definition, code, ran.intersection(body))
+
+
+def _score_by_text(
+    suspects: list[Suspect], sources: Mapping[str, str], text: str, query: Counter[str]
+) -> None:
+    lines = {path: lines_of(sources[path]) for path in {suspect.path for suspect in suspects}}
+    bodies = [
+        f"{s.definition.span.name} " * 3 + "\n".join(lines[s.path][rows.start - 1 : rows.stop - 1])
+        for s in suspects
+        for rows in [s.definition.span.lines]
     ]
+    code_words = _code_words(text)
+    words = set(re.findall(r"[\w-]+", text))
+    # What users write is often a key of a table, whose value is the function that does the work.
+    registered = {
+        function
+        for suspect in suspects
+        if suspect.definition.kind == "value"
+        for key, function in _ENTRY.findall(suspect.code)
+        if key in words and len(key) > 2 and key in _words_in_code(text)
+    }
+    namesakes = Counter(suspect.definition.name for suspect in suspects)
+    names = _bm25([suspect.definition.span.name for suspect in suspects], query)
+    for suspect, in_body, in_name in zip(suspects, _bm25(bodies, query), names, strict=True):
+        relevance = 0.7 * in_body + 0.3 * in_name
+        definition = suspect.definition
+        is_named = definition.name in code_words or definition.name in registered
+        suspect.score = relevance + (0.5 / namesakes[definition.name] if is_named else 0)
+        suspect.score += 0.15 if definition.owner in code_words else 0
+        if definition.kind == "class":  # whose docstring tells of all that its methods do
+            suspect.score *= 0.5
+        elif definition.kind == "value" and suspect.code.count("\n") < 2:
+            suspect.score *= 0.7  # BM25 favours so short a text
+        elif definition.kind == "function":
+            # A report names the way in, which often only hands the work on.
+            suspect.score *= min(1, 0.55 + 0.15 * len(_DECISION.findall(suspect.code)))
+
+
+@lru_cache(maxsize=4)
+def _words_in_code(text: str) -> set[str]:
+    pieces = re.findall(r"```.*?```|`[^`\n]+`|\n {4}[^\n]+|\"[^\"\n]+\"", text, re.DOTALL)
+    return set(re.findall(r"[\w-]+", " ".join(pieces)))
+
+
+def _score_by_frames(suspects: list[Suspect], text: str, sources: Mapping[str, str]) -> None:
+    stacks = [frames_in(part, sources) for part in text.split("Traceback (most recent call last)")]
+    longest = max(map(len, stacks))
+    scores: dict[Mention, float] = {}
+    for frames in filter(None, stacks):
+        innermost_first = frames[::-1] if frames[0].path.endswith(".py") else frames
+        for depth, frame in enumerate(innermost_first[:100]):
+            # A stack that was cut short ends among the callers.
+            score = 1.2 / (1 + depth) * min(1, 2 * len(frames) / longest)
+            scores[frame] = max(score, scores.get(frame, 0))
+    for suspect in suspects:
+        definition = suspect.definition
+        # A report may come from another version, in which only the name is the same.
+        found = (
+            score
+            for frame, score in scores.items()
+            if frame.path == suspect.path
+            if frame.function == definition.name or frame.line in definition.span.lines
+        )
+        suspect.score += max(found, default=0)
+
+
+def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Spectrum) -> None:
+    """A weight and not a filter: a method that is missing is never executed."""
+    lines = {path: lines_of(sources[path]) for path in {s.path for s in suspects if s.executed}}
+    named: dict[str, list[Suspect]] = defaultdict(list)
+    for suspect in suspects:
+        named[suspect.definition.name].append(suspect)
+    weights: dict[Suspect, float] = {}
+    for suspect in (suspect for suspect in suspects if suspect.executed):
+        rarity = max(usual.rarity(suspect.path, line) for line in suspect.executed)
+        weights[suspect] = 1 + rarity
+        suspect.score += _FOR_RUNNING + rarity**2
+
+    # The tables and constants that the executed lines read, and those that they are made from.
+    pending = [" ".join(lines[s.path][n - 1] for n in s.executed) for s in weights]
+    for code in pending:
+        for value in (s for word in set(_WORD.findall(code)) for s in named.get(word, ())):
+            if value.definition.kind == "value" and value not in weights:
+                weights[value] = 1.4 if usual.tests else 1
+                value.score += _FOR_RUNNING
+                pending.append(value.code)
+
+    # The classes whose methods ran, with their bases.
+    classes = sorted({s.definition.owner.rpartition(".")[2] for s in suspects if s.executed})
+    for name in classes:
+        for each in named.get(name, ()):
+            if each.definition.kind == "class" and each not in weights:
+                weights[each] = 1
+                each.score += _FOR_RUNNING
+                classes += each.definition.bases
+    for suspect in suspects:
+        is_inherited = suspect.definition.owner in classes
+        suspect.score *= weights.get(suspect, 0.7 if is_inherited else 0.4)
 
 
 def _code_words(text: str) -> set[str]:
@@ -115,7 +254,7 @@ def _code_words(text: str) -> set[str]:
     return {word for groups in re.findall(pattern, text) for word in groups if word}
 
 
-def _terms(text: str) -> Iterable[str]:
+def terms_of(text: str) -> Iterable[str]:
     return (term for word in re.findall(r"[A-Za-z_]\w+", text) for term in _word_terms(word))
 
 
@@ -129,7 +268,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 def _bm25(documents: Sequence[str], query: Counter[str]) -> list[float]:
     """Scores scaled so that the best is 1."""
-    counts = [Counter(_terms(document)) for document in documents]
+    counts = [Counter(terms_of(document)) for document in documents]
     average = sum(count.total() for count in counts) / (len(counts) or 1) or 1
     spread = Counter(term for count in counts for term in query.keys() & count.keys())
     weights = {
@@ -143,3 +282,13 @@ def _bm25(documents: Sequence[str], query: Counter[str]) -> list[float]:
         scores.append(sum(weights[t] * count[t] / (count[t] + damping) for t in shared))
     top = max(scores, default=0) or 1
     return [score / top for score in scores]
+
+
+# Words that say nothing of where a bug is, though they may be rare in code.
+_ANY_REPORT = frozenset(
+    terms_of(
+        "python py pycon js console print import assert AssertionError FAILED test example bonsai "
+        "repro expected actual behavior behaviour reproduce steps should would the it is in of to "
+        "and this that but with for we my be not are as an on so if get version traceback issue"
+    )
+)

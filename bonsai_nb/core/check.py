@@ -1,7 +1,8 @@
 """A check says how to test a snapshot; a result says what happened."""
 
+import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -11,11 +12,28 @@ from bonsai_nb.core.snapshot import fingerprint
 # "error" stands for a whole group that could not be loaded, so its tests have no names yet.
 # "missing" was due to run and did not. "flaky" ended differently in two runs.
 Outcome = Literal["passed", "failed", "error", "skipped", "missing", "flaky"]
-Ending = Literal["finished", "timed out", "ran out of memory", "was cut short"]
+Ending = Literal["finished", "timed out", "loops for ever", "ran out of memory", "was cut short"]
 
 COMMAND = "the command"  # the one test of a command that reports only its exit code
 BUILD = "the build"
 RUNS = "the code runs"  # the one test of Python code that has no check
+
+# The rest of a traceback's last frame, and the type and first line of the error below it.
+_ERROR = re.compile(r".*\n(?: .*\n)*([A-Za-z_][\w.<>]*): \s*(.+)")
+
+
+def whole_test(test: str) -> str:
+    """The test that a subtest is part of. Any other test is whole already."""
+    return test.partition(" [subtest ")[0]
+
+
+def file_of_test(test: str, paths: Collection[str]) -> str | None:
+    """Most runners start a name with the file's path. unittest starts it with the module's name."""
+    if (start := test.partition("::")[0]) in paths:
+        return start
+    parts = whole_test(test).split(".")
+    stems = ("/" + "/".join(parts[:length]) + ".py" for length in range(len(parts), 0, -1))
+    return next((path for stem in stems for path in paths if f"/{path}".endswith(stem)), None)
 
 
 @dataclass(frozen=True)
@@ -27,12 +45,15 @@ class Check:
     build: tuple[str, ...] = ()  # run first, in the same copy; the tests are tried even if it fails
     setup: tuple[str, ...] = ()  # earlier notebook cells, whose state the code starts from
     inline: bool = False  # the code's own assertions are the check
+    outputs: bool = False  # the cells of a notebook are tests, by their saved outputs
     by_model: str = ""  # the model that wrote `source`, whose word alone verifies nothing
 
     def __bool__(self) -> bool:
-        return bool(self.source or self.argv or self.inline)
+        return bool(self.source or self.argv or self.inline or self.outputs)
 
     def __str__(self) -> str:
+        if self.outputs and not self.source:
+            return "the notebook's saved outputs"
         return (
             "the assertions in the code"
             if self.inline
@@ -50,6 +71,25 @@ class Check:
         return fingerprint(self.source, self.argv)
 
 
+Role = Literal["test", "code"]
+ObjectionKind = Literal[
+    "syntax error", "edits tests", "same answer", "gives the value",  # it changes the judge
+    "skips", "removes", "swallows", "exits", "empties", "loosens", "makes skip",  # it does less
+    "old build", "installed copy", "dependencies", "skipped here",  # other code was judged
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why passing tests do not vouch for a change."""
+
+    kind: ObjectionKind
+    path: str = ""
+    line: int = 0
+    test: str = ""  # that it is about, if it is about one
+    detail: str = ""
+
+
 @dataclass(frozen=True)
 class Result:
     tests: dict[str, Outcome] = field(default_factory=dict)
@@ -62,8 +102,16 @@ class Result:
     obstacles: dict[str, str] = field(default_factory=dict)  # tests failed by us, not by the code
     doubts: dict[str, str] = field(default_factory=dict)  # added tests whose failure shows no bug
     covered: dict[str, list[int]] = field(default_factory=dict)  # lines that added tests ran
+    rerun: list[str] = field(default_factory=list)  # earlier cells that had to run again first
+    # The lines of a notebook that an output which matches its saved one depends on.
+    borne_out: dict[str, list[int]] = field(default_factory=dict)
+    shows_data: bool = False  # the output may hold a kernel's data, so it is not recorded
+    roles: dict[str, Role] = field(default_factory=dict)  # of files whose names mislead
+    # By the digest of the snapshot that this one was compared with.
+    objections: dict[str, tuple[Objection, ...]] = field(default_factory=dict)
     environment: str = ""
     confinement: str = ""
+    interpreter: str = ""  # the path of the Python that ran, if one did
     runs: int = 1
 
     def named(self, *outcomes: Outcome) -> list[str]:
@@ -74,8 +122,13 @@ class Result:
         return self.named("failed", "error")
 
     def headline(self, test: str) -> str:
-        """The last line of a test's message, which is where the error is."""
-        return self.messages.get(test, "").strip().rpartition("\n")[2].strip()[:200]
+        """The first line of a traceback's error, or else the last line of the test's message."""
+        message = self.messages.get(test, "").strip()
+        _, frame, rest = message.rpartition('\n  File "')
+        error = _ERROR.match(rest) if frame and message.startswith("Traceback") else None
+        if error and error[1] != "AssertionError":  # which ends with the values that it saw
+            return f"{error[1]}: {error[2].strip()}"[:200]
+        return message.rpartition("\n")[2].strip()[:200]
 
     @property
     def signature(self) -> str:
@@ -115,5 +168,7 @@ class Result:
             tests=tests,
             messages=again.messages | self.messages,
             doubts=again.doubts | self.doubts,
+            roles=self.roles,
+            objections=self.objections,
             runs=self.runs + again.runs,
         )

@@ -1,11 +1,13 @@
 """Settings, strongest first: argument, environment, the project's file, the user's file."""
 
 import difflib
+import json
 import os
+import tempfile
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -33,7 +35,8 @@ _VARIABLES = (  # a later row wins
 )
 _USER_ONLY = {
     *("base_url", "api_key", "confinement", "memory_mb", "network", "read", "write", "env"),
-    *("docker", "web", "tavily_key", "tavily_url", "tavily_depth", "mcp", "allow"),
+    "rows",
+    *("docker", "web", "tavily_key", "tavily_url", "tavily_depth", "mcp", "allow", "servers"),
 }
 
 
@@ -50,16 +53,23 @@ class McpServer(BaseModel, frozen=True, extra="forbid"):
         return self
 
 
+class ModelServer(BaseModel, frozen=True, extra="forbid"):
+    url: str
+    key: str = Field(default="", repr=False)
+
+
 class Settings(BaseModel, frozen=True):
     model: str = "search"
     base_url: str = ""
     api_key: str = Field(default="", repr=False)
+    servers: dict[str, ModelServer] = {}  # the model NAME:ID is on the server NAME
     context: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     model_timeout: PositiveFloat = 900
     timeout: PositiveFloat | None = None
     memory_mb: PositiveInt = 4096
     search_seconds: PositiveFloat = 60
+    rows: bool = False  # a prompt may hold the first few values of each variable
     confinement: Literal["auto", "bubblewrap", "landlock"] = "auto"
     network: bool = False
     read: tuple[Path, ...] = ()
@@ -79,6 +89,11 @@ class Settings(BaseModel, frozen=True):
     allow: tuple[str, ...] = ()
 
     _origins: dict[str, str] = PrivateAttr(default_factory=dict)
+    _key_model: str = PrivateAttr(default="")
+
+    def model_beside_key(self) -> str:
+        """The model that is named where `api_key` is set, if one is."""
+        return self._key_model
 
     def origin(self, name: str) -> str:
         """Where a value came from, for error messages."""
@@ -100,7 +115,9 @@ def load_settings(arguments: Mapping[str, object], project: Path | None = None) 
     if forbidden := sorted(_USER_ONLY & from_project.keys()):
         raise InputError(f"{project_file} may not set {forbidden[0]}; set it in {user_file}.")
 
-    layers = [(str(user_file), read_toml(user_file)), (str(project_file), from_project)]
+    from_user = read_toml(user_file)
+    layers = [(str(user_file), from_user), (str(remembered_file()), _remembered(from_user))]
+    layers += [(str(project_file), from_project)]
     layers += [(name, {key: os.environ.get(name) or None}) for name, key in _VARIABLES]
     layers += [(f"the {key} argument", {key: value}) for key, value in arguments.items()]
     values: dict[str, object] = {}
@@ -121,6 +138,9 @@ def load_settings(arguments: Mapping[str, object], project: Path | None = None) 
         origin = origins[str(error.errors()[0]["loc"][0])]
         raise InputError(f"Bad setting in {origin}: {first_problem(error)}.") from None
     settings._origins.update(origins)
+    is_from_file = origins.get("api_key") == str(user_file)
+    beside = from_user.get("model") if is_from_file else os.environ.get("BONSAI_MODEL")
+    settings._key_model = str(beside or "")  # type: ignore[misc]  # only fields are frozen
 
     if origins.get("model") == str(project_file) and not _stays_with_user(settings):
         raise InputError(
@@ -134,7 +154,40 @@ def _stays_with_user(settings: Settings) -> bool:
     name = settings.model
     if name.startswith("openai:"):
         return bool(settings.base_url)
-    return name.startswith(("search", "bonsai-", "ollama:")) and not name.endswith(".gguf")
+    is_local = name.startswith(("search", "ollama:")) or (
+        name.startswith("bonsai-") and ":" not in name
+    )
+    return is_local and not name.endswith((".gguf", ":cloud", "-cloud"))
+
+
+def remembered_file() -> Path:
+    """What the model menu saves. It is a file of its own, so that config.toml is never rewritten."""
+    return home("config") / "models.json"
+
+
+def _remembered(from_user: Mapping[str, object] = {}) -> dict[str, Any]:
+    path = remembered_file()
+    try:
+        saved = dict(json.loads(read_text(path))) if path.exists() else {}
+        if "servers" in saved and isinstance(own := from_user.get("servers"), dict):
+            saved["servers"] |= own
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    return saved
+
+
+def remember(*, model: str = "", servers: Mapping[str, ModelServer] = {}) -> None:
+    saved = _remembered()
+    if model:
+        saved["model"] = model
+    for name, server in servers.items():
+        saved.setdefault("servers", {})[name] = server.model_dump()
+    path = remembered_file()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Only its owner can read a temporary file, and so the keys.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as staged:
+        json.dump(saved, staged, indent=1)
+    os.replace(staged.name, path)
 
 
 def read_toml(path: Path) -> dict[str, object]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import AnyStr
 
-from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.errors import EditError, NoMatch
 from bonsai_nb.core.snapshot import File, Snapshot, inside_path
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -160,7 +160,7 @@ def places_of(text: str, fragment: str) -> list[range]:
 
 def _require_one(line_numbers: list[int]) -> None:
     if not line_numbers:
-        raise EditError("matches nothing in the file")
+        raise NoMatch("matches nothing in the file")
     if len(line_numbers) > 1:
         *first, last = map(str, line_numbers[:10])
         raise EditError(f"matches lines {', '.join(first)} and {last}; it needs more context")

@@ -12,9 +12,25 @@ BonsaiError
 └── Cancelled
 """
 
+import errno
+from enum import IntEnum
 from typing import Literal
 
 from pydantic import ValidationError
+
+
+class Exit(IntEnum):
+    """What the command line ends with."""
+
+    OK = 0
+    FELL_SHORT = 1
+    ERROR = 2
+    INTERRUPTED = 130
+    # The reducer's commands tell their errors apart.
+    NOTHING_FAILS = 2
+    UNSTABLE = 3
+    SECRET = 4
+    BAD_INPUT = 6
 
 
 class BonsaiError(Exception):
@@ -31,6 +47,10 @@ class InputError(BonsaiError):
 
 class EditError(BonsaiError):
     pass
+
+
+class NoMatch(EditError):
+    """The text that is to be replaced is not there."""
 
 
 class CheckError(BonsaiError):
@@ -52,7 +72,7 @@ class RecordError(BonsaiError):
 class ReductionError(BonsaiError):
     """`exit_code` is what the command line ends with."""
 
-    def __init__(self, message: str, exit_code: int = 1):
+    def __init__(self, message: str, exit_code: int = Exit.FELL_SHORT):
         super().__init__(message)
         self.exit_code = exit_code
 
@@ -68,6 +88,13 @@ class ConsentError(BonsaiError):
 class Cancelled(BonsaiError):
     def __init__(self) -> None:
         super().__init__("Cancelled. Finished branches are kept.")
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    no_room = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    while error and getattr(error, "errno", None) not in no_room:
+        error = error.__context__
+    return error is not None
 
 
 def first_problem(error: ValidationError) -> str:

@@ -5,14 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, TypeAdapter
 
+from bonsai_nb.core.behaviour import Answer, Asked, Comparison
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import differences
 from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.snapshot import File, Mode, fingerprint, inside_path
 
-VERSION = 1
+VERSION = 2
 
 InsidePath = Annotated[str, AfterValidator(inside_path)]
+Source = Literal["code", "file", "folder", "cell", "notebook"]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
@@ -21,6 +23,7 @@ class Delta(BaseModel, frozen=True):
 
     splices: list[tuple[int, int, str]]
     mode: Mode = "file"
+    stands_for: Digest | Literal[""] = ""  # if it has placeholders, the real file's hash
 
     @classmethod
     def between(cls, old: File | None, new: File) -> Self:
@@ -29,13 +32,13 @@ class Delta(BaseModel, frozen=True):
             (start, end, b"".join(after[new_start:new_end]).decode("latin-1"))
             for start, end, new_start, new_end in differences(before, after)
         ]
-        return cls(splices=splices, mode=new.mode)
+        return cls(splices=splices, mode=new.mode, stands_for=new.stands_for)
 
     def applied_to(self, old: File | None) -> File:
         lines = _lines(old)
         for start, end, text in reversed(self.splices):
             lines[start:end] = [text.encode("latin-1")]
-        return File(b"".join(lines), self.mode)
+        return File(b"".join(lines), self.mode, self.stands_for)
 
 
 def _lines(file: File | None) -> list[bytes]:
@@ -93,14 +96,31 @@ class Shared(Event, frozen=True):
     texts: list[str]
 
 
+class Salted(Event, frozen=True):
+    """Comes before the first event that has a placeholder for a secret."""
+
+    kind: Literal["salted"] = "salted"
+    salt: str
+
+
 class Planted(Event, frozen=True):
     kind: Literal["planted"] = "planted"
     number: int
     digest: Digest
-    source: Literal["code", "file", "folder"]
+    source: Source
     folder: str = ""  # relative to the record, or a repository's URL
     main: InsidePath | None = None
-    files: dict[InsidePath, Delta] = {}  # empty for a folder, which is never recorded whole
+    files: dict[InsidePath, Delta] = {}  # none of a folder or a notebook; of a kernel, the one cell
+    notebook: InsidePath | None = None  # the file in the folder that holds the cells
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """The same for two roots that are versions of one thing."""
+        return self.source, self.folder, self.main, self.notebook
+
+    @property
+    def is_whole(self) -> bool:
+        return self.source in ("code", "file")
 
 
 class Kept(Event, frozen=True):
@@ -132,6 +152,7 @@ class Reduced(BaseModel, frozen=True):
     check: str  # the digest of the one that it failed
     summary: str
     files: dict[InsidePath, Remnant] = {}
+    is_final: bool = True  # a step on the way has had no plain runs of its own
 
     def excerpts(self) -> dict[str, Excerpt]:
         return {path: remnant.excerpt() for path, remnant in self.files.items()}
@@ -155,6 +176,7 @@ class Opened(Event, frozen=True):
     given: str = ""  # the digest of the check in the cell, where a click replaced it
     issue: Issue | None = None
     commit: str = ""  # that the project's folder was at, with any uncommitted work on top
+    stands_for: str = ""  # if the check has placeholders, the real one's digest
 
 
 class Ran(Event, frozen=True):
@@ -165,17 +187,28 @@ class Ran(Event, frozen=True):
     result: Result
 
 
+class Compared(Event, frozen=True):
+    """The leading branches of a tree were tried on the same inputs."""
+
+    kind: Literal["compared"] = "compared"
+    root: str
+    check: str
+    comparison: Comparison
+
+
 class Acted(Event, frozen=True):
     """Something that the user did to a node, and can undo."""
 
     kind: Literal["acted"] = "acted"
-    verb: Literal["trim", "apply", "accept", "waive"]
+    verb: Literal["trim", "apply", "accept", "waive", "answer"]
     node: str
     test: str = ""
     # What an apply wrote in place of the node's edits to tests, which nobody had accepted.
     instead: dict[InsidePath, Delta | None] = {}
     folders: list[InsidePath] = []  # that an apply made, and its undo removes if they are empty
     permissions: dict[InsidePath, Annotated[int, Field(ge=0, le=0o777)]] = {}  # of what it deleted
+    answer: Answer | None = None
+    asked: tuple[Asked, ...] = ()  # the questions that were on offer when a call answered one
 
 
 class Undone(Event, frozen=True):
@@ -187,6 +220,59 @@ class Noted(Event, frozen=True):
     kind: Literal["noted"] = "noted"
     text: str
     nodes: list[str] = []  # what a finished search returned
+
+
+class Offered(Event, frozen=True):
+    """A command ended. A later `bonsai-nb apply` writes this node, if there is one."""
+
+    kind: Literal["offered"] = "offered"
+    node: str = ""
+
+
+class Suggested(Event, frozen=True):
+    """Names that a model gave for `locate` to search by."""
+
+    kind: Literal["suggested"] = "suggested"
+    terms: str
+
+
+class Drafted(Event, frozen=True):
+    """A commit message, which is good only for what was staged when it was written."""
+
+    kind: Literal["drafted"] = "drafted"
+    staged: str
+    message: str
+
+
+VersionState = Literal["good", "bad", "skipped"]
+
+
+class Tried(Event, frozen=True):
+    """One run of a bisection, on a commit or a release."""
+
+    kind: Literal["tried"] = "tried"
+    bisection: str
+    root: str
+    version: str
+    title: str
+    place: int  # in the history
+    state: VersionState
+    reason: str = ""  # for skipping it
+
+
+class Bisected(Event, frozen=True):
+    kind: Literal["bisected"] = "bisected"
+    bisection: str = ""
+    root: str = ""
+    summary: str
+    suspects: list[str]  # the first bad version is one of these
+    commit: str = ""
+    release: str = ""
+    pin: str = ""  # the last release that works
+    warnings: list[str] = []  # that it gave
+    diff: str = ""
+    runs: int = 0
+    node: str = ""  # that takes the diff back
 
 
 class Tasked(Event, frozen=True):
@@ -214,6 +300,7 @@ class Called(Event, frozen=True):
     name: str = ""
     arguments: str = "{}"
     native: str = ""  # the server's id for the call, unless it was written in the text
+    echo: dict[str, Any] = {}  # a thinking model's signed thoughts, which go back with the call
     text: str = ""
     reasoning: str = ""
     problem: str = ""  # why it is malformed
@@ -270,6 +357,20 @@ class Stopped(Event, frozen=True):
     text: str
 
 
+Note = Noted | Offered | Suggested | Drafted | Tried | Bisected
 RunEvent = Tasked | Called | Decided | Observed | Stopped
-AnyEvent = Shared | Planted | Kept | Grown | Opened | Ran | Acted | Undone | Noted | RunEvent
+AnyEvent = (
+    Shared
+    | Salted
+    | Planted
+    | Kept
+    | Grown
+    | Opened
+    | Ran
+    | Compared
+    | Acted
+    | Undone
+    | Note
+    | RunEvent
+)
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

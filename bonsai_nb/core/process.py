@@ -1,13 +1,18 @@
 """The one place that starts processes. They are bounded, and none outlives its owner."""
 
 import contextlib
+import gc
+import io
 import math
 import os
 import signal
+import stat
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -102,7 +107,7 @@ class Child:
             if now - weighed > min(0.2, cpu_seconds / 3):
                 weighed = now
                 resident, spent = self._usage()
-                if resident > (memory or sys.maxsize):
+                if memory and resident > memory and self._unshared() > memory:
                     return "ran out of memory"
                 if spent > cpu_seconds:
                     return "timed out"
@@ -112,6 +117,13 @@ class Child:
             else:
                 time.sleep(min(0.05, 0.0005 + (now - last_open) / 4))
         return "finished"
+
+    def nudge(self) -> None:
+        """Sends SIGURG, which programs ignore unless they ask for it, to those that are busy."""
+        for member in self._family() if sys.platform != "win32" else ():
+            with contextlib.suppress(psutil.Error):
+                if member.status() == psutil.STATUS_RUNNING:
+                    member.send_signal(signal.SIGURG)
 
     def end(self) -> None:
         """Kills the child and everything it started."""
@@ -165,6 +177,17 @@ class Child:
                 return {leader, *leader.children(recursive=True)}
         return set()
 
+    def _unshared(self) -> int:
+        """Resident bytes, counting once the pages that forks share. It is slower to find."""
+        total = 0
+        for member in self._family():
+            with contextlib.suppress(psutil.Error):
+                try:
+                    total += getattr(member.memory_full_info(), "pss", member.memory_info().rss)
+                except psutil.AccessDenied:
+                    total += member.memory_info().rss
+        return total
+
     def _usage(self) -> tuple[int, float]:
         """Resident bytes and processor seconds."""
         family, resident, spent = self._family(), 0, 0.0
@@ -190,6 +213,52 @@ def join_ends(head: bytes, tail: bytes, length: int) -> str:
         tail = b"".join(tail.split(None, 1)[1:])
         head += b"\n[... %d bytes left out ...]\n" % (length - len(head) - len(tail))
     return (head + tail).decode(errors="replace")
+
+
+def in_fork(work: Callable[[], None], seconds: float) -> str:
+    """Calls `work` in a copy of this process, and returns what went wrong, if anything did.
+
+    The copy can read the files that we have open, but neither moves nor writes them, and has
+    none of our sockets or pipes.
+    """
+    with tempfile.TemporaryFile() as problem, warnings.catch_warnings(action="ignore"):
+        if not (pid := os.fork()):
+            try:
+                gc.disable()  # a finalizer could delete a file that we still need
+                _let_go(but=problem.fileno())
+                sys.stdout = sys.stderr = io.StringIO()
+                work()
+                os._exit(0)
+            except BaseException as error:
+                os.write(problem.fileno(), repr(error)[:500].encode(errors="replace"))
+            finally:
+                os._exit(1)
+        copy = psutil.Process(pid)
+        try:
+            exit_code = copy.wait(seconds)
+        except psutil.TimeoutExpired:
+            return f"it took more than {seconds:g} s."
+        finally:
+            with contextlib.suppress(psutil.Error):
+                copy.kill()
+                copy.wait()
+        problem.seek(0)
+        return (problem.read().decode() or "the copy crashed.") if exit_code else ""
+
+
+def _let_go(but: int) -> None:
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):
+            is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+            if descriptor == but:
+                continue
+            try:  # only Linux opens the file afresh, with an offset of its own
+                own = os.open(f"/proc/self/fd/{descriptor}" if is_file else os.devnull, os.O_RDONLY)
+                os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR) if is_file else 0, os.SEEK_SET)
+            except OSError:
+                own = os.open(os.devnull, os.O_RDONLY)
+            os.dup2(own, descriptor)
+            os.close(own)
 
 
 class Completed(NamedTuple):

@@ -12,9 +12,12 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from bonsai_nb.core import limits
+from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import EditError, InputError, RecordError, first_problem
-from bonsai_nb.core.events import EVENT, VERSION, AnyEvent
+from bonsai_nb.core.events import EVENT, VERSION, AnyEvent, Drafted, Noted, Offered, Suggested
 from bonsai_nb.core.inputs import read_input
+from bonsai_nb.core.snapshot import fingerprint
+from bonsai_nb.core.walk import project_root
 
 METADATA_KEY = "bonsai_nb"
 MIME = "application/vnd.bonsai-nb.record+json"
@@ -72,7 +75,23 @@ def _parse_event(raw: object, where: str) -> AnyEvent:
         raise damaged(where, str(error).rstrip(".")) from None
     if event.sealed().id != event.id:
         raise damaged(where, "its content does not match its id")
-    return event
+    return _migrated(event) if isinstance(event, Noted) else event
+
+
+def _migrated(note: Noted) -> AnyEvent:
+    """Version 1 wrote three kinds of event as notes.
+
+    No event refers to a note, so its id may change. Every copy of it gets the same new one.
+    """
+    stamp: dict[str, Any] = {"order": note.order, "time": note.time, "key": note.key}
+    if note.text == "The command ended, and offered its result to `bonsai-nb apply`.":
+        return Offered(node=next(iter(note.nodes), ""), **stamp).sealed()
+    if note.key and note.text.startswith("Search terms: "):
+        return Suggested(terms=note.text.removeprefix("Search terms: "), **stamp).sealed()
+    if note.key.startswith("draft "):
+        staged, _, message = note.text.partition("\n")
+        return Drafted(staged=staged, message=message, **stamp).sealed()
+    return note
 
 
 def merge(*copies: Iterable[AnyEvent]) -> list[AnyEvent]:
@@ -102,7 +121,8 @@ def notebook_sessions(
 ) -> dict[str, list[AnyEvent]]:
     """Merges the copies in a notebook's metadata and in its outputs."""
     try:
-        outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+        cells = [] if "worksheets" in notebook else notebook["cells"]  # format 3 is older than we
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
         copies = [output.get("data", {}).get(MIME) for output in outputs]
         copies.append(notebook.get("metadata", {}).get(METADATA_KEY))
     except (KeyError, TypeError, AttributeError):
@@ -113,6 +133,13 @@ def notebook_sessions(
             for name, events in from_json(copy, where, only).items():
                 sessions[name] = merge(sessions.get(name, []), events)
     return sessions
+
+
+def records_of(path: Path) -> Path:
+    """Where the command line keeps a project's journals: in our home, not in the project."""
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    folder = project_root(folder) or folder
+    return home("data") / "sessions" / f"{folder.name}-{fingerprint(str(folder))}"
 
 
 class Journal:
@@ -153,9 +180,12 @@ class Journal:
         if not data:
             return []
         *lines, unfinished = data.split(b"\n")
-        ended, opening = len(lines), b"\n" + _TORN + b"\n" if unfinished else b""
+        ended = len(lines)
+        opening = b"\n" + _TORN + b"\n" if unfinished else b""
         if _is_json(unfinished):  # not torn: an editor has dropped the final line end
-            lines, unfinished, opening = [*lines, unfinished], b"", b"\n"
+            lines = [*lines, unfinished]
+            unfinished = b""
+            opening = b"\n"
         numbered = {}
         for index, line in enumerate(lines):
             number = self._line_number + index + 1
@@ -172,7 +202,8 @@ class Journal:
         events = _parse_events(numbered, self.path, "line")
         self._position += len(data) - len(unfinished)
         self._line_number += ended
-        self._has_header, self._opening = has_header, opening
+        self._has_header = has_header
+        self._opening = opening
         self.ids.update(event.id for event in events)
         return events
 
@@ -198,12 +229,26 @@ class Journal:
         rows = [] if self._has_header else [{"version": VERSION}]
         rows += [event.to_json() for event in fresh]
         data = self._opening + "".join(f"{json.dumps(row)}\n" for row in rows).encode()
-        with self.path.open("ab") as stream:
-            stream.write(data)
-            self._position = stream.tell()
+        try:
+            self._position = _append_whole(self.path, data)
+        except OSError as error:
+            raise RecordError(f"Cannot write the journal {self.path}: {error.strerror}.") from None
         self._line_number += data.count(b"\n")
-        self._has_header, self._opening = True, b""
+        self._has_header = True
+        self._opening = b""
         self.ids.update(event.id for event in fresh)
+
+
+def _append_whole(path: Path, data: bytes) -> int:
+    """Returns the new size. On a full disk, leaves no part of `data` to be read as an event."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as stream:
+            stream.write(data)
+    except OSError:
+        os.truncate(path, size)
+        raise
+    return size + len(data)
 
 
 def _is_json(line: bytes) -> bool:

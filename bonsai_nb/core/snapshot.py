@@ -22,7 +22,11 @@ _PRIVILEGE_NOT_HELD = 1314  # Windows' error code
 class File:
     data: bytes  # for a link, its target
     mode: Mode = "file"
+    stands_for: str = ""  # if `data` has placeholders for secrets, the real file's hash
 
+
+FOLDER = File(b"\0an empty folder")  # in place of a file
+LINKED = File(b"", "link")  # in place of one that is too large to copy
 
 Files = Mapping[str, File]
 Changes = Mapping[str, File | None]  # None deletes
@@ -55,11 +59,13 @@ class Snapshot(Mapping[str, File]):
         return sum(1 for _ in self)
 
 
-def _weight(path: str, file: File | None) -> int:
-    if file is None:
-        return 0
+def file_hash(path: str, file: File) -> str:
     header = os.fsencode(f"{path}\0{file.mode}\0")
-    return int.from_bytes(hashlib.sha256(header + file.data).digest())
+    return file.stands_for or hashlib.sha256(header + file.data).hexdigest()
+
+
+def _weight(path: str, file: File | None) -> int:
+    return int(file_hash(path, file), 16) if file else 0
 
 
 def _hex(total: int) -> str:
@@ -84,7 +90,7 @@ def inside_path(path: str) -> str:
 def read_file(path: Path) -> File | None:
     if path.is_symlink():
         return File(os.fsencode(os.readlink(path)), "link")
-    if not path.exists():
+    if not path.exists() or path.is_dir():
         return None
     return File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file")
 

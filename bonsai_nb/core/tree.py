@@ -3,17 +3,21 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from bonsai_nb.core import limits
+from bonsai_nb.core.activities import EDIT, ROOT, Activity, activity_named
+from bonsai_nb.core.behaviour import Comparison
 from bonsai_nb.core.check import Check, Outcome, Result
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import (
     Acted,
     AnyEvent,
+    Bisected,
     Called,
+    Compared,
     Decided,
     Delta,
     Grown,
@@ -24,17 +28,22 @@ from bonsai_nb.core.events import (
     Provenance,
     Ran,
     Reduced,
+    Remnant,
     RunEvent,
+    Salted,
     Shared,
     Stopped,
     Tasked,
     Undone,
 )
+from bonsai_nb.core.excerpt import Excerpt
+from bonsai_nb.core.placeholders import Placeholders, with_texts
 from bonsai_nb.core.record import Journal, damaged, merge
+from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
-from bonsai_nb.core.transcript import Transcript, Turn
 
 E = TypeVar("E", bound=AnyEvent)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,15 @@ class Branch:
     depth: int = 0
     reduced: Reduced | None = None
     children: list["Branch"] = field(default_factory=list)
+    stored: Changes = field(default_factory=dict)  # `changes` as the record has them
+
+    @property
+    def activity(self) -> Activity:
+        return activity_named(self.provenance.activity)
+
+    def excerpts(self) -> dict[str, Excerpt]:
+        """What a reduce node has left of each file."""
+        return self.reduced.excerpts() if self.reduced else {}
 
     def lineage(self) -> Iterator["Branch"]:
         """This node, then its ancestors."""
@@ -75,6 +93,65 @@ class Branch:
         return next(branch for branch in self.lineage() if not branch.reduced)
 
 
+@dataclass(eq=False)
+class Turn:
+    """A call, and what has come of it so far."""
+
+    called: Called
+    decided: Decided | None = None
+    observed: Observed | None = None
+    grown: Branch | None = None
+
+    @property
+    def result(self) -> str:
+        return self.observed.text if self.observed else ""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.observed and self.observed.failed)
+
+
+@dataclass(eq=False)
+class Transcript:
+    """What the events of one run of the agent add up to."""
+
+    id: int
+    tasked: Tasked
+    start: Branch
+    earlier: "Transcript | None"  # the run that it follows
+    turns: list[Turn] = field(default_factory=list)
+    stopped: Stopped | None = None
+
+    @property
+    def open_turn(self) -> Turn | None:
+        return next((turn for turn in self.turns if not turn.observed), None)
+
+    @property
+    def requests(self) -> int:
+        return sum(not turn.called.is_further for turn in self.turns)
+
+    def number_of(self, turn: Turn) -> int:
+        return self.turns.index(turn) + 1
+
+    def branch_after(self, steps: int | None = None) -> Branch:
+        """The files as that many steps left them; by default, as they are now."""
+        return next((t.grown for t in reversed(self.turns[:steps]) if t.grown), self.start)
+
+    def lineage(self, steps: int | None = None) -> list[tuple["Transcript", list[Turn]]]:
+        """The runs of the conversation, oldest first, each with the turns that belong to it."""
+        found = [(self, self.turns[:steps])]
+        while earlier := found[-1][0].earlier:
+            found.append((earlier, earlier.turns[: found[-1][0].tasked.steps]))
+        return found[::-1]
+
+    def conversation(self, steps: int | None = None) -> list[Tasked | Turn]:
+        """Every task and every finished step, up to this point."""
+        entries: list[Tasked | Turn] = []
+        for run, turns in self.lineage(steps):
+            entries += [run.tasked, *(turn for turn in turns if turn.observed)]
+        return entries
+
+
 class Tree:
     def __init__(
         self,
@@ -84,7 +161,8 @@ class Tree:
         clock: Callable[[], float] = time.time,
     ):
         self._clock = clock
-        self.journal, self._where = journal, where or (journal and journal.path)
+        self.journal = journal
+        self._where = where or (journal and journal.path)
         self.lock = threading.RLock()
         self.listeners: list[Callable[[], None]] = []
         self.events: list[AnyEvent] = []
@@ -94,6 +172,7 @@ class Tree:
         self.by_key: dict[str, AnyEvent] = {}
         self.opened: Opened | None = None
         self.results: dict[tuple[str, str], Result] = {}  # by check and snapshot
+        self.comparisons: dict[tuple[str, str], Comparison] = {}  # the latest, by root and check
         self.actions: dict[str, Acted] = {}  # those in force, oldest first
         self.undone: list[Acted] = []
         self.action_count = 0  # changes whenever `actions` does
@@ -102,7 +181,10 @@ class Tree:
         self.run_of: dict[Branch, Transcript] = {}  # the run that grew a node
         self._calls: dict[str, tuple[Transcript, Turn]] = {}
         self._bases: dict[str, Snapshot] = {}
-        self._kept: set[tuple[str, str]] = set()
+        self.placeholders = Placeholders()
+        self._kept: dict[str, dict[str, File]] = {}  # each root's files as the record has them
+        self._salts: set[str] = set()
+        self._aliases: dict[str, str] = {}  # a check's digest, and the one it has with placeholders
         self._shared: dict[str, list[str]] = {}
         self._ids: set[str] = set()
         self._order = self._highest = 0
@@ -126,8 +208,9 @@ class Tree:
     def as_applied(self, action: Acted) -> Branch:
         """The node that was applied, with the files that were really written."""
         branch = self.branches[action.node]
-        own, base = self.snapshot(branch), self.base(branch)
-        instead = {p: d.applied_to(own.get(p)) if d else None for p, d in action.instead.items()}
+        own = self.snapshot(branch)
+        base = self.base(branch)
+        instead = self._restored(self._patched(branch, action.instead))
         changes = {
             p: file for p, file in {**branch.changes, **instead}.items() if file != base.get(p)
         }
@@ -136,6 +219,24 @@ class Tree:
             if instead
             else branch
         )
+
+    def lacks(self, branch: Branch) -> bool:
+        snapshot = self.snapshot(branch)
+        paths = [*self._kept[branch.planted.id], *branch.changes] if self._salts else []
+        return any(snapshot[path].stands_for for path in paths if path in snapshot)
+
+    def lacking(self) -> dict[str, str]:
+        """Files with a placeholder whose value is not known, each with the file that holds it on disk."""
+        found = {}
+        for branch in list(self.branches.values()) if self._salts else ():
+            base = self.base(branch)
+            files = (
+                branch.changes if branch.parent else {p: base[p] for p in self._kept[branch.uid]}
+            )
+            for path in (path for path, file in files.items() if file and file.stands_for):
+                is_cell = branch.planted.notebook and path.startswith("cell-")
+                found[path] = str(branch.planted.notebook) if is_cell else path
+        return found
 
     def visible(self, roots: Iterable[Branch]) -> list[Branch]:
         """The untrimmed nodes of these trees, parents first."""
@@ -159,31 +260,56 @@ class Tree:
             with self.journal.locked() if self.journal else contextlib.nullcontext():
                 if self.journal:
                     self._absorb(self.journal.read_new())
-                self._writing, known = True, len(self.events)
+                self._writing = True
+                known = len(self.events)
                 try:
                     yield
                 finally:
                     self._writing = False
-                    if self.journal:
-                        has_all = len(self.journal.ids) >= known
-                        self.journal.append(self.events[known if has_all else 0 :])
+                    self._flush(known)
         self.notify()
+
+    def _flush(self, known: int = 0) -> None:
+        """Brings the journal up to date. It had the first `known` events, unless it was deleted."""
+        if self.journal:
+            self.journal.append(self.events[known if len(self.journal.ids) >= known else 0 :])
+
+    def once(
+        self, key: str, work: Callable[[str], T], recall: Callable[[AnyEvent], T], *, replay: bool
+    ) -> T:
+        """Keeps Run All from repeating a call: `recall` gets the event that it left last time.
+
+        Otherwise `work` gets the key to put on that event. Work that is not to be replayed gets an
+        empty one. Stored records hold keys, so the way that one is computed must never change.
+        """
+        if not replay:
+            return work("")
+        return recall(self.by_key[key]) if key in self.by_key else work(key)
 
     def notify(self) -> None:
         for listener in list(self.listeners):
             listener()
 
-    def add(self, event: E) -> E:
+    def add(self, event: E, deed: Callable[[E], None] | None = None) -> E:
+        """`deed` is what the event reports. It gets the sealed event, and may raise to stop it."""
         with self.writing():
+            event = self._hidden(event)
+            salt = self.placeholders.salts[0]
+            if self.placeholders.is_used and salt not in self._salts:
+                self._salts.add(salt)
+                self.add(Salted(salt=salt))
             stamp = {"order": self._order + 1, "time": int(self._clock())}
             sealed: E = event.model_copy(update=stamp).sealed()  # type: ignore[assignment]
+            if deed:
+                self._flush()  # so that the journal holds all that the event refers to
+                deed(sealed)
             self._absorb([sealed])
         return sealed
 
     def plant(self, planted: Planted, snapshot: Snapshot) -> Branch:
         """Adds a root. A number that is taken gives way to the next free one."""
-        whole = planted.source != "folder"
-        files = {path: Delta.between(None, file) for path, file in snapshot.items() if whole}
+        kept = snapshot if planted.is_whole else {planted.main} if planted.source == "cell" else ()
+        files = {path: self._whole(path, file) for path, file in snapshot.items() if path in kept}
         with self.writing():
             number = self._highest + 1 if planted.number in self.by_id else planted.number
             update = {"number": number, "files": files}
@@ -203,21 +329,22 @@ class Tree:
         self.require_room(parent, 1)
         base, before = self.base(parent), self.snapshot(parent)
         changes = {p: file for p, file in candidate.changes.items() if file != before.get(p)}
-        deltas = {
-            p: Delta.between(before.get(p), file) if file else None for p, file in changes.items()
-        }
+        changes = {p: file and File(file.data, file.mode) for p, file in changes.items()}
+        made = candidate.provenance
+        if not made.model:
+            self.placeholders.learn(Secrets().with_formats(filter(None, changes.values())))
         with self.writing():
             for path in changes:
-                if path in base and (parent.planted.id, path) not in self._kept:
-                    original = Delta.between(None, base[path])
+                if path in base and path not in self._kept[parent.planted.id]:
+                    original = self._whole(path, base[path])
                     self.add(Kept(root=parent.planted.id, path=path, file=original))
-            prompt = candidate.provenance.prompt and self._share([candidate.provenance.prompt])
+            prompt = made.prompt and self._share([self.placeholders.hide_known(made.prompt)])
             grown = Grown(
                 number=self._highest + 1 if number is None else number,
                 parent=parent.uid,
-                changes=deltas,
-                provenance=replace(candidate.provenance, prompt=prompt),
-                reduced=candidate.reduced,
+                changes=self.deltas(parent, changes, is_users=made.activity == EDIT.name),
+                provenance=replace(with_texts(made, self.placeholders.hide_known), prompt=prompt),
+                reduced=_with_files(candidate.reduced, self.placeholders.hide_file),
                 key=key,
             )
             return self.branches[self.add(grown).id]
@@ -229,18 +356,112 @@ class Tree:
             )
 
     def add_result(self, check: Check, snapshot: str, result: Result) -> None:
+        if self.placeholders.secrets.guessed:  # the run may not have known of one in a later edit
+            result = replace(with_texts(result, self.placeholders.redact), tests=result.tests)
         unusual: dict[str, Outcome] = {
             name: outcome for name, outcome in result.tests.items() if outcome != "passed"
         }
         with self.writing():
             names = self._share(list(result.tests))
-            brief = replace(result, tests=unusual)
+            brief = replace(
+                result, tests=unusual, output="" if result.shows_data else result.output
+            )
             self.add(Ran(check=check.digest, snapshot=snapshot, names=names, result=brief))
+            if result.shows_data:
+                self.results[check.digest, snapshot] = result
 
     def _share(self, texts: list[str]) -> str:
         event = Shared(texts=texts).sealed()
         self._absorb([event])
         return event.id
+
+    # Secrets. Events hold placeholders; branches and the check hold the values, where known.
+
+    def deltas(
+        self, branch: Branch, changes: Changes, is_users: bool = False
+    ) -> dict[str, Delta | None]:
+        """Changes to a node, as the record is to have them."""
+        stored = {p: f and self.placeholders.to_store(p, f, is_users) for p, f in changes.items()}
+        return {
+            p: Delta.between(self._stored(branch, p), f) if f else None for p, f in stored.items()
+        }
+
+    def recall(self, files: Mapping[str, File] = {}, check: Check | None = None) -> None:
+        """Finds in the user's own files and check the values that the record leaves out."""
+        with self.lock:
+            if check:
+                self._hidden_check(check)
+            if not self._salts:
+                return
+            for path in self.lacking().keys() & files.keys():
+                self.placeholders.hide_file(path, files[path])
+            for root, kept in self._kept.items():
+                if root not in self.complete or any(self._bases[root][p].stands_for for p in kept):
+                    known = {**self._bases[root], **self._restored(kept)}
+                    self._bases[root] = Snapshot(
+                        {p: f for p, f in known.items() if f}, self._bases[root].digest
+                    )
+            for event in self.events:
+                if isinstance(event, Grown):
+                    self._restore(self.branches[event.id], event)
+                elif isinstance(event, Opened):
+                    self._open(event)
+
+    def _whole(self, path: str, file: File) -> Delta:
+        return Delta.between(None, self.placeholders.to_store(path, file, is_users=True))
+
+    def _hidden(self, event: E) -> E:
+        """Those that hold files were hidden as they were made."""
+        if isinstance(event, Opened):
+            check = self._hidden_check(event.check)
+            stands_for = "" if check == event.check else event.check.digest
+            return event.model_copy(update={"check": check, "stands_for": stands_for})
+        if isinstance(event, Salted | Planted | Kept | Grown | Ran | Acted | Undone):
+            return event
+        if isinstance(event, Bisected):  # its diff is from the user's history
+            return with_texts(event, self.placeholders.hide)
+        return with_texts(event, self.placeholders.hide_known)
+
+    def _hidden_check(self, check: Check) -> Check:
+        if check.by_model:
+            return replace(
+                with_texts(check, self.placeholders.hide_known),
+                setup=with_texts(check.setup, self.placeholders.hide),
+            )
+        self.placeholders.hide("\n".join([" ".join(check.argv), *check.setup]))  # as a whole first
+        return with_texts(check, self.placeholders.hide)
+
+    def _stored(self, branch: Branch, path: str) -> File | None:
+        return (
+            branch.stored[path]
+            if path in branch.stored
+            else self._kept[branch.planted.id].get(path)
+        )
+
+    def _patched(self, branch: Branch, deltas: Mapping[str, Delta | None]) -> Changes:
+        return {p: d.applied_to(self._stored(branch, p)) if d else None for p, d in deltas.items()}
+
+    def _restored(self, stored: Changes) -> Changes:
+        return {path: f and self.placeholders.from_store(path, f) for path, f in stored.items()}
+
+    def _restore(self, branch: Branch, event: Grown) -> None:
+        assert branch.parent
+        base = self.base(branch)
+        own = self._restored({path: branch.stored[path] for path in event.changes})
+        changes = {**branch.parent.changes, **own}
+        branch.changes = {path: file for path, file in changes.items() if file != base.get(path)}
+        branch.reduced = _with_files(event.reduced, lambda _, f: self.placeholders.restore_file(f))
+
+    def _open(self, event: Opened) -> None:
+        self.opened = event
+        if event.stands_for:
+            check = with_texts(event.check, self.placeholders.restore)
+            self.opened = event.model_copy(update={"check": check, "stands_for": ""})
+            alias = self._aliases[event.stands_for] = check.digest
+            results = list(self.results.items())
+            self.results |= {
+                (alias, code): r for (of, code), r in results if of == event.stands_for
+            }
 
     # Replaying
 
@@ -264,24 +485,30 @@ class Tree:
         match event:
             case Shared():
                 self._shared[event.id] = event.texts
+            case Salted():
+                self._salts.add(event.salt)
+                self.placeholders.add_salt(event.salt)
             case Planted():
                 self._replay_root(event)
             case Kept():
-                self._kept.add((event.root, event.path))
+                file = self._kept[event.root][event.path] = event.file.applied_to(None)
                 if event.root not in self.complete:
                     base = self._bases[event.root]
-                    known = {**base, event.path: event.file.applied_to(None)}
+                    known = {**base, event.path: self.placeholders.from_store(event.path, file)}
                     self._bases[event.root] = Snapshot(known, base.digest)
             case Grown():
                 self._replay_child(event)
             case Opened():
                 if any(self.branches[root].parent for root in event.roots):
                     raise ValueError("it opens a node that is not a root")
-                self.opened = event
+                self._open(event)
             case Ran():
                 tests = dict.fromkeys(self._shared[event.names], "passed") | event.result.tests
                 result = replace(event.result, tests=tests)  # type: ignore[arg-type]
-                self.results[event.check, event.snapshot] = result
+                for check in {event.check, self._aliases.get(event.check, event.check)}:
+                    self.results[check, event.snapshot] = result
+            case Compared():
+                self.comparisons[event.root, event.check] = event.comparison
             case Acted():
                 self.branches[event.node]  # must exist
                 self.actions[event.id] = event
@@ -306,10 +533,12 @@ class Tree:
                 run.stopped = None
             case Decided():
                 run, turn = self._calls[event.call]
-                run.stopped, turn.decided = None, event
+                run.stopped = None
+                turn.decided = event
             case Observed():
                 run, turn = self._calls[event.call]
-                run.stopped, turn.observed = None, event
+                run.stopped = None
+                turn.observed = event
                 if event.node:
                     turn.grown = self.branches[event.node]
                     self.run_of[turn.grown] = run
@@ -317,37 +546,35 @@ class Tree:
                 self.runs[event.run].stopped = event
 
     def _replay_root(self, event: Planted) -> None:
-        files = {path: delta.applied_to(None) for path, delta in event.files.items()}
+        kept = self._kept[event.id] = {
+            p: delta.applied_to(None) for p, delta in event.files.items()
+        }
+        files = {path: self.placeholders.from_store(path, file) for path, file in kept.items()}
         self._bases[event.id] = Snapshot(files, event.digest)
-        if event.source != "folder":
+        if event.is_whole:
             if Snapshot(files).digest != event.digest or event.main not in files:
                 raise ValueError("its files do not match its digest")
             self.complete.add(event.id)
-            self._kept.update((event.id, path) for path in files)
-        self._enter(Branch(event.id, event.number, event, Provenance("root"), event.digest))
+        self._enter(Branch(event.id, event.number, event, Provenance(ROOT.name), event.digest))
 
     def _replay_child(self, event: Grown) -> None:
         parent = self.branches[event.parent]
         if parent.depth >= limits.DEPTH or len(self.branches) >= limits.NODES:
             raise ValueError(f"more than {limits.NODES:,} nodes, or {limits.DEPTH} levels")
-        base, before = self.base(parent), self.snapshot(parent)
-        own: dict[str, File | None] = {
-            path: delta.applied_to(before.get(path)) if delta else None
-            for path, delta in event.changes.items()
-        }
+        own = self._patched(parent, event.changes)
         prompt = event.provenance.prompt and "".join(self._shared[event.provenance.prompt])
         branch = Branch(
             uid=event.id,
             id=event.number,
             planted=parent.planted,
             provenance=replace(event.provenance, prompt=prompt),
-            digest=before.changed(own).digest,
+            digest=self.snapshot(parent).changed(own).digest,
             parent=parent,
-            changes={p: f for p, f in {**parent.changes, **own}.items() if f != base.get(p)},
             key=event.key,
             depth=parent.depth + 1,
-            reduced=event.reduced,
+            stored={**parent.stored, **own},
         )
+        self._restore(branch, event)
         parent.children.append(branch)
         self._enter(branch)
 
@@ -359,5 +586,16 @@ class Tree:
         self.first_with.setdefault((branch.planted.id, branch.digest), branch)
 
 
+def _with_files(reduced: Reduced | None, rewrite: Callable[[str, File], File]) -> Reduced | None:
+    if reduced is None:
+        return None
+    files = {}
+    for path, remnant in reduced.files.items():
+        text = rewrite(path, File(remnant.text.encode("latin-1"))).data.decode("latin-1")
+        files[path] = Remnant(text=text, spans=remnant.spans)
+    return reduced.model_copy(update={"files": files})
+
+
 def same_action(one: Acted, other: Acted) -> bool:
-    return (one.verb, one.node, one.test) == (other.verb, other.node, other.test)
+    parts = [(action.verb, action.node, action.test, action.answer) for action in (one, other)]
+    return parts[0] == parts[1]

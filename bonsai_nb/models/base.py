@@ -10,6 +10,8 @@ from bonsai_nb.core.job import Job
 # How a model is to call tools. "either" offers native calls and takes JSON in the text as well.
 Calling = Literal["native", "schema", "text", "either"]
 
+Form = Literal["", "block", "edits"]  # of a reply: any, one fenced block, or SEARCH and REPLACE
+
 
 class ContextFull(ModelError):
     """The server refused a prompt for its length."""
@@ -29,6 +31,9 @@ class Call:
     name: str = ""
     arguments: str = ""  # JSON, if the model wrote it well
     id: str = ""  # of a native call
+    echo: dict[str, Any] = field(
+        default_factory=dict
+    )  # thoughts that the server wants back with it
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Message:
     role: Literal["user", "assistant", "tool"]
     text: str
     call: Call | None = None  # the native call that it makes, or answers
+    is_further: bool = False  # that call came in the same reply as the one before
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Request:
     later: tuple[Message, ...] = ()  # that conversation, after `prompt`
     tools: tuple[Signature, ...] = ()
     calling: Calling = "text"
+    form: Form = ""  # which a small model is held to
 
     @property
     def as_one_text(self) -> str:
@@ -72,6 +79,8 @@ class Reply:
     cut_off: bool = False  # it ran into a length limit
     warning: str = ""
     calls: list[Call] = field(default_factory=list)  # native ones
+    echo: dict[str, Any] = field(default_factory=dict)  # for the first of them
+    refusal: str = ""
 
     @property
     def characters(self) -> int:

@@ -7,6 +7,8 @@ from typing import Any
 
 from bonsai_nb.models.base import Call, Signature
 
+FORM = '{"thought": "...", "name": "read", "arguments": {"path": "..."}}'
+AS_JSON = f"Each reply is one tool call, as JSON: {FORM}"
 _START = re.compile(r"""\{\s*"(thought|name|arguments|parameters|type|id)"\s*:""")
 _TRIES = 20
 # Not strict: small models put real line breaks inside strings.

@@ -13,7 +13,9 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Child
 from bonsai_nb.models import weights
 from bonsai_nb.models.base import Capacity, OnText, Reply, Request
+from bonsai_nb.models.grammars import grammar_for
 from bonsai_nb.models.openai import Server
+from bonsai_nb.models.providers import Address
 
 CONTEXT = 8192  # Bonsai-4B's cache takes 144 KiB a token
 # As the maker of the Bonsai models serves them.
@@ -48,6 +50,7 @@ class Embedded:
     def reply(self, request: Request, job: Job, on_text: OnText) -> Reply:
         server = self._server(job)
         server.options = _SAMPLING | {"max_tokens": self.settings.max_tokens or request.max_tokens}
+        server.options["grammar"] = grammar_for(request)
         return server.reply(request, job, on_text)
 
     def _server(self, job: Job) -> Server:
@@ -57,8 +60,8 @@ class Embedded:
             if not _runtime or _runtime.loaded != wanted or _runtime.child.exit_code is not None:
                 stop()
                 _runtime = _start(*wanted, job)
-            origin = "the embedded runtime"
-            return Server(self.name, self.name, _runtime.url, origin, self.settings, _runtime.key)
+            address = Address(f"{_runtime.url}/v1", "the embedded runtime", _runtime.key)
+            return Server(self.name, self.name, address, self.settings)
 
     def _path(self, job: Job) -> Path:
         if known := weights.BONSAI.get(self.name):

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx
 
+from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.job import Job
 
 T = TypeVar("T")
@@ -21,13 +22,7 @@ def with_client(
     """Runs `work` with a client for `url`. `silence` is how long the server may say nothing."""
 
     async def supervise() -> T:
-        async with httpx.AsyncClient(
-            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
-            timeout=httpx.Timeout(silence, connect=min(silence, 10)),
-            # llama.cpp drops reused connections in the middle of the next stream.
-            limits=httpx.Limits(max_keepalive_connections=0),
-            trust_env=not is_loopback(url),  # a proxy must not see what is meant for this machine
-        ) as client:
+        async with _client(url, silence) as client:
             task = asyncio.ensure_future(work(client))
             try:
                 while not (await asyncio.wait([task], timeout=0.05))[0]:
@@ -44,6 +39,22 @@ def with_client(
         except KeyboardInterrupt:
             job.cancelled.set()
             raise
+
+
+def _client(url: str, silence: float) -> httpx.AsyncClient:
+    try:
+        return httpx.AsyncClient(
+            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+            timeout=httpx.Timeout(silence, connect=min(silence, 10)),
+            # llama.cpp drops reused connections in the middle of the next stream.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=not is_loopback(url),  # a proxy must not see what is meant for this machine
+        )
+    except (ValueError, httpx.InvalidURL):  # the proxy's address may hold a password
+        raise InputError(
+            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http://, https:// or socks5:// address, "
+            "or NO_PROXY is not a list of hosts."
+        ) from None
 
 
 @cache

@@ -13,7 +13,7 @@ from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Child
-from bonsai_nb.core.secrets import known_secrets, redact
+from bonsai_nb.core.secrets import redact
 from bonsai_nb.models.base import Capacity, OnText, Reply, Request
 
 INSTALL = "Install it with `npm install -g @earendil-works/pi-coding-agent` (Node 22.19 or later)."
@@ -71,7 +71,7 @@ class Pi:
             raise _failure(f"{self.name} gave no reply ({ending})", child)
         message, usage = ends[-1], ends[-1].get("usage", {})
         if message.get("stopReason") not in ("stop", "length"):  # Pi exits 0 all the same
-            problem = redact(str(message.get("errorMessage", "aborted")), known_secrets())
+            problem = redact(str(message.get("errorMessage", "aborted")))
             raise ModelError(f"{self.name} failed: {problem[:400]}")
         text = "".join(part.get("text", "") for part in message["content"])
         return Reply(
@@ -120,4 +120,4 @@ def _event(line: bytes) -> dict[str, Any]:
 
 def _failure(what: str, child: Child) -> ModelError:
     said = [line for line in child.take_output().splitlines() if not line.startswith("{")]
-    return ModelError(redact(f"{what}: {' '.join(said)[-400:]}", known_secrets()))
+    return ModelError(redact(f"{what}: {' '.join(said)[-400:]}"))

@@ -6,8 +6,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bonsai_nb.analysis.functions import language_of
-from bonsai_nb.analysis.merging import merge
 from bonsai_nb.core.edits import (
     lines_of,
     parse_python,
@@ -17,8 +15,10 @@ from bonsai_nb.core.edits import (
     unix_newlines,
 )
 from bonsai_nb.core.errors import EditError
-from bonsai_nb.core.guard import is_test_path
+from bonsai_nb.core.paths import is_test_path
 from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.languages.table import language_of
+from bonsai_nb.models.merging import merge
 
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)$")
 _SEARCH, _DIVIDER, _REPLACE = (
@@ -45,11 +45,6 @@ class Block(NamedTuple):
     text: str
 
 
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
-
-
 def split_reasoning(reply: str) -> tuple[str, str]:
     """Returns (reasoning, answer). Some servers send only the closing tag."""
     reply = unix_newlines(reply)
@@ -62,6 +57,22 @@ def split_reasoning(reply: str) -> tuple[str, str]:
         thought, _, answer = reply.lstrip().removeprefix("<think>").partition("</think>")
         return thought.strip(), answer
     return "", reply
+
+
+def wanted(answer: str) -> list[str]:
+    """The files and definitions that a reply with no code in it asks to see."""
+    names = re.findall(r"(?m)^[\s`*-]*NEED:? +`?([\w./:()-]+)`?\W*$", answer)
+    return [] if _has_edit(answer) else list(dict.fromkeys(names))[:4]
+
+
+def declined(answer: str) -> str | None:
+    """Why a reply has no edit, if it says that it has none."""
+    found = re.search(r"(?ms)^[\s`*]*NO EDIT[`*]*:[`*]*(.*)", answer)
+    return " ".join(found[1].split()) if found and not _has_edit(answer) else None
+
+
+def _has_edit(answer: str) -> bool:
+    return bool(re.search(r"(?m)^(<{5,9} ?SEARCH|@@ )", answer))
 
 
 def split_blocks(answer: str) -> tuple[str, list[Block]]:
@@ -205,6 +216,7 @@ def _whole_files(
         if block.language not in _NOT_CODE or (path or shown[0]).endswith(block.language):
             names = _defined(block.text)
             homes = [p for p in shown if names & _defined(text_of(p, snapshot[p]))]
+            homes = homes or [p for p in shown if _is_version_of(block.text, p, snapshot)]
             found.setdefault(path or _only(homes or shown), []).append(block.text)
     if not found:
         raise EditError("The reply holds no code.")
@@ -216,6 +228,12 @@ def _whole_files(
         if len(set(texts) - set(imports)) > 1 and not all(map(_defined, texts)):
             raise EditError(f"The reply has {len(texts)} different code blocks for {path}.")
         yield from ((path, text) for text in dict.fromkeys(texts + imports))
+
+
+def _is_version_of(text: str, path: str, snapshot: Snapshot) -> bool:
+    """A cell may define nothing, and is then known by its words."""
+    new, old = (set(re.findall(r"\w+", each)) for each in (text, text_of(path, snapshot[path])))
+    return len(new & old) > len(new | old) / 2
 
 
 def _as_file(path: str, old: str, new: str, may_remove: bool) -> str:

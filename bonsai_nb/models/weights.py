@@ -65,6 +65,7 @@ async def _fetch(client: httpx.AsyncClient, name: str, partial: Path, job: Job) 
     """Completes the partial file, and returns the SHA-256 that the hub gives for it."""
     have = partial.stat().st_size if partial.exists() else 0
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    headers |= token_header(BONSAI[name].url)
     async with client.stream(
         "GET", BONSAI[name].url, headers=headers, follow_redirects=True
     ) as response:
@@ -78,6 +79,13 @@ async def _fetch(client: httpx.AsyncClient, name: str, partial: Path, job: Job) 
                     job.progress(name, f"downloading, {have // 10**6} of {total // 10**6} MB")
         hops = (*response.history, response)
         return "".join(hop.headers.get("x-linked-etag", "") for hop in hops)
+
+
+def token_header(url: str) -> dict[str, str]:
+    """The hub limits anonymous downloads by address. A mirror does not get the token."""
+    token = os.environ.get("HF_TOKEN", "").strip()
+    is_hub = url.startswith("https://huggingface.co/")
+    return {"Authorization": f"Bearer {token}"} if token and is_hub else {}
 
 
 def _verify(partial: Path, etag: str) -> None:

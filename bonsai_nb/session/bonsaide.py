@@ -1,33 +1,30 @@
 """BonsAIDE's export format, `bonsai.v1`, in both directions."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from bonsai_nb.analysis.functions import language_of
 from bonsai_nb.core import limits
+from bonsai_nb.core.activities import EDIT, EXCEPTIONS, FIX, REFACTOR, REPRODUCE, ROOT, TESTS
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.errors import RecordError, first_problem
 from bonsai_nb.core.events import AnyEvent, Opened, Planted, Provenance
 from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.core.text import clean
 from bonsai_nb.core.tree import Branch, Candidate, Tree
-
-if TYPE_CHECKING:
-    from bonsai_nb.session.node import Node
+from bonsai_nb.languages.table import language_of
+from bonsai_nb.session import views
+from bonsai_nb.session.state import State
 
 SCHEMA = "bonsai.v1"
-_THEIRS = {
-    "root": "initial",
-    "tests": "gen_tests",
-    "refactor": "refactor",
-    "exceptions": "exceptions",
-}
-_OURS = {theirs: ours for ours, theirs in _THEIRS.items() if ours != "root"}
-_THEIRS["reproduce"] = "gen_tests"
+_OURS = {"gen_tests": TESTS, "refactor": REFACTOR, "exceptions": EXCEPTIONS}
+# These hold a log or an excerpt, and no version of their parent's code.
+_ABOUT_A_REPOSITORY = (
+    *("repo_clone", "repo_code_snippet", "repo_issue_analysis", "repo_agentic_analysis"),
+)
+_THEIRS = {ROOT: "initial", REPRODUCE: "gen_tests"} | {ours: name for name, ours in _OURS.items()}
 
 
 class _Tokens(BaseModel):
@@ -47,22 +44,23 @@ class _Node(BaseModel):
     lizard: Any = None
 
 
-def to_export(name: str, nodes: list[Node]) -> dict[str, Any]:
-    parents = {node.branch.parent for node in nodes}
+def to_export(state: State) -> dict[str, Any]:
+    nodes = state.visible
+    parents = {node.parent for node in nodes}
     rows: list[dict[str, Any]] = []
     for node in nodes:
         made = node.provenance
-        fix = "fix_with_context" if made.hint or node.activity == "edit" else "fix_without_context"
+        fix = "fix_with_context" if made.hint or node.activity is EDIT else "fix_without_context"
         rows.append(
             {
                 "id": node.id,
                 "parentId": node.parent and node.parent.id,
-                "label": f"#{node.id} {node.verdict}",
+                "label": f"#{node.id} {state.judge.verdict(node).name}",
                 "activity": _THEIRS.get(node.activity, fix),
-                "code": "\n".join(node.files.values()),  # it has one text for a node
+                "code": _code(state, node),
                 "prompt": made.prompt,
                 "reasoning": made.reasoning,
-                "isLeaf": node.branch not in parents,
+                "isLeaf": node not in parents,
                 "children": [],
                 "durationMs": made.milliseconds,
                 "tokens": {
@@ -76,8 +74,18 @@ def to_export(name: str, nodes: list[Node]) -> dict[str, Any]:
         "schema": SCHEMA,
         "exportedAt": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
         "activeBranchId": "main",
-        "branches": [{"id": "main", "name": name, "nodes": rows}],
+        "branches": [{"id": "main", "name": state.name, "nodes": rows}],
     }
+
+
+def _code(state: State, node: Branch) -> str:
+    """BonsAIDE has one text for a node."""
+    hide = state.tree.placeholders.hide_file
+    files = (
+        hide(path, File(text.encode(errors="replace")))
+        for path, text in views.files(state, node).items()
+    )
+    return "\n".join(file.data.decode() for file in files)
 
 
 def read_trees(export: dict[str, Any], where: object) -> dict[str, list[_Node]]:
@@ -133,20 +141,24 @@ def to_events(nodes: list[_Node]) -> list[AnyEvent]:
     analysed = (n.lizard.get("filename") for n in nodes if isinstance(n.lizard, dict))
     known = next((str(name) for name in analysed if language_of(str(name))), "snippet.py")
     main = "snippet" + PurePosixPath(known).suffix
-    tree, grown = Tree(clock=lambda: 0), dict[int, Branch]()
+    tree = Tree(clock=lambda: 0)
+    grown: dict[int, Branch] = {}
     for node in nodes:
-        files = {main: File(node.code.encode(errors="replace"))}
+        files = {main: File(clean(node.code).encode())}
         if node.parent is None:
             root = Snapshot(files)
             planted = Planted(number=node.id, digest=root.digest, source="code", main=main)
             grown[node.id] = tree.plant(planted, root)
             continue
         tokens = node.tokens or _Tokens()
+        activity = _OURS.get(node.activity, FIX)
+        if node.activity in _ABOUT_A_REPOSITORY:
+            activity, files = EDIT, {"notes.txt": files[main]}
         provenance = Provenance(
-            _OURS.get(node.activity, "fix"),
+            activity.name,
             model="BonsAIDE",
-            prompt=(node.prompt or "").encode(errors="replace").decode(),
-            reasoning=(node.reasoning or "").encode(errors="replace").decode(),
+            prompt=clean(node.prompt or ""),
+            reasoning=clean(node.reasoning or ""),
             prompt_tokens=tokens.prompt or 0,
             tokens=tokens.completion or 0,
             milliseconds=int(node.milliseconds or 0),

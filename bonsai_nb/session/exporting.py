@@ -1,43 +1,39 @@
 """A session as a file: a notebook that reopens it, or JSON that BonsAIDE can import too."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bonsai_nb.core import record
 from bonsai_nb.core.errors import BonsaiError, ConflictError, InputError
 from bonsai_nb.session import bonsaide
 from bonsai_nb.session.picture import picture_output
-
-if TYPE_CHECKING:
-    from bonsai_nb.session.session import Session
+from bonsai_nb.session.state import State
 
 _REOPEN = "import bonsai_nb as bonsai\n\ns = bonsai.load()\ns"
 
 
-def export_text(session: Session, suffix: str) -> str:
-    session.root  # noqa: B018  # says so if there is nothing to export
-    whole = {record.METADATA_KEY: record.to_json({session.name: list(session.tree.events)})}
+def export_text(state: State, suffix: str) -> str:
+    state.root  # noqa: B018  # says so if there is nothing to export
+    whole = {record.METADATA_KEY: record.to_json({state.name: list(state.tree.events)})}
     if suffix == ".json":
-        return json.dumps(bonsaide.to_export(session.name, session.nodes) | whole, indent=1) + "\n"
+        return json.dumps(bonsaide.to_export(state) | whole, indent=1) + "\n"
     if suffix != ".ipynb":
         raise InputError(f"An export's name must end in .json or .ipynb, not {suffix!r}.")
     import nbformat
 
     v4: Any = nbformat.v4
-    picture = v4.new_output("display_data", picture_output(session))
+    picture = v4.new_output("display_data", picture_output(state))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     cell = v4.new_code_cell(_REOPEN, outputs=[picture])
     notebook = v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel, **whole})
     return f"{v4.writes(notebook)}\n"
 
 
-def export(session: Session, path: Path, overwrite: bool) -> Path:
-    text = export_text(session, path.suffix.lower())
-    if path.exists() and not overwrite and not _is_earlier_export(path, session):
+def export(state: State, path: Path, overwrite: bool) -> Path:
+    text = export_text(state, path.suffix.lower())
+    if path.exists() and not overwrite and not _is_earlier_export(path, state):
         raise ConflictError(
             f"{path} holds other work. Choose another name, or pass overwrite=True."
         )
@@ -50,7 +46,7 @@ def export(session: Session, path: Path, overwrite: bool) -> Path:
     return path
 
 
-def _is_earlier_export(path: Path, session: Session) -> bool:
+def _is_earlier_export(path: Path, state: State) -> bool:
     """Whether the new file will have everything that the old one has."""
     with contextlib.suppress(BonsaiError, LookupError, TypeError):
         old = record.read_json(path)
@@ -60,6 +56,6 @@ def _is_earlier_export(path: Path, session: Session) -> bool:
             sessions = record.notebook_sessions(old, path)
         else:
             return False
-        ours = {event.id for event in session.tree.events}
+        ours = {event.id for event in state.tree.events}
         return all(event.id in ours for events in sessions.values() for event in events)
     return False

@@ -1,177 +1,333 @@
 """From an issue to its place in the code, a test that shows it, and fixes judged by that test."""
 
-from __future__ import annotations
-
 import os
 import posixpath
+import re
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from bonsai_nb.analysis.locate import locate as rank
-from bonsai_nb.analysis.pasted import tidy
+from bonsai_nb.core.activities import FIX, ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
-from bonsai_nb.core.events import Noted, Provenance
+from bonsai_nb.core.events import AnyEvent, Provenance, Suggested
 from bonsai_nb.core.inputs import read_input
+from bonsai_nb.core.paths import is_added, is_test_file
 from bonsai_nb.core.snapshot import Changes, File, fingerprint
-from bonsai_nb.core.tree import Candidate
-from bonsai_nb.core.verdict import unusable_baseline
-from bonsai_nb.fixing import reproducing
+from bonsai_nb.core.text import one_line
+from bonsai_nb.core.tree import Branch, Candidate
+from bonsai_nb.fix import brought, old_tests, reproducing
+from bonsai_nb.fix.examples import making
+from bonsai_nb.fix.examples.making import ExampleTest
+from bonsai_nb.judge.verdict import unusable_baseline
+from bonsai_nb.languages.pasted import tidy
 from bonsai_nb.models.base import Request
 from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
-from bonsai_nb.models.replies import split_reasoning
-from bonsai_nb.running import git
-from bonsai_nb.session.node import Node
-
-if TYPE_CHECKING:
-    from bonsai_nb.session.session import Session
+from bonsai_nb.models.replies import declined, split_reasoning
+from bonsai_nb.run import git
+from bonsai_nb.session import actions, bisecting, growing, reports, tracing, views
+from bonsai_nb.session.state import Caller, State
 
 TextOrPath = str | os.PathLike[str]
 _ATTEMPTS = 3
 
 
-class Place(NamedTuple):
+class RankedFile(NamedTuple):
     path: str
     functions: list[str]  # best first
 
 
-def reproduction(session: Session) -> Node | None:
-    """What fixes grow on: the newest test that shows the issue, or that the user gave."""
-    nodes = [node for node in reversed(session.nodes) if node.activity == "reproduce"]
-    usable = (node for node in nodes if not node.provenance.problem)
-    return next((n for n in usable if n.verdict == "REPRODUCED" or not n.provenance.model), None)
-
-
-def locate(session: Session, test: TextOrPath | None, ask: bool, limit: int) -> list[Place]:
-    root, shown = session.root, reproduction(session)
-    session.judge.require_runnable(root.branch)
-    result = shown.result if shown else None
-    clues = [str(session.issue or "")]
+def locate(caller: Caller, test: TextOrPath | None, ask: bool, limit: int) -> list[RankedFile]:
+    state = caller.state
+    state.judge.require_runnable(state.root)
+    snapshot = state.tree.snapshot(state.root)
+    start = views.start(state)
+    result = state.judge.result(start)
+    clues = [str(state.issue or "")]
+    with caller.job("Tracing the tests") as job:
+        executed, usual = tracing.traced(state, start, job)
     if test is not None:  # run alone: the suite has nothing to add
-        changes = _test_change(session, test)
-        with session.job("Tracing the test", is_slow=True) as job:
-            result = session.judge.runner.run_added(
-                root.snapshot.changed(changes), min(changes), job
-            )
-        clues += [text_of(path, file) for path, file in changes.items() if file]
-    elif shown:
-        clues += shown.files.values()
-    result = result or root.result
-    clues += [result.messages.get(name, "") for name in result.failing[-3:]] if result else []
+        made = _given_test(caller, test)
+        executed = made.lines
+        for path in filter(is_added, made.changes):
+            files = snapshot.changed(made.changes)
+            with caller.job("Tracing the test", is_slow=True) as job:
+                result = state.judge.runner.run_added(files, path, job)
+            executed = result.covered
+            clues.append(text_of(path, files[path]))
+    elif start.parent and start.provenance.strategy != ISSUES_EXAMPLE:
+        clues += views.files(state, start).values()
+    if result:
+        aside = state.judge.set_aside(start) if test is None else ()
+        failing = [name for name in result.failing if name not in aside]
+        clues += [result.messages.get(name, "") for name in failing[-3:]]
     if not "".join(clues).strip():
         raise InputError("There is nothing to go by: give an issue, or a test or check that fails.")
-    clues += [_search_terms(session, clues[0] or clues[-1])] if ask else []
-    found = rank(root.snapshot, "\n".join(clues), result.covered if result else None)
-    return [Place(path, [span.name for span in spans[:5]]) for path, spans in found[:limit]]
+    if ask:
+        clues.append(_search_terms(caller, clues[0] or clues[-1]))
+    found = rank(snapshot, "\n".join([bisecting.clue(state), *clues]), executed, usual)
+    return [RankedFile(path, [span.name for span in spans[:5]]) for path, spans in found[:limit]]
 
 
-def _search_terms(session: Session, report: str) -> str:
-    model = choose_model(session.settings())
-    key = fingerprint("terms", model.name, report)
-    if not isinstance(noted := session.tree.by_key.get(key), Noted):
+def _search_terms(caller: Caller, report: str) -> str:
+    tree = caller.state.tree
+    model = choose_model(caller.state.settings())
+
+    def ask(key: str) -> AnyEvent:
         task = "List up to 15 function, class or variable names that the faulty code may use."
         request = Request("Answer with names only.", f"{report[:4000]}\n\n{task}", max_tokens=150)
-        with session.job("Asking for search terms", is_slow=True) as job:
+        with caller.job("Asking for search terms", is_slow=True) as job:
             model.connect(job)
             reply = model.reply(request, job, lambda _: None).text
         terms = " ".join(split_reasoning(reply)[1].split()[:60])
-        noted = session.tree.add(Noted(text=f"Search terms: {terms}", key=key))
-    return noted.text.partition(": ")[2]
+        return tree.add(Suggested(terms=terms, key=key))
+
+    event = tree.once(fingerprint("terms", model.name, report), ask, lambda e: e, replay=True)
+    assert isinstance(event, Suggested)
+    return event.terms
 
 
 def reproduce(
-    session: Session, test: TextOrPath | None, hint: str | None, model: str | None
-) -> Node:
+    caller: Caller, test: TextOrPath | None, hint: str | None, model: str | None
+) -> Branch:
+    state = caller.state
     if test is not None:
-        candidate = Candidate(_test_change(session, test), Provenance("reproduce"))
-        node = session.propose(session.root, candidate)
-    elif not session.issue:
+        return _said(caller, _propose(caller, _given_test(caller, test), ""))
+    if not state.issue:
         raise InputError(
             "There is no issue to reproduce. Give a test, or use bonsai.repo().session()."
         )
-    elif session.settings(model).model == SEARCH:
-        raise InputError(f"Writing a test needs a model, unless you give the test. {HOW_TO_CHOOSE}")
-    else:
-        node = _ask_for_test(session, hint or "", model)
-    session.say(f"{node.verdict}: {node.reason}")
-    return node
+    has_model = state.settings(model).model != SEARCH
+    example = None if hint and has_model else _issues_example(caller)
+    # A model can read what is right from the prose, where the example knows only what is wrong.
+    if example and not (has_model and (example.problem or example.only_differs)):
+        branch = _said(caller, _propose(caller, example, ISSUES_EXAMPLE))
+        if not has_model or state.judge.verdict(branch).name != "INCONCLUSIVE":
+            return branch
+    if not has_model:
+        raise InputError(
+            "The issue has no example that uses the project, so writing a test needs a model, "
+            f"unless you give the test. {HOW_TO_CHOOSE}"
+        )
+    return _said(caller, _ask_for_test(caller, hint, model))
 
 
-def _ask_for_test(session: Session, hint: str, model: str | None) -> Node:
-    with session.job("Running the project's own tests", is_slow=True) as job:
-        session.catch_up(job)
-    if why := session.root.result and unusable_baseline(session.root.result):
+def _said(caller: Caller, branch: Branch) -> Branch:
+    verdict = caller.state.judge.verdict(branch)
+    caller.say(f"{verdict.name}: {verdict.reason}")
+    return branch
+
+
+def _propose(caller: Caller, test: ExampleTest, strategy: str) -> Branch:
+    provenance = Provenance(REPRODUCE.name, strategy=strategy, problem=test.problem)
+    return actions.propose(caller, caller.state.root, [Candidate(test.changes, provenance)])[0]
+
+
+def _issues_example(caller: Caller) -> ExampleTest | None:
+    state = caller.state
+    issue = str(state.issue or "")
+    snapshot = state.tree.snapshot(state.root)
+    if not making.has_example(issue, snapshot):
+        return None
+    state.judge.require_runnable(state.root)
+    with caller.job("Running the issue's example", is_slow=True) as job:
+        place = state.judge.runner.prepare(job)
+        attached = partial(brought.beside, state.attachments)
+        return making.from_report(issue, snapshot, place, job, state.judge.check, attached)
+
+
+def _ask_for_test(caller: Caller, hint: str | None, model: str | None) -> Branch:
+    state = caller.state
+    with caller.job("Running the project's own tests", is_slow=True) as job:
+        state.catch_up(job)
+    baseline = state.judge.result(state.root)
+    if why := baseline and unusable_baseline(baseline):
         # No test could be trusted, so none is paid for.
-        return session.propose(session.root, Candidate({}, Provenance("reproduce", problem=why)))
-    node = None
+        candidate = Candidate({}, Provenance(REPRODUCE.name, problem=why))
+        return actions.propose(caller, state.root, [candidate])[0]
+    branch = None
     for _ in range(_ATTEMPTS):
-        (node,) = session.grow(session.root, "reproduce", 1, hint, model, retry_of=node)
-        if node.verdict != "INCONCLUSIVE":
+        (branch,) = growing.grow(
+            caller, state.root, REPRODUCE, 1, hint=hint, model=model, retry_of=branch
+        )
+        if state.judge.verdict(branch).name != "INCONCLUSIVE":
             break
-    assert node
-    return node
+    assert branch
+    return branch
 
 
-def _test_change(session: Session, test: TextOrPath) -> Changes:
-    snapshot, folder, project = session.root.snapshot, None, session.project.folder
-    if isinstance(test, os.PathLike):
-        path = Path(test).resolve()
-        file = File(read_input(path))
-        text, suffix = text_of(path.name, file), path.suffix
+def _given_test(caller: Caller, test: TextOrPath) -> ExampleTest:
+    """A test as it is, or a script, a session, a command or a report made into one."""
+    state = caller.state
+    snapshot = state.tree.snapshot(state.root)
+    source = Path(test).resolve() if isinstance(test, os.PathLike) else None
+    if source:
+        file = File(read_input(source))
         if not is_text(file):
-            raise InputError(f"{path} is not text in UTF-8 or the like.")
-        if project and project in path.parents:
-            folder = posixpath.dirname(path.relative_to(project).as_posix())
+            raise InputError(f"{source} is not text in UTF-8 or the like.")
+        text = text_of(source.name, file)
+        suffix = source.suffix
     else:
-        example = reproducing.example_test(snapshot) or session.root.branch.planted.main or "a.py"
-        text, suffix = tidy(test), ".py" if "def test" in test else Path(example).suffix
+        example = reproducing.example_test(snapshot) or state.root.planted.main or "a.py"
+        text = tidy(str(test))
+        suffix = ".py" if "def test" in text else Path(example).suffix
     if not text.strip():
         raise InputError("The test is empty.")
-    return reproducing.as_change(
-        snapshot, reproducing.path_for(snapshot, suffix, text, folder), text
-    )
+
+    is_code = is_test_file(f"test/a{suffix}") and not re.search(r"(?m)^(```|>>> |In \[|\$ )", text)
+    if not (is_code and reproducing.holds_tests(File(text.encode(errors="replace")))):
+        state.judge.require_runnable(state.root)
+        with caller.job("Running the example", is_slow=True) as job:
+            made = making.from_example(
+                text,
+                suffix.removeprefix(".") if source else "",
+                issue=str(state.issue or ""),
+                files=snapshot,
+                place=state.judge.runner.prepare(job),
+                job=job,
+                check=state.judge.check,
+                attached=partial(brought.beside, source and source.parent),
+            )
+        if made:
+            return made
+
+    project = state.project.folder
+    folder = None
+    if source and project and project in source.parents:
+        folder = posixpath.dirname(source.relative_to(project).as_posix())
+    path = reproducing.path_for(snapshot, suffix, text, folder)
+    files = brought.neighbours(source, path, text, snapshot) if source and folder is None else {}
+    return ExampleTest({**files, **reproducing.as_change(snapshot, path, text)})
 
 
-def fix(session: Session, n: int, hint: str | None, model: str | None) -> list[Node]:
-    has_model = session.settings(model).model != SEARCH
-    parent = reproduction(session)
-    if parent is None and has_model:
-        reproduce(session, None, None, model)
-        parent = reproduction(session)
-    if parent is None:
-        session.say(
-            "No test shows the issue, so fixes are judged by the project's own tests alone."
-        )
-    parent = parent or session.root
-    nodes = (parent.reduced or parent).fix(n, hint, model)
-    if has_model and not any(node.verdict in ("PASS", "UNCHECKED") for node in nodes):
-        due = [node for node in nodes if not node.duplicate_of]
-        session.say("None passes, so each gets one chance to repair itself.")
-        nodes += session.repair(due, hint, model)
-    return _reported(nodes)
+def fix(caller: Caller, n: int, hint: str | None, model: str | None) -> list[Branch]:
+    state = caller.state
+    has_model = state.settings(model).model != SEARCH
+    if not views.reproduction(state):
+        if has_model:
+            reproduce(caller, None, None, model)
+        else:
+            _try_the_example(caller)
+    if not views.reproduction(state):
+        caller.say("No test shows the issue, so fixes are judged by the project's own tests alone.")
+    grown = fix_from(caller, views.start(state), n, hint=hint, model=model)
+    if has_model and not _any_passes(state, grown):
+        due = [
+            branch
+            for branch in grown
+            if not views.duplicate_of(state, branch) and not _outdated_tests(state, branch)
+        ]
+        if due:
+            caller.say("None passes, so each gets one chance to repair itself.")
+            grown += growing.repair(caller, due, hint, model)
+    return _reported(caller, grown)
 
 
-def patch(session: Session, patches: tuple[TextOrPath, ...]) -> list[Node]:
-    parent = reproduction(session) or session.root
-    session.judge.require_runnable(parent.branch)
-    candidates = []
-    for given in patches:
+def _try_the_example(caller: Caller) -> None:
+    if example := _issues_example(caller):
+        _said(caller, _propose(caller, example, ISSUES_EXAMPLE))
+
+
+def fix_from(caller: Caller, start: Branch, n: int, **options: Any) -> list[Branch]:
+    """On the reduced code if there is any, and on the full code if that gives a model no PASS."""
+    state = caller.state
+    small = views.reduced(state, start)
+    grown = growing.grow(caller, small or start, FIX, n, **options)
+    has_model = state.settings(options["model"]).model != SEARCH  # the search sees all in any case
+    if small and has_model and not _any_passes(state, grown):
+        caller.say("No fix for the reduced code passes, so the model now gets the full code.")
+        grown = grown + growing.grow(caller, start, FIX, n, **options)
+    return grown
+
+
+def _any_passes(state: State, branches: list[Branch]) -> bool:
+    return any(state.judge.verdict(branch).name in ("PASS", "UNCHECKED") for branch in branches)
+
+
+def patch(caller: Caller, patches: tuple[TextOrPath, ...]) -> list[Branch]:
+    state = caller.state
+    state.judge.require_runnable(state.root)
+    if not views.reproduction(state):
+        _try_the_example(caller)
+    start = views.start(state)
+    grown: list[tuple[int, Branch]] = []
+    by_parent: dict[Branch, list[tuple[int, Candidate]]] = {}
+    for number, given in enumerate(patches):
         is_file = isinstance(given, os.PathLike)
         data = read_input(Path(given)) if is_file else str(given).encode(errors="surrogateescape")
-        name, problem = Path(given).name if is_file else "patch", ""
+        name = Path(given).name if is_file else "patch"
+        problem = ""
         try:
-            changes = git.patched(parent.snapshot, data)
+            changes = git.patched(state.tree.snapshot(start), data, state.project.folder)
         except EditError as error:
-            changes, problem = {}, str(error)
-        candidates.append(Candidate(changes, Provenance("fix", strategy=name, problem=problem)))
-    return _reported(session.propose_all(parent, candidates))
+            changes = {}
+            problem = str(error)
+        provenance = Provenance(FIX.name, strategy=name, problem=problem)
+        parent = _with_own_test(caller, start, changes)
+        by_parent.setdefault(parent, []).append((number, Candidate(changes, provenance)))
+    for parent, numbered in by_parent.items():
+        numbers, candidates = zip(*numbered, strict=True)
+        grown += zip(numbers, actions.propose(caller, parent, list(candidates)), strict=True)
+    return _reported(caller, [branch for _, branch in sorted(grown, key=lambda pair: pair[0])])
 
 
-def _reported(nodes: list[Node]) -> list[Node]:
-    for node in nodes:
-        if node.session.issue and node.result:
+def _with_own_test(caller: Caller, start: Branch, changes: Changes) -> Branch:
+    """The node with the patch's new test, if that fails without the rest of the patch."""
+    state = caller.state
+    result = state.judge.result(start)
+    is_given = start.parent and start.provenance.strategy != ISSUES_EXAMPLE
+    if is_given or not (state.issue or state.project.whole):
+        return start
+    for test in brought.tests_of_patch(state.tree.snapshot(start), changes):
+        if not state.issue and result is None:
+            with caller.job("Running the check", is_slow=True) as job:
+                state.catch_up(job)
+            result = state.judge.result(start)
+        if not state.issue and result and result.failing:
+            break  # the check that fails is the target, which a reproduction would set aside
+        candidate = Candidate(test, Provenance(REPRODUCE.name, strategy=PATCHS_TEST))
+        (branch,) = actions.propose(caller, start, [candidate])
+        verdict = state.judge.verdict(branch)
+        caller.say(f"The patch's own test, without its fix, is {verdict.name}: {verdict.reason}")
+        if verdict.name == "REPRODUCED":
+            return branch
+    return start
+
+
+def _outdated_tests(state: State, branch: Branch) -> dict[str, str]:
+    """If the tests that a fix breaks all seem to assert the bug itself: why, for each."""
+    result = state.judge.result(branch)
+    broken = views.broken_tests(state, branch)
+    if not result or not broken or any(map(is_added, result.failing)):
+        return {}
+    snapshot = state.judge.judged(branch)
+    refusals = filter(None, (declined(child.provenance.reply) for child in branch.children))
+    reasons = list(refusals)
+    found = {}
+    for test in broken[:20]:
+        name = re.split(r"::|\.(?=test)", test.partition("[")[0])[-1]
+        if wrong := old_tests.asserted_bug(test, result, snapshot, str(state.issue or "")):
+            found[test] = f"It asks for {one_line(wrong)}, which the issue reports as wrong."
+        elif said := next((reason for reason in reasons if name in reason), None):
+            found[test] = f"The model says: {one_line(said, 300)}"
+    return found if len(found) == len(broken) else {}
+
+
+def _reported(caller: Caller, branches: list[Branch]) -> list[Branch]:
+    asked: set[str] = set()
+    for branch in branches:
+        for test, why in _outdated_tests(caller.state, branch).items():
+            if test not in asked:
+                asked.add(test)
+                caller.say(
+                    f"Node {branch.id} fixes the issue and breaks `{test}`. Does that test assert "
+                    f"the bug itself? {why} If so, change it, or set it aside with waive({test!r})."
+                )
+    for branch in branches:
+        if caller.state.issue and caller.state.judge.result(branch):
             try:
-                node.report()
+                reports.write_report(caller.state, branch)
             except CheckError as error:  # the verdicts stand without it
-                node.session.say(str(error))
-    return nodes
+                caller.say(str(error))
+    return branches

@@ -14,22 +14,16 @@ from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.snapshot import Snapshot, read_file
 from bonsai_nb.core.tree import Tree
 from bonsai_nb.session import bonsaide, opening
-from bonsai_nb.session.place import current_notebook, kernel_shell
-from bonsai_nb.session.session import Session
+from bonsai_nb.session.cell_sources import notebook_project
+from bonsai_nb.session.history import recall, settle
+from bonsai_nb.session.kernel import current_notebook, kernel_shell
+from bonsai_nb.session.state import Caller, State
 
 
-def load(
-    path: str | os.PathLike[str] | None = None,
-    trust: bool = False,
-    *,
-    name: str | None = None,
-    model: str | None = None,
-    **settings: Any,
-) -> Session:
-    """Reads a saved notebook, an export (ours or BonsAIDE's) or a journal.
-
-    With no path, reads the notebook that it is called from. `name` picks one of several sessions.
-    """
+def open_file(
+    path: str | os.PathLike[str] | None, name: str | None, arguments: dict[str, Any], trust: bool
+) -> Caller:
+    settle()
     file = Path(path).expanduser().resolve() if path else current_notebook()
     if file is None:
         raise InputError("Cannot tell which notebook this is. Pass its path to load().")
@@ -41,7 +35,7 @@ def load(
         sessions = parse_sessions(record.read_json(file), file)
     if name and not path:  # the notebook may not have been saved since
         sessions[name] = opening.open_tree(name, file.parent, file).events
-    return open_one(sessions, file, name, {"model": model, **settings}, trust)
+    return open_one(sessions, file, name, arguments, trust)
 
 
 def open_one(
@@ -50,7 +44,9 @@ def open_one(
     name: str | None = None,
     arguments: Mapping[str, Any] = {},
     trust: bool = False,
-) -> Session:
+    *,
+    clicked: bool = False,
+) -> Caller:
     """Opens the named session, or else the one that was worked on last."""
     names = [key for key, events in sessions.items() if events]
     if not names:
@@ -58,18 +54,19 @@ def open_one(
     if name is not None and name not in names:
         raise InputError(f"{file} has no session {name!r}, only {', '.join(map(repr, names))}.")
     chosen = name or max(reversed(names), key=lambda key: max(e.time for e in sessions[key]))
-    session = _from_events(sessions[chosen], chosen, file, dict(arguments), trust)
-    if not name and (others := [key for key in names if key not in (chosen, session.name)]):
-        session.say(
+    state = _from_events(sessions[chosen], chosen, file, dict(arguments), trust)
+    caller = opening.announce(state, clicked)
+    if not name and (others := [key for key in names if key not in (chosen, state.name)]):
+        caller.say(
             f"Loaded {chosen!r}. With name=, the file also has {', '.join(map(repr, others))}."
         )
-    return session
+    return caller
 
 
 def parse_sessions(content: Any, where: object) -> dict[str, list[AnyEvent]]:
     if not isinstance(content, dict):
         raise RecordError(f"{where} is neither a notebook nor an export.")
-    if "cells" in content:
+    if "cells" in content or "worksheets" in content:
         return record.notebook_sessions(content, where)
     trees = bonsaide.read_trees(content, where)
     if record.METADATA_KEY in content:
@@ -79,7 +76,7 @@ def parse_sessions(content: Any, where: object) -> dict[str, list[AnyEvent]]:
 
 def _from_events(
     events: list[AnyEvent], name: str, file: Path, arguments: dict[str, Any], trust: bool
-) -> Session:
+) -> State:
     tree = Tree(events, where=file)
     saved = tree.opened
     if saved is None or not saved.roots:
@@ -91,39 +88,39 @@ def _from_events(
         name = f"loaded-{saved.roots[0][:8]}"
         tree = opening.open_tree(name, home, notebook, events)
 
-    session = Session.__new__(Session)
-    session.notebook = notebook
-    session._set_up(tree, name, home, arguments, trust)
-    session.is_foreign = True
-    session.roots = [tree.branches[uid] for uid in saved.roots]
+    state = State(tree, name, home, notebook=notebook, arguments=arguments, trust=trust)
+    state.is_foreign = True
+    state.roots = [tree.branches[uid] for uid in saved.roots]
     places = (file.parent.parent if file.suffix == ".jsonl" else file.parent, home)
-    projects = (_find_project(session, place, file) for place in places)
-    session.project = next(filter(None, projects), Project())
-    session._given, session.issue = saved.check, saved.issue
+    projects = (_find_project(state, place, file) for place in places)
+    state.project = next(filter(None, projects), Project())
+    state.given_check = saved.check
+    state.issue = saved.issue
     last = tree.opened
-    session._use(last.check if last and last.given == saved.check.wording else saved.check)
-    session.judge.as_recorded = True
-    for hook in Session.on_open:
-        hook(session)
-    return session
+    state.use_check(last.check if last and last.given == saved.check.wording else saved.check)
+    state.judge.as_recorded = True
+    return state
 
 
-def _find_project(session: Session, place: Path, file: Path) -> Project | None:
+def _find_project(state: State, place: Path, file: Path) -> Project | None:
     """A record may name any folder, so it gets one only if it knows exactly what is in it."""
-    root = session.roots[0]
+    root = state.roots[0]
     planted = root.planted
     folder = (place / planted.folder).resolve()
-    if planted.source == "code" or not folder.is_dir():
+    if planted.source in ("code", "cell") or not folder.is_dir():
         return None
     with contextlib.suppress(BonsaiError, OSError):
         if planted.source == "folder":
             project = read_project(folder, file, planted.main)
+        elif planted.notebook:
+            project = notebook_project(folder / planted.notebook, "")
         else:
             found = {planted.main: read_file(folder / planted.main)} if planted.main else {}
             project = Project(folder, files={path: f for path, f in found.items() if f})
         now = Snapshot(project.files)
-        if any(
-            opening.reattach(session.tree, b, now) for b in (session.history.applied(root), root)
-        ):
+        if now.digest in (root.digest, state.history.applied(root).digest):
+            state.tree.placeholders.learn(project.secrets(state.settings()))
+            recall(state.tree, folder, now)
+        if any(opening.reattach(state.tree, b, now) for b in (state.history.applied(root), root)):
             return project
     return None

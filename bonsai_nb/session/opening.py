@@ -1,17 +1,145 @@
-"""Finding a session's record, and in it the root that the project still matches."""
+"""Opens a session: finds its record, and in that the root that the project still matches."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bonsai_nb.core import record
+from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.check import Check
-from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.config import load_settings
+from bonsai_nb.core.errors import ConsentError, InputError
 from bonsai_nb.core.events import AnyEvent, Planted
-from bonsai_nb.core.project import Project
+from bonsai_nb.core.placeholders import with_texts
+from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.snapshot import Snapshot, fingerprint
 from bonsai_nb.core.tree import Branch, Tree
-from bonsai_nb.session.source import Subject, surroundings
+from bonsai_nb.session import views
+from bonsai_nb.session.history import recall, settle
+from bonsai_nb.session.kernel import current_notebook, kernel_shell
+from bonsai_nb.session.source import (
+    CheckLike,
+    SourceLike,
+    Subject,
+    or_own_tests,
+    read_check,
+    read_source,
+    surroundings,
+)
+from bonsai_nb.session.state import Caller, State
+
+on_open: list[Callable[[Caller], None]] = []  # how an interface learns of a session
+
+
+def open_session(
+    source: SourceLike | Subject | None,
+    check: CheckLike,
+    clicked: bool = False,
+    /,
+    *,
+    name: str | None = None,
+    trust: bool = False,
+    filename: str | None = None,
+    notebook: str | os.PathLike[str] | None = None,
+    records: str | os.PathLike[str] | None = None,
+    executor: Any = None,
+    **arguments: Any,
+) -> Caller:
+    """The keywords are those of `Session`."""
+    settle()
+    given = read_check(check)
+    notebook = Path(notebook).resolve() if notebook else current_notebook()
+    if notebook and not notebook.is_file():
+        raise InputError(f"There is no notebook {notebook}.")
+    subject = None if source is None else read_source(source, given, filename, notebook)
+    given = or_own_tests(given, subject)
+    # A bad setting fails before anything is written.
+    own_folder = subject.project.folder if subject and not subject.project.origin else None
+    load_settings(arguments, own_folder)
+
+    folder = Path(records or (notebook.parent if notebook else Path.cwd())).resolve()
+    is_kept = name is not None or notebook or kernel_shell()
+    name = default_name(subject, given, folder) if name is None else name
+    tree = open_tree(name, folder, notebook) if is_kept else Tree()
+    state = State(
+        tree, name, folder, notebook=notebook, arguments=arguments, trust=trust, executor=executor
+    )
+    _restore(state, subject, given)
+    caller = announce(state, clicked)
+    if not state.issue:  # locating needs no run, and the suite may be long
+        _check_afresh(caller)
+    return caller
+
+
+def _restore(state: State, subject: Subject | None, given: Check) -> None:
+    state.given_check = given
+    state.tree.recall(check=given)
+    last = state.tree.opened
+    # A check that was set by a click holds until the cell's own check changes.
+    is_replaced = last and last.given == given.wording
+    check = replace(last.check, setup=given.setup) if last and is_replaced else given
+    if subject:
+        adopt(state, subject, check)
+    elif last:
+        state.roots = [state.tree.branches[uid] for uid in last.roots]
+        state.project = code_surroundings(state.tree, state.root, check)
+        state.use_check(check)
+
+
+def announce(state: State, clicked: bool) -> Caller:
+    caller = Caller.of(state, clicked=clicked)
+    for hook in on_open:
+        hook(caller)
+    return caller
+
+
+def _check_afresh(caller: Caller) -> None:
+    """If the root or the best node no longer gives what is on record, every node is run again."""
+    state = caller.state
+    is_slow = state.project.whole or bool(state.project.cells)
+    with contextlib.suppress(ConsentError), caller.job("Running the check", is_slow) as job:
+        samples = (b for b in [*state.roots, views.best(state)] if b and not state.keeps_result(b))
+        has_changed = any(state.judge.has_changed(branch, job) for branch in samples)
+        state.catch_up(job, again=has_changed)
+
+
+def adopt(state: State, subject: Subject, check: Check) -> None:
+    """Makes this the code that the session works on."""
+    placeholders = state.tree.placeholders
+    settings = load_settings(state.arguments)
+    placeholders.learn(subject.project.secrets(settings).with_texts(str(subject.issue or "")))
+    state.roots = [find_root(state.tree, subject, state.folder)]
+    state.subject = subject
+    state.project = subject.project
+    state.issue = with_texts(subject.issue, placeholders.redact)
+    state.is_foreign = bool(subject.project.origin)
+    state.history.looks_back = True
+    state.use_check(check)
+
+
+def start_from(caller: Caller, code: str, check: CheckLike, filename: str | None) -> None:
+    """Starts a tree from pasted code. The session's earlier trees stay in its record."""
+    given = read_check(check)
+    subject = read_source(code, given, filename, caller.state.notebook)
+    adopt(caller.state, subject, or_own_tests(given, subject))
+    with caller.job("Running the check") as job:
+        caller.state.catch_up(job)
+
+
+def edits_since(state: State, known: Snapshot, *, as_root: bool) -> list[str]:
+    """The files in which the folder now differs. With `as_root`, it then becomes the root."""
+    if not state.subject or not state.project.whole or state.is_foreign:
+        return []
+    assert state.project.folder
+    project = read_project(state.project.folder, main=state.root.planted.main)
+    paths = {*known, *project.files}
+    edited = sorted(path for path in paths if known.get(path) != project.files.get(path))
+    if edited and as_root:
+        adopt(state, replace(state.subject, project=project), state.judge.check)
+    return edited
 
 
 def default_name(subject: Subject | None, check: Check, folder: Path) -> str:
@@ -22,7 +150,10 @@ def default_name(subject: Subject | None, check: Check, folder: Path) -> str:
         identity = Snapshot(subject.project.files).digest
     else:
         identity = f"{relative_folder(subject, folder)}/{subject.main}"
-    stem = shortened(Path(subject.main or "project").stem)
+    cells = subject.project.cells
+    name = cells.path.name if isinstance(cells, NotebookCells) else ""
+    identity += name
+    stem = shortened(Path(subject.main or name or "project").stem)
     return f"{stem}-{fingerprint(identity, check.digest)[:8]}"
 
 
@@ -49,7 +180,8 @@ def open_tree(
 
 
 def relative_folder(subject: Subject, folder: Path) -> str:
-    origin, place = subject.project.origin, subject.project.folder
+    origin = subject.project.origin
+    place = subject.project.folder
     if subject.kind == "code" or place is None:
         return ""
     if place.drive != folder.drive:  # on Windows, no relative path leads there
@@ -60,21 +192,19 @@ def relative_folder(subject: Subject, folder: Path) -> str:
 def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
     """The root of an earlier run if the code is as it was then, or as we left it; else a new one."""
     now = Snapshot(subject.project.files)
+    cells = subject.project.cells
     planted = Planted(
         number=1,
         digest=now.digest,
         source=subject.kind,
         folder=relative_folder(subject, folder),
         main=subject.main,
+        notebook=cells.path.name if isinstance(cells, NotebookCells) else None,
     )
+    recall(tree, subject.project.folder, now)
     applied = [tree.as_applied(action) for action in reversed(tree.in_force("apply"))]
     for branch in [*applied, *(b for b in tree.branches.values() if not b.parent)]:
-        was = branch.planted
-        is_same = (was.source, was.folder, was.main) == (
-            planted.source,
-            planted.folder,
-            planted.main,
-        )
+        is_same = branch.planted.place == planted.place
         if is_same and reattach(tree, branch, now):
             return tree.root(branch)
     return tree.plant(planted, now)
@@ -99,6 +229,6 @@ def code_surroundings(tree: Tree, root: Branch, check: Check) -> Project:
 
 def refreshed(project: Project, check: Check) -> Project:
     """Reads again what lies beside a lone file: a new check may come with new test files."""
-    if project.whole or project.folder is None:
+    if project.whole or project.cells or project.folder is None:
         return project
     return surroundings(project.folder, project.files, check)

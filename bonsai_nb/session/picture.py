@@ -1,27 +1,27 @@
 """The tree as a still picture, for a notebook that is read without its kernel."""
 
-from __future__ import annotations
-
 import base64
 import html
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bonsai_nb.core import record
+from bonsai_nb.core.activities import AGENT, EXCEPTIONS, FIX, REDUCE, REFACTOR, REPRODUCE, TESTS
+from bonsai_nb.core.text import counted
 from bonsai_nb.core.tree import Branch
+from bonsai_nb.session.state import State
 
-if TYPE_CHECKING:
-    from bonsai_nb.session.session import Session
-
-_NODES, _ACROSS, _UP = 120, 62, 78
+_NODES = 120
+_ACROSS = 62
+_UP = 78
 _FILLS = {
-    "reproduce": "#c9753d",
-    "agent": "#4a7fd0",
-    "reduce": "#6f9a3c",
-    "fix": "#3f9a94",
-    "tests": "#b8901f",
-    "refactor": "#8d6fc9",
-    "exceptions": "#cf6b98",
+    REPRODUCE: "#c9753d",
+    AGENT: "#4a7fd0",
+    REDUCE: "#6f9a3c",
+    FIX: "#3f9a94",
+    TESTS: "#b8901f",
+    REFACTOR: "#8d6fc9",
+    EXCEPTIONS: "#cf6b98",
 }
 _BADGES = {
     "PASS": ("#1d7f4e", "✓"),
@@ -35,27 +35,27 @@ _BADGES = {
 }
 
 
-def record_output(session: Session) -> dict[str, Any]:
+def record_output(state: State) -> dict[str, Any]:
     """A notebook output that shows the tree and holds a copy of the record."""
-    return picture_output(session) | {
-        record.MIME: record.to_json({session.name: list(session.tree.events)})
+    return picture_output(state) | {
+        record.MIME: record.to_json({state.name: list(state.tree.events)})
     }
 
 
-def picture_output(session: Session) -> dict[str, Any]:
-    svg = draw(session)
+def picture_output(state: State) -> dict[str, Any]:
+    svg = draw(state)
     # An untrusted notebook shows neither an SVG output nor inline SVG, but it does show an image.
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    name = html.escape(session.name)
+    name = html.escape(state.name)
     return {
-        "text/plain": f"bonsai session {session.name}",
+        "text/plain": f"bonsai session {state.name}",
         "text/html": f'<img class="bonsai-picture" alt="The tree of {name}" src="{source}">',
         "image/svg+xml": svg,
     }
 
 
-def draw(session: Session) -> str:
-    everything = session.tree.visible(session.roots)
+def draw(state: State) -> str:
+    everything = state.visible
     shown = everything[:_NODES]
     children: dict[Branch | None, list[Branch]] = {}
     for branch in shown:
@@ -71,7 +71,8 @@ def draw(session: Session) -> str:
     for root in children.get(None, []):
         place(root)
     span = max(places.values(), default=0) * _ACROSS
-    width, height = max(340, span + 80), max((b.depth for b in shown), default=0) * _UP + 110
+    width = max(340, span + 80)
+    height = max((b.depth for b in shown), default=0) * _UP + 110
     left = (width - span) / 2
     at = {b: (left + column * _ACROSS, height - 66 - b.depth * _UP) for b, column in places.items()}
 
@@ -82,9 +83,9 @@ def draw(session: Session) -> str:
             curve = f"M{x0:g} {y0}C{x0:g} {y0 - 44} {x:g} {y + 44} {x:g} {y}"
             parts.append(f'<path d="{curve}" fill="none" stroke="#a68b6d" stroke-width="2.5"/>')
     for branch in shown:
-        verdict = session.judge.verdict(branch).name
+        verdict = state.judge.verdict(branch).name
         colour, mark = _BADGES[verdict]
-        fill = _FILLS.get(branch.provenance.activity, "#8a7560")
+        fill = _FILLS.get(branch.activity, "#8a7560")
         parts.append(
             f'<g transform="translate({at[branch][0]:g} {at[branch][1]})" fill="#fff">'
             f'<circle r="14" fill="{fill}"/><text y="4">{branch.id}</text>'
@@ -93,8 +94,8 @@ def draw(session: Session) -> str:
             f'<text y="{-23 if branch.parent else 27}" font-size="9" fill="{colour}">{verdict}</text></g>'
         )
     # With no total, the picture of a large tree need not be sent again for every new node.
-    part = "the first " * (len(everything) > _NODES)
-    caption = html.escape(f"{session.name}: {part}{len(shown)} node{'s' * (len(shown) != 1)}")
+    part = "the first " if len(everything) > _NODES else ""
+    caption = html.escape(f"{state.name}: {part}{counted(len(shown), 'node')}")
     parts.append(f'<text x="{width / 2:g}" y="{height - 14}" fill="#666">{caption}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height}" '

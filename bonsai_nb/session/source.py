@@ -11,22 +11,25 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, Literal
+from typing import Any
 
-from bonsai_nb.analysis.functions import language_of
-from bonsai_nb.analysis.pasted import suffix_of, tidy, to_python
-from bonsai_nb.analysis.syntax import Definition
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import is_text, parse_python, text_of
 from bonsai_nb.core.errors import EditError, InputError
-from bonsai_nb.core.events import Issue
-from bonsai_nb.core.guard import is_test_path
-from bonsai_nb.core.project import Project, project_root, read_project, read_surroundings
-from bonsai_nb.core.secrets import is_credential, is_secret_name, known_secrets, redact
+from bonsai_nb.core.events import Issue, Source
+from bonsai_nb.core.paths import is_test_path
+from bonsai_nb.core.project import Project, read_project, read_surroundings
+from bonsai_nb.core.secret_shapes import is_likely
+from bonsai_nb.core.secrets import REDACTED, Secrets, is_credential
 from bonsai_nb.core.snapshot import File, inside_path, read_file
-from bonsai_nb.running.interpreter import PYTHON
-from bonsai_nb.running.toolchains import Toolchain
+from bonsai_nb.core.walk import project_root
+from bonsai_nb.languages.pasted import suffix_of, tidy, to_python
+from bonsai_nb.languages.syntax import Definition
+from bonsai_nb.languages.table import language_of
+from bonsai_nb.run.interpreter import PYTHON
+from bonsai_nb.run.toolchains import Toolchain
+from bonsai_nb.session.cell_sources import notebook_project
 
 SourceLike = str | os.PathLike[str] | Callable[..., Any]
 CheckLike = str | Sequence[str | os.PathLike[str]] | Check | None
@@ -36,7 +39,7 @@ CheckLike = str | Sequence[str | os.PathLike[str]] | Check | None
 class Subject:
     """What a session works on."""
 
-    kind: Literal["code", "file", "folder"]
+    kind: Source
     project: Project
     main: str | None  # the file that the user pointed at
     toolchain: Toolchain | None = None
@@ -110,10 +113,12 @@ def _read_path(path: Path, check: Check, notebook: Path | None) -> Subject:
             raise InputError(f"{path} has no files to work on.")
         return Subject("folder", project, None)
 
+    if path.suffix == ".ipynb":
+        return Subject("notebook", notebook_project(path, check.source), None)
     if is_credential(path):
         raise InputError(f"{path} holds credentials, which never enter a session.")
     file = read_file(path) if path.is_file() and path.stat().st_size <= limits.FILE_BYTES else None
-    if not file or not is_text(file) or path.suffix == ".ipynb":
+    if not file or not is_text(file):
         megabytes = limits.FILE_BYTES // limits.MB
         raise InputError(f"{path} is not a source file in UTF-8 or the like, under {megabytes} MB.")
     if not text_of(path.name, file).strip():
@@ -155,7 +160,8 @@ def _with_globals(thing: Any, seen: set[str]) -> Iterator[str]:
             continue
         seen.add(name)
         value = scope[name]
-        module, original = getattr(value, "__module__", None), getattr(value, "__name__", name)
+        module = getattr(value, "__module__", None)
+        original = getattr(value, "__name__", name)
         alias = "" if original == name else f" as {name}"
         if isinstance(value, ModuleType):
             yield f"import {original}{alias}\n"
@@ -165,8 +171,8 @@ def _with_globals(thing: Any, seen: set[str]) -> Iterator[str]:
             yield f"from {module} import {original}{alias}\n"
         elif _is_literal(value):
             # A value may have come from the environment, and this text is recorded and sent.
-            value = "[redacted]" if isinstance(value, str) and is_secret_name(name) else value
-            yield f"{name} = {redact(repr(value), known_secrets())}\n"
+            value = REDACTED if isinstance(value, str) and is_likely(name, value) else value
+            yield f"{name} = {Secrets.of().redact(repr(value))}\n"
         else:
             raise InputError(
                 f"{thing.__name__} uses {name}, a {type(value).__name__} that cannot be written "
@@ -258,13 +264,16 @@ def _require_tests(module: ast.Module, text: str) -> None:
 
 def or_own_tests(check: Check, subject: Subject | None) -> Check:
     """With no check given, Python code that has tests of its own is checked by those."""
+    if subject and subject.kind == "notebook":
+        if check.argv:
+            raise InputError("A notebook is checked by its saved outputs, or by Python assertions.")
+        return replace(check, outputs=True)
     main = subject and subject.main
     if check or not subject or not main or not main.endswith(".py") or subject.kind == "folder":
         return check
     text = text_of(main, subject.project.files[main])
-    if (
-        re.search(r"^(def test_|class \w+\((unittest\.)?TestCase\))", text, re.M)
-        and not check.setup
+    if re.search(r"^(def test_|class \w+\((unittest\.)?TestCase\))", text, re.M) and not (
+        check.setup or subject.project.cells
     ):
         return Check(argv=(PYTHON, "-m", "pytest", "-q", "-pno:nbval", main))
     body = (parse_python(text) or ast.Module([], [])).body

@@ -6,19 +6,18 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core.job import Job
-from bonsai_nb.models import weights
-from bonsai_nb.session.place import kernel_shell
+from bonsai_nb.session.kernel import kernel_shell
 
 _PAUSE = 0.25
 
 
 class ProgressLine:
     def __init__(self) -> None:
-        self._shown, self._wanted, self._when = "", "", 0.0
+        self._shown = self._wanted = ""
+        self._when = 0.0
         self._timer: threading.Timer | None = None
         self._lock = threading.Lock()
         self._output: Any = None
@@ -47,7 +46,8 @@ class ProgressLine:
     def _update(self) -> None:
         if self._wanted != self._shown:
             self._show(self._wanted)
-            self._shown, self._when = self._wanted, time.monotonic()
+            self._shown = self._wanted
+            self._when = time.monotonic()
 
     def _show(self, text: str) -> None:
         if kernel_shell():
@@ -67,7 +67,8 @@ class ProgressLine:
             print(text)
             return
         with self._lock:
-            print("\r\x1b[K" * sys.stderr.isatty() + printable(text), file=sys.stderr)
+            erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+            print(erase + printable(text), file=sys.stderr)
             if self._shown and sys.stderr.isatty():
                 self._show(self._shown)
 
@@ -77,12 +78,6 @@ def printable(text: str) -> str:
     return "".join(
         c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text.replace("\r\n", "\n")
     )
-
-
-def download(model: str = "bonsai-4b") -> Path:
-    """Fetches a Bonsai model's weights from Hugging Face, or resumes doing so."""
-    with shown_job("Downloading") as job:
-        return weights.download(model, job)
 
 
 @contextlib.contextmanager

@@ -33,18 +33,35 @@ function run(panel: NotebookPanel, index: number): Promise<boolean> {
 const hasRaised = (cell: CellModel) =>
   outputsOf(cell).some((output) => output.output_type === "error");
 
+/** Runs Python in the notebook's kernel, with no cell and no trace in its history. */
+async function quietly(panel: NotebookPanel, code: string): Promise<void> {
+  await panel.sessionContext.session?.kernel?.requestExecute({ code, silent: true }).done;
+}
+
+/** The cell itself is never run: that would change the kernel's variables. */
 async function fixCell(panel: NotebookPanel, cell: CellModel): Promise<void> {
-  const cells = [...panel.context.model.cells];
-  // `%bonsai fix` takes the cell that raised last, so make sure that it is this one, in this kernel.
-  await run(panel, cells.indexOf(cell));
+  const source = cell.sharedModel.getSource();
+  const magic = "__import__('bonsai_nb.ui.notebook.magic', fromlist='*')";
+  const text = `__import__('json').loads(${JSON.stringify(JSON.stringify(source))})`;
   if (hasRaised(cell)) {
+    await quietly(panel, `${magic}.point_at(${text})`);
     await run(panel, insertCell(panel.context, "import bonsai_nb\n%bonsai fix", cell));
     return;
   }
   // It gives a wrong answer rather than an error, so open it for the user to add a check.
   await run(panel, insertCell(panel.context, "import bonsai_nb", cell));
-  const loader = [...panel.context.model.cells][cells.indexOf(cell) + 1];
-  await run(panel, insertCell(panel.context, `%%bonsai\n${cell.sharedModel.getSource()}`, loader));
+  const cells = [...panel.context.model.cells];
+  await run(
+    panel,
+    insertCell(panel.context, `%%bonsai\n${source}`, cells[cells.indexOf(cell) + 1]),
+  );
+}
+
+async function fixNotebook(panel: NotebookPanel): Promise<void> {
+  await panel.context.save(); // the file is what is read
+  const name = panel.context.path.split("/").at(-1) as string;
+  const word = /^[\w.][\w.-]*$/.test(name) ? name : `'./${name.replaceAll("'", "'\\''")}'`;
+  await run(panel, insertCell(panel.context, `import bonsai_nb\n%bonsai fix ${word}`));
 }
 
 function activate(
@@ -72,10 +89,17 @@ function activate(
     show: { label: "Show the Bonsai sidebar", execute: () => app.shell.activateById(sidebar.id) },
     "fix-cell": {
       label: "Fix this cell",
-      caption: "Fix this cell: run it, and grow fixes",
+      caption: "Fix this cell: grow fixes, and try them on a copy of its variables",
       icon: TREE,
       isVisible: () => Boolean(cell()),
       execute: () => cell() && fixCell(tracker.currentWidget as NotebookPanel, cell() as CellModel),
+    },
+    "fix-notebook": {
+      label: "Fix this notebook",
+      caption: "Fix this notebook: save it, and mend it against its saved outputs",
+      icon: TREE,
+      isVisible: () => Boolean(tracker.currentWidget),
+      execute: () => tracker.currentWidget && fixNotebook(tracker.currentWidget),
     },
     "insert-cell": {
       label: "Insert as cell",

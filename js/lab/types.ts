@@ -2,8 +2,12 @@ import type { Widget } from "@lumino/widgets";
 import type { CellModel, Context, Signal } from "../widget/jupyter";
 
 export interface NotebookPanel {
-  context: Context & { ready: Promise<void> };
-  sessionContext: unknown;
+  context: Context & { ready: Promise<void>; path: string };
+  sessionContext: {
+    session: {
+      kernel: { requestExecute(request: object): { done: Promise<unknown> } } | null;
+    } | null;
+  };
   content: {
     activeCell: { model: CellModel } | null;
     activeCellIndex: number;

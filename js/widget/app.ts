@@ -4,8 +4,11 @@ import "./tree.css";
 import "./details.css";
 import "./overlays.css";
 import "./agent.css";
+import "./bisection.css";
+import "./question.css";
 import { AgentView } from "./agent";
 import { header, statusBar } from "./bars";
+import { bisectionLine } from "./bisection";
 import { type Commands, commandsOf } from "./commands";
 import { DetailsView } from "./details";
 import { button, dress, fill, h } from "./dom";
@@ -14,6 +17,7 @@ import { HeatmapView } from "./heatmap";
 import { registry } from "./jupyter";
 import { isEnabled, Overlay } from "./overlay";
 import { Panes } from "./panes";
+import { QuestionView } from "./question";
 import type { Store } from "./store";
 import { Toolbar } from "./toolbar";
 import { TreeView } from "./tree";
@@ -49,6 +53,7 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     });
   const details = new DetailsView(store, nodeButtons, signal);
   const heatmap = new HeatmapView(store, signal);
+  const question = new QuestionView(store, signal);
   const agent = new AgentView(store, signal);
   const panes = new Panes({
     tree: tree.element,
@@ -65,7 +70,7 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     if (panes.hasAgent) agent.input.focus({ preventScroll: true });
   };
   toolbar.agent.addEventListener("click", toggleAgent);
-  const parts = { store, overlay, toolbar, tree, details, panes, toggleAgent };
+  const parts = { store, overlay, toolbar, tree, details, question, panes, toggleAgent };
   const commands: Commands = commandsOf(parts);
   void details.draw();
 
@@ -85,7 +90,8 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     },
     pictureRule,
     header(store, commands, overlay, signal),
-    h("div", "b-main", toolbar.element, panes.element, start, overlay.element),
+    bisectionLine(store, signal),
+    h("div", "b-main", toolbar.element, question.element, panes.element, start, overlay.element),
     statusBar(store, signal),
   );
 

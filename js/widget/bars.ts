@@ -7,12 +7,13 @@ import type { Store } from "./store";
 const CHECK_LABELS = {
   given: "Check",
   inline: "Check: its own asserts",
+  outputs: "Check: saved outputs",
   model: "Check: by a model",
   none: "Add a check",
 };
 
 /** Draws now, and again whenever what `watched` returns has changed. */
-function whenChanged(
+export function whenChanged(
   store: Store,
   signal: AbortSignal,
   watched: () => unknown,
@@ -121,7 +122,7 @@ export function header(
   whenChanged(
     store,
     signal,
-    () => ({ ...store.head, jobs: null, notice: null, agent: null, best: null }),
+    () => ({ ...store.head, jobs: null, notice: null, agent: null, best: null, top: null }),
     draw,
   );
   return element;

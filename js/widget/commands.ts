@@ -3,10 +3,10 @@ import { type DetailsView, TABS } from "./details";
 import { ACTIVITY_NAMES } from "./dom";
 import { exportFile, importFile } from "./files";
 import { checkForm, editForm, startForm } from "./forms";
-import type { CellModel } from "./jupyter";
 import { modelMenu } from "./models";
 import type { Command, Overlay } from "./overlay";
 import type { Panes } from "./panes";
+import type { QuestionView } from "./question";
 import type { Store } from "./store";
 import { ACTIVITIES, type Toolbar } from "./toolbar";
 import type { TreeView } from "./tree";
@@ -17,11 +17,13 @@ export interface Parts {
   toolbar: Toolbar;
   tree: TreeView;
   details: DetailsView;
+  question: QuestionView;
   panes: Panes;
   toggleAgent(): void;
 }
 
-export function commandsOf({ store, overlay, toolbar, tree, details, panes, toggleAgent }: Parts) {
+export function commandsOf(parts: Parts) {
+  const { store, overlay, toolbar, tree, details, question, panes, toggleAgent } = parts;
   const hasNode = () => store.isLive && store.node !== undefined;
   const isChild = () => hasNode() && store.node?.parent !== null;
   const hasCode = () =>
@@ -47,19 +49,37 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes, togg
   const named = {
     apply: {
       label: "Apply",
-      when: () => isChild() && hasCode() && store.head.canApply,
+      when: () => isChild() && hasCode() && store.head.canApply && !store.head.canReplace,
       run: act("apply"),
     },
     replace: {
-      label: "Replace cell",
-      when: () => isChild() && hasCode() && store.originCell !== undefined,
-      run: () => store.toCell({ replace: store.originCell as CellModel }),
+      label: "Replace cells",
+      when: () => isChild() && hasCode() && store.head.canReplace && store.context !== undefined,
+      run: () => store.replaceCells(),
     },
+    putBack: { label: "Put back", when: () => store.canPutBack, run: () => store.putBack() },
     insert: {
       label: "Insert as cell",
       when: () =>
-        isChild() && hasCode() && store.head.source === "code" && store.context !== undefined,
+        isChild() &&
+        hasCode() &&
+        ["code", "cell"].includes(store.head.source ?? "") &&
+        store.context !== undefined,
       run: () => store.toCell({ after: store.cell }),
+    },
+    question: {
+      label: "Ask me",
+      keys: ["q"],
+      when: () => isChild() && ["PASS", "UNCHECKED"].includes(store.node?.verdict ?? ""),
+      run: () => question.open(),
+    },
+    saveAnswers: {
+      label: "Save answers as tests",
+      when: () => isChild() && store.node?.verdict === "PASS" && store.head.answers > 0,
+      run: async () => {
+        const grown = await store.act<number>("save_answers", { node: store.selected });
+        if (grown) store.select(grown.value);
+      },
     },
     edit: { label: "Edit", keys: ["i"], when: hasNode, run: edit },
     trim: { label: "Trim", keys: ["x", "Delete"], when: isChild, run: act("trim") },
@@ -136,6 +156,7 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes, togg
     })),
     { label: "Zoom in", keys: ["+", "="], run: () => tree.scale(1.5) },
     { label: "Zoom out", keys: ["-"], run: () => tree.scale(1 / 1.5) },
+    { label: "Fold or unfold the branches like this one", keys: ["z"], run: () => tree.toggle() },
     { label: "Fit the tree", keys: ["0"], run: () => tree.fit() },
     ...TABS.map((tab) => ({ label: `Show ${tab}`, run: () => details.show(tab) })),
     ...(["tree", "details", "heatmap"] as const).map((pane) => ({
@@ -144,7 +165,16 @@ export function commandsOf({ store, overlay, toolbar, tree, details, panes, togg
     })),
     ...files,
   ];
-  const ofNode: Command[] = [named.apply, named.replace, named.insert, named.edit, named.trim];
+  const ofNode: Command[] = [
+    named.apply,
+    named.replace,
+    named.putBack,
+    named.insert,
+    named.edit,
+    named.trim,
+    named.question,
+    named.saveAnswers,
+  ];
   return { ...named, grow, ofNode, files, all };
 }
 

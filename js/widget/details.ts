@@ -5,12 +5,14 @@ import { editor } from "./editor";
 import type { Store } from "./store";
 import * as views from "./tabs";
 import type { Details, SourceFile, Test } from "./types";
+import { valuesView } from "./values";
 
 export const TABS = [
   "Code",
   "Diff",
   "Reasoning",
   "Result",
+  "Values",
   "Similarity",
   "Metrics",
   "Log",
@@ -25,7 +27,7 @@ export class DetailsView {
   private readonly tabs = h("div", { class: "b-tabs", role: "tablist" });
   private readonly panel = h("div", { class: "b-panel", role: "tabpanel", tabindex: 0 });
   private chosenTab: Tab | undefined;
-  private against: "parent" | "root" = "parent";
+  private chosenAgainst?: "parent" | "root";
   private path = "";
   private code: EditorView | undefined;
   private shown = "";
@@ -50,7 +52,7 @@ export class DetailsView {
       this.tabs.querySelector<HTMLElement>("[aria-selected=true]")?.focus();
     });
     store.subscribe((change) => {
-      if (change === "selection" && store.focus)
+      if (change === "selection" && store.focus && !("call" in store.focus))
         this.chosenTab = "other" in store.focus ? "Diff" : "Result";
       const isStale =
         change === "similarity"
@@ -72,6 +74,12 @@ export class DetailsView {
   }
 
   /** The file that the Code tab shows. */
+  /** What goes into cells is the whole chain of mends, so that is what their diff shows first. */
+  private get against(): "parent" | "root" {
+    const hasCells = ["cell", "notebook"].includes(this.store.head.source ?? "");
+    return this.chosenAgainst ?? (hasCells ? "root" : "parent");
+  }
+
   async file(details: Details): Promise<SourceFile | undefined> {
     const own = details.files.find((file) => file.path === this.path);
     if (own) return own;
@@ -96,7 +104,7 @@ export class DetailsView {
       store.focus,
       head.best,
       head.applied,
-      head.origin,
+      store.canPutBack,
       head.undo,
       store.isLive,
       log,
@@ -167,7 +175,7 @@ export class DetailsView {
         if (store.node?.parent === null)
           return views.empty("This is the root: nothing has changed yet.");
         const choose = (against: "parent" | "root") => {
-          this.against = against;
+          this.chosenAgainst = against;
           void this.draw();
         };
         return [
@@ -189,6 +197,8 @@ export class DetailsView {
             : undefined;
         return views.resultView(store, details, await test);
       }
+      case "Values":
+        return valuesView(store);
       case "Similarity":
         return views.similarityView(store);
       case "Metrics":

@@ -3,7 +3,7 @@ import { choice, fill, h } from "./dom";
 import type { Store } from "./store";
 import { empty } from "./tabs";
 
-type Kind = "text" | "behaviour" | "tests";
+type Kind = "text" | "behaviour" | "tests" | "inputs";
 type Label = number | string;
 
 interface Figure {
@@ -24,6 +24,8 @@ type Plot = HTMLElement & {
   removeAllListeners(event: string): void;
 };
 
+const ROW = 15;
+const MARGINS = 80;
 const key = Symbol.for("bonsai_nb.plotly");
 const page = globalThis as { [key]?: Promise<Plotly> };
 
@@ -45,25 +47,29 @@ export class HeatmapView {
   private readonly kinds = h("div", "b-row");
   private readonly note = h("div");
   private readonly plot = h("div", "b-plot");
+  private readonly frame = h("div", "b-plot-frame", this.plot);
   private kind: Kind = "tests";
   private drawn: { plotly: Plotly; figure: Figure } | undefined;
   private isStale = true;
+  private asked = "";
   private timer = 0;
 
   constructor(
     private readonly store: Store,
     signal: AbortSignal,
   ) {
-    this.element = h("div", "b-heatmap", this.kinds, this.note, this.plot);
+    this.element = h("div", "b-heatmap", this.kinds, this.note, this.frame);
     store.subscribe((change) => {
       if (change === "selection") void this.paint();
-      if (change !== "tree") return;
+      const asked = JSON.stringify(store.head.questions);
+      if (change !== "tree" && asked === this.asked) return;
+      this.asked = asked;
       this.isStale = true;
       clearTimeout(this.timer);
       this.timer = window.setTimeout(() => this.paint(), 200);
     }, signal);
     const resizes = new ResizeObserver(() => this.paint());
-    resizes.observe(this.plot);
+    resizes.observe(this.frame);
     // JupyterLab names the theme before its colours have loaded.
     const themes = new MutationObserver(() => setTimeout(() => this.paint(), 400));
     themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
@@ -79,6 +85,7 @@ export class HeatmapView {
     [this.kind, this.isStale] = [kind, true];
     const names = {
       tests: "Node by test",
+      inputs: "Branch by input",
       text: "Leaves by text",
       behaviour: "Leaves by behaviour",
     };
@@ -91,7 +98,7 @@ export class HeatmapView {
 
   private async paint(): Promise<void> {
     const { store, kind } = this;
-    if (!this.plot.clientWidth) return; // the pane is closed
+    if (!this.frame.clientWidth) return; // the pane is closed
     if (this.isStale) {
       this.isStale = false;
       try {
@@ -122,8 +129,9 @@ export class HeatmapView {
     };
     const layout = {
       ...structuredClone(figure.layout),
-      width: this.plot.clientWidth,
-      height: this.plot.clientHeight,
+      width: this.frame.clientWidth,
+      // With many rows the pane scrolls, as plotly would leave labels out.
+      height: Math.max(this.frame.clientHeight, MARGINS + ROW * rows.length),
       font: { color, family: fontFamily, size: 11 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
@@ -135,10 +143,9 @@ export class HeatmapView {
     plot.removeAllListeners("plotly_click");
     plot.on("plotly_click", ({ points: [{ pointIndex }] }) => {
       const row = rows[pointIndex[0]];
-      store.select(
-        columns[pointIndex[1]],
-        typeof row === "number" ? { other: row } : { test: row },
-      );
+      const node = columns[pointIndex[1]];
+      if (typeof row === "number") store.select(node, { other: row });
+      else store.select(node, kind === "inputs" ? { call: row } : { test: row });
     });
   }
 }

@@ -27,6 +27,7 @@ export interface CellModel {
 }
 
 export interface Context {
+  path?: string;
   model: {
     cells: Iterable<CellModel>;
     sharedModel: { insertCell(index: number, cell: object): unknown };

@@ -72,7 +72,10 @@ export function disc(x: number, y: number, radius: number): string {
   return `M${Math.round(x)} ${Math.round(y - radius)}a${r} ${r} 0 1 0 .1 0z`;
 }
 
-/** Blue to red over the values at hand, so that 0.97 and 0.99 can be told apart. */
+/**
+ * Pale to deep blue over the values at hand, so that 0.97 and 0.99 can be told apart.
+ * Red and green are for verdicts alone.
+ */
 export function similarityScale(values: Iterable<number>) {
   let [low, high] = [1, 0];
   for (const value of values) [low, high] = [Math.min(low, value), Math.max(high, value)];
@@ -80,7 +83,7 @@ export function similarityScale(values: Iterable<number>) {
   const digits = Math.min(5, Math.max(2, Math.ceil(-Math.log10(high - low)) + 1));
   const colour = (value: number) => {
     const share = Math.round(((value - low) / (high - low)) * 12) / 12;
-    return `rgb(${Math.round(43 + 187 * share)} ${Math.round(112 - 57 * share)} ${Math.round(235 - 190 * share)})`;
+    return `color-mix(in srgb, #3d6fe0 ${Math.round(18 + 82 * share)}%, var(--b-paper))`;
   };
   return { low, high, digits, colour };
 }

@@ -8,8 +8,9 @@ import type { Offer } from "./types";
 export function modelMenu(store: Store, overlay: Overlay): void {
   const status = h("div");
   const list = h("div", "b-list", empty("Listing…"));
+  const remember: HTMLInputElement = h("input", { type: "checkbox" });
   const choose = async (model: string, url = "") =>
-    (await store.act("choose", { model, url })) && overlay.close();
+    (await store.act("choose", { model, url, remember: remember.checked })) && overlay.close();
 
   const row = (offer: Offer) => {
     if (!offer.name) return h("p", "b-facts", prose(offer.note));
@@ -71,11 +72,38 @@ export function modelMenu(store: Store, overlay: Overlay): void {
   };
 
   const other: HTMLInputElement = h("input", {
-    placeholder: "Or type a name: ollama:ID, openai:ID, PATH.gguf",
+    placeholder: "Or type a name: anthropic:ID, ollama:ID, PATH.gguf",
     "aria-label": "Model name",
     onkeydown: (event: KeyboardEvent) => event.key === "Enter" && choose(other.value.trim()),
   });
+
+  const address: HTMLInputElement = h("input", {
+    placeholder: "http://gpu-box:8080/v1",
+    "aria-label": "Server address",
+  });
+  const key: HTMLInputElement = h("input", {
+    type: "password",
+    autocomplete: "off",
+    placeholder: "Key, if it needs one",
+    "aria-label": "Server key",
+  });
+  const add = async () => {
+    const added = await store.act<string>("add_server", { url: address.value, key: key.value });
+    if (!added) return;
+    address.value = "";
+    key.value = "";
+    await refresh(false);
+    const headings = [...list.querySelectorAll("h4")];
+    headings.find((h4) => h4.textContent === added.value)?.scrollIntoView({ block: "nearest" });
+  };
+
   drawStatus();
-  overlay.dialog("Model", [status, list, other]);
+  overlay.dialog("Model", [
+    status,
+    h("label", "b-facts", remember, " Use the model that I choose for new sessions too"),
+    list,
+    other,
+    h("div", "b-row b-add-server", address, key, button("Add server", add)),
+  ]);
   void refresh(false);
 }

@@ -1,5 +1,6 @@
 // Writing to the notebook: the record in its metadata, the still picture, and cells.
 import { type CellModel, type Context, METADATA_KEY, outputsOf } from "./jupyter";
+import type { Replacement } from "./types";
 
 interface Saved {
   version: number;
@@ -9,15 +10,16 @@ interface Saved {
 /** Only ever adds events. Returns false, having changed nothing, if the record is not one we know. */
 export function record(context: Context, name: string, version: number, events: { id: string }[]) {
   const saved = (context.model.getMetadata(METADATA_KEY) ?? { version, sessions: {} }) as Saved;
-  if (saved.version !== version || !saved.sessions || typeof saved.sessions !== "object")
-    return false;
+  // The events of an older version are those of ours too.
+  const isKnown = Number.isInteger(saved.version) && saved.version >= 1 && saved.version <= version;
+  if (!isKnown || !saved.sessions || typeof saved.sessions !== "object") return false;
   const known = Object.hasOwn(saved.sessions, name) ? saved.sessions[name] : [];
   if (!Array.isArray(known)) return false;
   const ids = new Set(known.map((event) => event?.id));
   const fresh = events.filter((event) => !ids.has(event.id));
   if (fresh.length) {
     const sessions = { ...saved.sessions, [name]: [...known, ...fresh] };
-    context.model.setMetadata(METADATA_KEY, { ...saved, sessions });
+    context.model.setMetadata(METADATA_KEY, { ...saved, version, sessions });
   }
   return true;
 }
@@ -51,6 +53,18 @@ export function replaceCell(cell: CellModel, source: string): void {
   cell.sharedModel.undoManager?.stopCapturing();
   cell.sharedModel.setSource(magic + source);
   cell.sharedModel.undoManager?.stopCapturing();
+}
+
+/** The code cell that still holds this source; of several, the one with its number. */
+export function findCell(
+  context: Context,
+  { was, place, count }: Replacement["cells"][number],
+): CellModel | undefined {
+  const code = [...context.model.cells].filter((cell) => cell.type === "code");
+  const same = code.filter((cell) => bodyOf(cell) === was.trim());
+  const isIt = (cell: CellModel) =>
+    place === null ? cell.executionCount === count : code.indexOf(cell) + 1 === place;
+  return same.find(isIt) ?? (same.length === 1 || place === null ? same.at(-1) : undefined);
 }
 
 export function bodyOf(cell: CellModel): string {

@@ -1,7 +1,16 @@
 // One session's state in the browser, shared by all its views. It draws nothing and decides nothing.
 import { type CellModel, type Context, outputsOf, registry, WIDGET_VIEW } from "./jupyter";
-import { bodyOf, insertCell, record, repaint, replaceCell } from "./notebook";
-import type { Answer, Details, Head, Measure, Message, Summary, Update } from "./types";
+import { bodyOf, findCell, insertCell, record, repaint, replaceCell } from "./notebook";
+import type {
+  Answer,
+  Details,
+  Head,
+  Measure,
+  Message,
+  Replacement,
+  Summary,
+  Update,
+} from "./types";
 
 export interface Model {
   get(name: string): unknown;
@@ -34,16 +43,19 @@ export class Store {
   readonly widgetId: string;
   head!: Head;
   selected: number | null = null;
-  /** A heatmap's cell: a second node to compare with, or one test. */
-  focus: { other: number } | { test: string } | null = null;
+  /** A heatmap's cell: a second node to compare with, one test, or one call. */
+  focus: { other: number } | { test: string } | { call: string } | null = null;
   measure: Measure = "text";
   similarity = new Map<number, number>();
   notice: Notice | null = null;
   isLive = true;
-  /** Until the user selects something, the selection follows the agent, or the best node. */
+  /** Until the user selects something, the selection follows the agent, or the top node. */
   private isChosen = false;
   private number = 0;
-  private replaced: CellModel | undefined;
+  private replaced?: {
+    edits: { cell: CellModel; was: string; now: string }[];
+    hasModules: boolean;
+  };
   private readonly cache = new Map<number, Details>();
   private readonly waiting = new Map<string, (answer: Answer) => void>();
   private readonly listeners = new Set<(change: Change) => void>();
@@ -166,12 +178,15 @@ export class Store {
 
     const isReshaped = update.whole || update.nodes.length > 0 || update.removed.length > 0;
     if (!this.node || !this.isChosen) {
-      const { agent, best } = this.head;
-      const choices = [this.isChosen ? fallback : null, agent.follow, best, ...this.nodes.keys()];
+      const { agent, top } = this.head;
+      const choices = [this.isChosen ? fallback : null, agent.follow, top, ...this.nodes.keys()];
       this.selected = choices.find((id) => id != null && this.nodes.has(id)) ?? null;
     }
     if (isReshaped) this.emit("tree");
     if (isReshaped && this.isChosen) void this.compare();
+    // The kernel reads every node's text once. In a large tree, let that be before the first click.
+    else if (update.whole && this.nodes.size > LARGE)
+      this.ask("similarity", { node: this.selected, by: "text" }).catch(() => {});
     this.emit("head");
     const notice = this.head.notice;
     if (notice && notice.id !== before?.notice?.id) this.tell({ text: notice.text });
@@ -232,13 +247,43 @@ export class Store {
     return [...(this.context?.model.cells ?? [])].findLast(shows);
   }
 
-  /** The cell that the code came from, if it is still there and unchanged but by us. */
-  get originCell(): CellModel | undefined {
-    const cells = [...(this.context?.model.cells ?? [])];
-    const origin = this.head.origin.trim();
-    const above = cells.slice(0, cells.indexOf(this.cell as CellModel) + 1 || undefined);
-    const found = origin ? above.findLast((cell) => bodyOf(cell) === origin) : undefined;
-    return found ?? cells.find((cell) => cell === this.replaced);
+  get canPutBack(): boolean {
+    return this.replaced !== undefined;
+  }
+
+  /** Puts the selected node into every cell and module that it changes: all of them, or none. */
+  async replaceCells(): Promise<void> {
+    const node = this.selected;
+    const plan = (await this.act<Replacement>("cells", { node }))?.value;
+    if (!plan || !this.context) return;
+    if (this.replaced && !(await this.putBack())) return;
+    const edits = [];
+    for (const change of plan.cells) {
+      const cell = findCell(this.context, change);
+      if (!cell) {
+        const which = `Cell ${change.count ?? change.place}`;
+        const text = `${which} has been edited or deleted since it ran, so nothing was replaced.`;
+        return this.tell({ text, isError: true });
+      }
+      edits.push({ cell, was: change.was, now: change.now });
+    }
+    const hasModules = plan.modules.length > 0;
+    if (hasModules && !(await this.act("modules", { node }))) return;
+    for (const { cell, now } of edits) replaceCell(cell, now);
+    this.replaced = { edits, hasModules };
+    this.tell({ text: plan.advice, action: { label: "Put back", run: () => void this.putBack() } });
+  }
+
+  async putBack(): Promise<boolean> {
+    const { edits, hasModules } = this.replaced ?? { edits: [], hasModules: false };
+    if (hasModules && !(await this.act("modules", { node: null }))) return false;
+    // What was typed into a cell since is the user's, and stays.
+    const untouched = edits.filter(({ cell, now }) => bodyOf(cell) === now.trim());
+    for (const { cell, was } of untouched) replaceCell(cell, was);
+    this.replaced = undefined;
+    const kept = edits.some(({ cell, was }) => bodyOf(cell) !== was.trim());
+    this.tell({ text: `Put the old code back${kept ? ", except where you have edited it" : ""}.` });
+    return true;
   }
 
   async toCell(target: { replace: CellModel } | { after: CellModel | undefined }): Promise<void> {
@@ -246,7 +291,6 @@ export class Store {
     if (!code || !this.context) return;
     if ("replace" in target) {
       replaceCell(target.replace, code.value);
-      this.replaced = target.replace;
       this.tell({ text: "Replaced the cell. Undo in that cell brings its code back." });
     } else {
       insertCell(this.context, code.value, target.after);
@@ -255,6 +299,7 @@ export class Store {
   }
 }
 
+const LARGE = 200;
 const GONE = "This view has no kernel. Run its cell again to go on; the tree is in the record.";
 const UNRECORDED =
   "The record in this notebook's metadata is damaged or newer, so it was left as it is. " +

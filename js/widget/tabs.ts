@@ -81,6 +81,7 @@ export function resultView(store: Store, details: Details, focused?: Test): Chil
   return [
     focused && h("div", "b-focused", testRow(focused, true)),
     result ? runView(result, waive, !focused) : empty("This node has not been run."),
+    result && result.passed < result.total && promptView(store, id),
     coverage.length > 0 && [
       h("h4", {}, "What the added tests run"),
       coverage.map(({ name, ran, of }) => bar(name, ran / (of || 1), `${ran} of ${of} statements`)),
@@ -94,12 +95,24 @@ export function resultView(store: Store, details: Details, focused?: Test): Chil
   ];
 }
 
+/** Asked for only when it is opened, since reading the state takes a run. */
+function promptView(store: Store, node: number): Child {
+  const text = h("pre", {}, "Reading the state…");
+  const load = async () => {
+    text.textContent = (await store.act<string>("prompt", { node }))?.value ?? "";
+  };
+  const view = h("details", {}, h("summary", {}, "What a model is sent for a fix"), text);
+  view.addEventListener("toggle", load, { once: true });
+  return view;
+}
+
 function runView(result: Result, extra: (test: Test) => Child, openFirst: boolean): Child {
   const { tests, total, passed, output, milliseconds, confinement, runs } = result;
   const facts = [
     `${passed} of ${total} passed`,
     `${milliseconds} ms`,
     runs > 1 && `${runs} runs`,
+    result.interpreter,
     confinement,
   ];
   return [

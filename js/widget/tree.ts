@@ -5,6 +5,7 @@
 import { pointer, select } from "d3-selection";
 import { type ZoomTransform, zoom, zoomIdentity } from "d3-zoom";
 import { ACTIVITY_NAMES, dress, fill, h, iconButton, MARKS, svg } from "./dom";
+import { fold } from "./folding";
 import { type Box, disc, layOut, limb, type Spot, similarityScale } from "./layout";
 import type { Store } from "./store";
 
@@ -23,6 +24,10 @@ export class TreeView {
   private readonly map = svg("svg", { class: "b-minimap", "aria-label": "Mini-map", role: "img" });
   private readonly zoom = zoom<SVGSVGElement, unknown>().scaleExtent([0.0002, 3]);
   private spots = new Map<number, Spot>();
+  private groups = new Map<number, number[]>();
+  /** Groups that the user has opened, by their first node. */
+  private readonly unfolded = new Set<number>();
+  private standing = "";
   private box: Box = { left: 0, right: 1, top: 0, bottom: 1 };
   private view: ZoomTransform = zoomIdentity;
   private isMoved = false;
@@ -49,7 +54,8 @@ export class TreeView {
         role: "tree",
         "aria-label": "Branches. Arrow keys move, and ? lists the commands.",
         onpointerdown: () => this.canvas.focus({ preventScroll: true }),
-        onclick: pick,
+        // A click redraws the node, so no dblclick event would get here from it.
+        onclick: (event: MouseEvent) => pick(event) && event.detail === 2 && this.toggle(),
         oncontextmenu: (event: MouseEvent) => {
           event.preventDefault();
           if (pick(event) || event.button !== 2) openMenu(event);
@@ -97,7 +103,9 @@ export class TreeView {
     resizes.observe(this.element);
     signal.addEventListener("abort", () => resizes.disconnect());
     store.subscribe((change) => {
-      if (change === "tree") this.reshape();
+      const { best, applied } = store.head;
+      const isHidden = store.selected !== null && !this.spots.has(store.selected);
+      if (change === "tree" || isHidden || this.standing !== `${best} ${applied}`) this.reshape();
       if (change === "selection") this.reveal();
       if (change === "selection" || change === "similarity") this.paint();
     }, signal);
@@ -126,6 +134,15 @@ export class TreeView {
       factor,
       isInView ? this.view.apply([spot.x, spot.y]) : undefined,
     );
+  }
+
+  /** Folds or unfolds the selected node's group. */
+  toggle(): void {
+    const { node } = this.store;
+    const first = node?.alike ?? node?.id;
+    if (first === undefined) return;
+    if (!this.unfolded.delete(first)) this.unfolded.add(first);
+    this.reshape();
   }
 
   /** The next node to the left (-1) or right (1) on the selected node's storey. */
@@ -165,7 +182,11 @@ export class TreeView {
   }
 
   private reshape(): void {
-    ({ spots: this.spots, box: this.box } = layOut(this.store.nodes));
+    const { nodes, head, selected } = this.store;
+    const folded = fold(nodes, [head.best, head.applied, selected], this.unfolded);
+    this.standing = `${head.best} ${head.applied}`;
+    this.groups = folded.groups;
+    ({ spots: this.spots, box: this.box } = layOut(folded.nodes));
     const spots = [...this.spots.values()];
     const pots = spots.filter((spot) => !spot.parent).map(pot);
     const twig = ({ x, y, parent }: Spot) =>
@@ -193,8 +214,10 @@ export class TreeView {
       const value = node.id === store.selected ? undefined : store.similarity.get(node.id);
       return value === undefined ? undefined : scale.colour(value);
     };
-    const selected = inView.filter((spot) => spot.node.id === store.selected);
-    if (inView.length <= MOST_IN_DETAIL && this.view.k > 0.12) {
+    const isNotable = ({ node }: Spot) => [store.selected, store.head.best].includes(node.id);
+    const enlarged = Math.max(1, 0.7 / this.view.k);
+    const isNear = inView.length <= MOST_IN_DETAIL && this.view.k > 0.25;
+    if (isNear) {
       fill(
         this.crown,
         inView.map((spot) => this.bud(spot, ring(spot))),
@@ -210,12 +233,12 @@ export class TreeView {
       fill(
         this.crown,
         dots(ring, 1.6).map(
-          ({ name, d }) => name && svg("path", { class: "b-ring-dots", d, fill: name }),
+          ({ name, d }) => name && svg("path", { class: "b-ring-dots", d, style: `fill: ${name}` }),
         ),
-        dots((spot) => spot.node.activity, 1).map(({ name, d }) =>
-          svg("path", { class: "b-dots", d, "data-activity": name }),
+        dots((spot) => spot.node.verdict, 1).map(({ name, d }) =>
+          svg("path", { class: "b-dots", d, "data-verdict": name }),
         ),
-        selected.map((spot) => this.bud(spot, undefined, Math.max(1, 0.7 / this.view.k))),
+        inView.filter(isNotable).map((spot) => this.bud(spot, undefined, enlarged)),
       );
     }
     dress(this.canvas, {
@@ -227,17 +250,23 @@ export class TreeView {
     dress(this.map, {
       "data-needed": inView.length < this.spots.size || this.spots.size > 12 || this.isMoved,
     });
-    this.paintLegend(scale);
+    this.paintLegend(scale, isNear);
   }
 
-  private paintLegend({ low, high, digits }: ReturnType<typeof similarityScale>): void {
+  private paintLegend(scale: ReturnType<typeof similarityScale>, isNear: boolean): void {
+    const { low, high, digits } = scale;
     const { nodes, similarity, measure, selected } = this.store;
     const activities = new Set([...nodes.values()].map((node) => node.activity));
+    const verdicts = Map.groupBy(nodes.values(), (node) => node.verdict);
     fill(
       this.legend,
-      [...activities].map((name) =>
-        h("span", { "data-activity": name }, h("i"), ACTIVITY_NAMES[name] ?? name),
-      ),
+      isNear
+        ? [...activities].map((name) =>
+            h("span", { "data-activity": name }, h("i"), ACTIVITY_NAMES[name] ?? name),
+          )
+        : [...verdicts].map(([name, group]) =>
+            h("span", { "data-verdict": name }, h("i"), `${group.length} ${name}`),
+          ),
       similarity.size > 0 &&
         h(
           "span",
@@ -259,13 +288,16 @@ export class TreeView {
     const standing = node.id === head.applied ? "applied" : node.id === head.best ? "★ best" : "";
     const name = `Node ${node.id}, ${ACTIVITY_NAMES[node.activity] ?? node.activity}, ${node.verdict}`;
     const corner = radius * 0.78;
+    const group = this.groups.get(node.id);
+    const alike = group && `${group.length} branches behave alike`;
+    const members = group && `\n${alike}: ${group.join(", ")}. Double-click to unfold them.`;
     return svg(
       "g",
       {
         id: this.prefix + node.id,
         class: "b-node",
         role: "treeitem",
-        "aria-label": [name, standing, twin].filter(Boolean).join(", "),
+        "aria-label": [name, standing, twin, alike].filter(Boolean).join(", "),
         "aria-selected": String(node.id === selected),
         "data-id": node.id,
         "data-activity": node.activity,
@@ -273,9 +305,11 @@ export class TreeView {
         "data-duplicate": Boolean(twin),
         transform: `translate(${x} ${y}) scale(${zoomed})`,
       },
-      svg("title", {}, `${name}${node.tokens ? `, ${node.tokens} tokens` : ""}`),
+      svg("title", {}, `${name}${node.tokens ? `, ${node.tokens} tokens` : ""}${members ?? ""}`),
+      group &&
+        [8, 4].map((by) => svg("circle", { class: "b-behind", cx: -by, cy: by / 2, r: radius })),
       node.id === selected && svg("circle", { class: "b-halo", r: radius + 7 }),
-      ring && svg("circle", { class: "b-ring", r: radius + 3.5, stroke: ring }),
+      ring && svg("circle", { class: "b-ring", r: radius + 3.5, style: `stroke: ${ring}` }),
       svg("circle", { class: "b-body", r: radius }),
       svg("text", { class: "b-id", y: 4.5 }, node.id),
       svg(
@@ -284,6 +318,7 @@ export class TreeView {
         svg("circle", { r: 8.5 }),
         svg("path", { d: MARKS[node.verdict] }),
       ),
+      group && svg("text", { class: "b-count", y: radius + 19 }, `×${group.length}`),
       node.parent !== null &&
         svg(
           "text",

@@ -1,4 +1,4 @@
-// What the kernel sends. bonsai_nb/ui/state.py makes it.
+// What the kernel sends. bonsai_nb/ui/notebook/tree_data.py makes it.
 
 export type Verdict =
   | "PASS"
@@ -20,29 +20,45 @@ export interface Summary {
   tokens: number;
   verdict: Verdict;
   duplicateOf: number | null;
+  /** An earlier sibling that behaves as this leaf does. */
+  alike: number | null;
   warned: boolean;
   stamp: number;
 }
 
 export interface Head {
   name: string;
-  source: "code" | "file" | "folder" | null;
+  source: "code" | "file" | "folder" | "cell" | "notebook" | null;
   main: string | null;
   canApply: boolean;
   check: string;
-  checkKind: "given" | "inline" | "model" | "none";
+  checkKind: "given" | "inline" | "outputs" | "model" | "none";
   confinement: string;
   best: number | null;
+  /** The best node. For cells, which seldom have a check, else the top one that does not fail. */
+  top: number | null;
   applied: number | null;
+  /** The most telling first. */
+  questions: Question[];
+  /** It takes an answer to choose the best. */
+  inDoubt: boolean;
+  answers: number;
   undo: string | null;
   redo: string | null;
   earlier: number;
+  /** The versions that the newest bisection tried, oldest first. It has a summary once it ends. */
+  bisection: {
+    versions: { title: string; state: "good" | "bad" | "skipped"; reason: string }[];
+    summary: string | null;
+    diff: string | null;
+  } | null;
   model: string;
   connection: { ok: boolean; text: string } | null;
   instructions: number;
   jobs: { id: number; title: string; clicked: boolean; steps: Record<string, string> }[];
   notice: { id: number; text: string } | null;
-  origin: string;
+  /** Whether the cells are those of the notebook that shows this session. */
+  canReplace: boolean;
   agent: {
     runs: { id: number; task: string; state: string; steps: number }[];
     /** The newest conversation, oldest run first. */
@@ -52,6 +68,37 @@ export interface Head {
     open: boolean;
     asks: boolean;
   };
+}
+
+/** What a node does to the notebook's cells, and to the modules beside it. */
+export interface Replacement {
+  /** `place` is among the code cells of a file, and `count` is an execution count. */
+  cells: { was: string; now: string; place: number | null; count: number | null }[];
+  modules: string[];
+  advice: string;
+}
+
+export interface Option {
+  text: string;
+  nodes: number[];
+  canBeRight: boolean;
+}
+
+export interface Question {
+  call: string;
+  options: Option[];
+}
+
+export interface Entry {
+  text: string;
+  note: string;
+  table: string[][];
+  pictures: string[];
+}
+
+export interface SideBySide {
+  verdicts: Record<number, Verdict>;
+  rows: { label: string; entries: Record<number, Entry>; differs: boolean }[];
 }
 
 export interface AgentRun {
@@ -91,6 +138,7 @@ export interface Result {
   passed: number;
   output: string;
   milliseconds: number;
+  interpreter: string;
   confinement: string;
   runs: number;
 }

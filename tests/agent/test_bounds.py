@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.agent.shell import require_allowed
+from bonsai_nb.agent.tools.shell import require_allowed
 from support.agent import call, sent
 from support.samples import contents, running, write
 

@@ -9,6 +9,7 @@ import pytest
 
 import bonsai_nb as bonsai
 from bonsai_nb.models import embedded
+from bonsai_nb.session.handles import transcript_of
 from support.agent import DONE, FIX, READ, call, native, sent
 from support.samples import BUGGY, CHECK, FIXED, PYTEST, ROOT, TESTS, contents, write
 from support.server import delta
@@ -41,8 +42,8 @@ def test_native_calls_are_answered_by_their_ids(act, server):
     run = act(native(READ, FIX), native(DONE), files=CALC)
     assert run.ok and run.node.code == FIXED
     messages = server.requests[1]["messages"][2:]
-    assert [message["role"] for message in messages] == ["assistant", "tool"] * 2
-    assert [message["tool_call_id"] for message in messages[1::2]] == ["call_0", "call_1"]
+    assert [message["role"] for message in messages] == ["assistant", "tool", "tool"]
+    assert [message["tool_call_id"] for message in messages[1:]] == ["call_0", "call_1"]
 
 
 def test_done_does_not_count_beside_a_call_that_failed(act, server):
@@ -172,7 +173,7 @@ def test_old_steps_are_compacted_to_fit_the_servers_context(server, folder):
     server.reset(*(call("read", path=path) for path in files), DONE)
     server.context = 3000
     run = bonsai.repo(write(folder, files)).agent("Read them all.")
-    assert run.ok and max(step.turn.called.prompt_tokens for step in run.steps) < 3000
+    assert run.ok and max(turn.called.prompt_tokens for turn in transcript_of(run).turns) < 3000
     pairs = pairwise(request["messages"] for request in server.requests)
     assert 1 <= sum(later[: len(earlier)] != earlier for earlier, later in pairs) <= 6
     last = json.dumps(server.requests[-1])
@@ -339,7 +340,7 @@ def test_the_real_test_model_reaches_an_ending_by_well_formed_calls(gguf, folder
         )
     finally:
         embedded.stop()
-    calls = [step.turn.called for step in run.steps]
+    calls = [turn.called for turn in transcript_of(run).turns]
     assert run.state in ("done", "gave up", "repeating", "step limit")
     assert not [made.problem for made in calls if made.problem]
     assert calls[0].prompt_tokens < 1000

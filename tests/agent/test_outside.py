@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.session.handles import state_of
 from support.agent import DONE, call, sent
 from support.samples import ROOT, eventually, running
 from support.server import Loopback
@@ -72,6 +73,10 @@ def test_an_mcp_server_is_started_again_gets_no_key_of_ours_and_ends_with_the_ru
 
     assert act(*calls, allow="notes__*", name="work").ok  # Run All
     assert notes.read_text() == "tea\n" and not server.requests
+
+
+def test_the_text_of_an_embedded_resource_is_shown(act, stdio):
+    assert act(call("notes__fetch"), allow="notes__*").steps[0].result == "All the notes."
 
 
 def test_an_mcp_call_that_hangs_is_given_up(act, stdio, notes):
@@ -187,7 +192,7 @@ def test_tavilys_refusals_are_told_to_the_model(act, tavily, refusal, words):
 def test_an_approved_call_that_was_interrupted_is_not_made_again(act, tavily, server, folder):
     run = act(SEARCH, web=True)
     tavily.handle = lambda request: (
-        [job.cancelled.set() for job in run.session.jobs] and tavily.closing.wait(60)
+        [job.cancelled.set() for job in state_of(run.session).jobs] and tavily.closing.wait(60)
     )
     with pytest.raises(bonsai.Cancelled):
         run.approve()

@@ -4,6 +4,8 @@ import sys
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.analysis.similarity import agreement
+from bonsai_nb.core.check import Result
 from support.samples import BUGGY, CHECK, FIXED, WRONG
 
 
@@ -31,6 +33,11 @@ def test_behaviour_tells_a_fix_from_its_bug(session):
     assert session.similarity(1, 3, by="behaviour") == pytest.approx(5 / 6, abs=1e-5)
     with pytest.raises(bonsai.InputError, match="by must be"):
         session.similarity(1, 2, by="looks")
+
+
+def test_tests_that_neither_node_ran_are_no_agreement():
+    tests = {"a": "passed", "b": "passed", "c": "passed", "d": "skipped", "e": "missing"}
+    assert agreement(Result(tests), Result(tests | {"c": "failed"})) == pytest.approx(2 / 3)
 
 
 def test_heatmaps_are_plain_clustered_figures(session):

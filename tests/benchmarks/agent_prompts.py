@@ -24,6 +24,7 @@ import bonsai_nb as bonsai
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import embedded
+from bonsai_nb.session.handles import state_of, transcript_of
 
 sys.path.append(str(Path(__file__).parents[1]))
 from support.agent import DONE, call
@@ -86,10 +87,10 @@ def prompts():
         session = bonsai.repo(sdist("django", "5.1.4")).session(
             tests="none", model="openai:scripted", base_url=server.url, tool_calls=form
         )
-        session.say = lambda _: None
+        state_of(session).print = lambda _: None
         run = session.agent(TASK)
         assert run.ok and not any(step.failed for step in run.steps)
-        calls = [step.turn.called for step in run.steps]
+        calls = [turn.called for turn in transcript_of(run).turns]
         reused = [
             min(1, later.cached_tokens / earlier.prompt_tokens)
             for earlier, later in pairwise(calls)
@@ -110,9 +111,9 @@ def live():
         with tempfile.TemporaryDirectory() as scratch:
             folder = write(Path(scratch, "calc"), {"calc.py": BUGGY})
             session = bonsai.repo(folder).session(tests="none", model=str(GGUF), max_tokens=300)
-            session.say = lambda _: None
+            state_of(session).print = lambda _: None
             run = session.agent(task)
-            formed = sum(not step.turn.called.problem for step in run.steps)
+            formed = sum(not turn.called.problem for turn in transcript_of(run).turns)
             tools = " ".join(step.tool or "?" for step in run.steps)
             print(
                 f"{task} {run.state}; {formed} of {len(run.steps)} well formed: {tools}", flush=True

@@ -45,9 +45,7 @@ def test_large_tree(lab, count):
     frames = []
     lab.page.on("websocket", lambda socket: socket.on("framereceived", frames.append))
     add = "from bonsai_nb.core import events, snapshot, tree\nmade = events.Provenance('edit')\n"
-    add += (
-        "s.tree.grow(s[5].branch, tree.Candidate({'snippet.py': snapshot.File(b'x = 1')}, made));"
-    )
+    add += "s._state.tree.grow(s[5]._branch, tree.Candidate({'snippet.py': snapshot.File(b'x = 1')}, made));"
     lab.create("import bonsai_nb\ns = bonsai_nb.load('big.json')\ns", add)
     lab.open()
     started = time.monotonic()

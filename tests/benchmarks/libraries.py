@@ -52,3 +52,12 @@ def npm_package(package, version):
                 tar.extractall(scratch, filter="data")
             shutil.move(Path(scratch, "package"), folder)
     return folder
+
+
+def installed(package, version):
+    """The folder of a release's importable files."""
+    folder = CACHE / f"wheel-{package}-{version}"
+    if not folder.exists():
+        install = ["pip", "install", "--no-deps", "--target", folder, f"{package}=={version}"]
+        subprocess.run([sys.executable, "-m", "uv", "-q", *install], check=True)
+    return folder

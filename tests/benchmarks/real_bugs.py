@@ -17,9 +17,10 @@ import uv
 from libraries import sdist
 
 import bonsai_nb as bonsai
-from bonsai_nb.analysis.functions import functions_of
 from bonsai_nb.core.edits import unified_diff
 from bonsai_nb.core.snapshot import File
+from bonsai_nb.languages.functions import functions_of
+from bonsai_nb.session.handles import state_of
 
 CASES = json.loads(Path(__file__).with_name("bugs.json").read_text())["cases"]
 
@@ -35,7 +36,7 @@ def checkout(case, scratch):
 def open_case(case, folder):
     issue = f"{case['issue_title']}\n\n{case['issue_body']}"
     session = bonsai.repo(folder.as_uri()).session(issue, trust=True)
-    session.say = lambda _: None
+    state_of(session).print = lambda _: None
     return session
 
 
@@ -99,11 +100,11 @@ def cost(case, folder):
     session.patch(*four)
     ended = time.monotonic()
 
-    runner = session.judge.runner
+    runner = state_of(session).judge.runner
     for n in range(4):  # with the same commands, and uv's cache as warm as it gets
         clone = folder.parent / f"separate-{n}"
         subprocess.run(["git", "clone", "-q", folder, clone], check=True)
-        for command in [*runner.dependencies.toolchain.setup, runner.check.argv]:
+        for command in [*runner.installation.toolchain.setup, runner.check.argv]:
             python = (
                 f"{clone}.env/venv/bin/python" if command is runner.check.argv else sys.executable
             )

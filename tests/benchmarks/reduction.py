@@ -38,6 +38,9 @@ def build(case, folder):
     for name, lines in case["files"].items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
+    if case.get("seeded"):  # the release is right, so the repair is made backwards
+        fix, file = case["fix"], folder / case["fix"]["path"]
+        file.write_text(file.read_text().replace(fix["new"], fix["old"]))
     if not is_npm:
         python = environment(needs or ["pytest==8.4.2"])
         return [str(python), *case["command"][1:]]
@@ -137,7 +140,7 @@ def saved(tool, name):
 
 def plot(names):
     figure = go.Figure()
-    for name, colour in zip(names, qualitative.Dark2, strict=False):
+    for name, colour in zip(names, qualitative.Dark24, strict=False):
         runs, sizes = zip(*json.loads(saved("ours", name).read_text())["curve"], strict=True)
         figure.add_scatter(
             x=runs, y=sizes, name=name, mode="lines", line_shape="hv", line_color=colour
@@ -158,7 +161,7 @@ def plot(names):
         page = browser.new_page(viewport={"width": 860, "height": 440})
         page.set_content(figure.to_html(config={"staticPlot": True}, default_height="420px"))
         page.locator(".main-svg").first.wait_for()
-        page.screenshot(path=HERE.parents[1] / "docs" / "reduction.png")
+        page.screenshot(path=CACHE / "reduction.png")
 
 
 def main():

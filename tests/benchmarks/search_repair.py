@@ -26,7 +26,8 @@ from libraries import environment, sdist
 
 import bonsai_nb as bonsai
 from bonsai_nb.core.job import Job
-from bonsai_nb.fixing.search import Search
+from bonsai_nb.fix.search.screen import Search
+from bonsai_nb.session.handles import state_of
 
 LIBRARIES = {  # version, source folder, tests, what the tests need
     "sqlparse": ("0.5.1", "sqlparse", "tests", []),
@@ -108,7 +109,7 @@ def seed_fault(rng, by_kind, notices):
 
 def sustained_rate(session):
     """Candidates a second when the search goes on for 10 s, as if no winner would do."""
-    result, runner = session.root.result, session.judge.runner
+    result, runner = session.root.result, state_of(session).judge.runner
     runner.settings = runner.settings.model_copy(update={"search_seconds": 10})
     search = Search(session.root.snapshot, result, result.failing, runner, Job(), 1, is_known=bool)
     list(search)
@@ -140,7 +141,7 @@ def measure(name, faults, seed):
             kind, path, original, fault = seed_fault(rng, by_kind, fails)
             session = bonsai.Session(project, command, model="search", timeout=40)
             said = []
-            session.say = said.append
+            state_of(session).print = said.append
             started = time.monotonic()
             try:
                 session.fix(n=1)

@@ -22,7 +22,7 @@ def test_the_tour_survives_a_restart(lab):
     lab.run_all()
     widget = lab.widget
     widget.settle(4)
-    assert widget.verdicts() == {1: "FAIL", 2: "PASS", 3: "PARTIAL", 4: "PASS"}
+    assert widget.verdicts() == {1: "FAIL", 2: "PASS", 3: "FAIL", 4: "PASS"}
     expect(widget.tab("Reasoning")).to_contain_text("The built-in search, with no model")
     widget.tab("Diff")
     lab.shoot("tour")
@@ -211,3 +211,19 @@ def test_calls_magics_and_clicks_use_the_same_server(lab):
     widget = lab.start(SESSION, "s.fix(n=1)", magic)
     widget.grow("Fix", 1)
     eventually(lambda: len(lab.model.requests) == 3)
+
+
+def test_a_record_of_version_1_in_a_notebook_is_added_to(lab):
+    rows = (ROOT / "tests/session/record-v1.jsonl").read_text().splitlines()[1:]
+    old = {"version": 1, "sessions": {"old": list(map(json.loads, rows))}}
+    lab.create(SESSION)
+    notebook = json.loads((lab.folder / "work.ipynb").read_text())
+    notebook["metadata"]["bonsai_nb"] = old
+    (lab.folder / "work.ipynb").write_text(json.dumps(notebook))
+    lab.open()
+    lab.run_all()
+    lab.widget.settle(1)
+    lab.save()
+    saved = json.loads((lab.folder / "work.ipynb").read_text())["metadata"]["bonsai_nb"]
+    assert saved["version"] == 2 and len(saved["sessions"]) == 2
+    assert saved["sessions"]["old"] == old["sessions"]["old"]

@@ -26,6 +26,12 @@ def test_the_form_the_magic_and_the_tree(lab):
     expect(form.get_by_label("File", exact=True)).to_have_text(
         "def rate(name):\n    return {}[name]"
     )
+    lab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    form.get_by_role("button", name="Copy snippet").click()
+    expect(form.get_by_role("button", name="Copied")).to_be_visible()
+    assert lab.page.evaluate("navigator.clipboard.readText()").startswith("```python\n")
+    form.get_by_text("Kept, and why").click()
+    expect(form.get_by_role("row", name="rates.py, line 1")).to_contain_text("passes through it")
     expect(lab.page.locator("#injected")).to_have_count(0)
     lab.shoot("reduce-form")
 
@@ -52,4 +58,4 @@ def test_the_form_the_magic_and_the_tree(lab):
         "Verified"
     )
     small = nbformat.read(lab.folder / "small" / "failing.ipynb", 4)
-    assert [cell.source for cell in small.cells] == ["rates = {}", "rates['b']"]
+    assert [cell.source for cell in small.cells] == ["rates = {}\nrates['b']"]

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.samples import BUGGY, CHECK, FIXED, WRONG, eventually, write
+from support.samples import BUGGY, CHECK, FIXED, WRONG, contents, eventually, write
 from support.server import fence
 
 LONGER = "def add(a, b):\n    if not b:\n        return a\n    return sum([a, b])\n"
@@ -198,12 +198,11 @@ def test_fix_this_cell_then_insert_and_replace(lab):
     cell.locator('[data-command="bonsai-nb:fix-cell"]').click()
     widget = lab.widget
     expect(widget.title).to_contain_text("#2PASS")
-    expect(lab.page.locator(".jp-Cell").nth(2)).to_contain_text("[1] values = [3, 1, 2]")
     lab.shoot("fix-cell")
 
     widget.button("Insert as cell").click()
     eventually(lambda: lab.sources()[3:] == [fixed])
-    widget.button("Replace cell").click()
+    widget.button("Replace cells").click()
     eventually(lambda: lab.sources()[1] == fixed)
     cell.locator(".cm-content").click()
     lab.page.keyboard.press("Control+z")
@@ -275,6 +274,29 @@ def test_the_model_menu(lab):
     expect(widget.notice).to_contain_text("572 MB")
     widget.notice.get_by_role("button", name="Download").click()
     expect(widget.notice).to_contain_text(f"Could not download {lab.model.address}")
+
+
+def test_the_menu_adds_a_server_and_remembers_the_choice(lab):
+    widget = lab.start(TREE)
+    name = lab.model.address.removeprefix("http://").replace(":", "-")
+    widget.find(".b-model").click()
+    widget.root.get_by_label("Server address").fill(lab.model.address)
+    widget.root.get_by_label("Server key").fill("typed-into-the-menu")
+    widget.button("Add server").click()
+    widget.root.get_by_label("for new sessions too").check()
+    expect(widget.button(f"{name}:scripted")).to_be_visible()
+    lab.shoot("add-server")
+    widget.button(f"{name}:scripted").click()
+    expect(widget.find(".b-model")).to_contain_text(name)
+    lab.model.reset(fence(FIXED))
+    widget.grow("Fix", 1)
+    widget.settle(5)
+    assert lab.model.headers[-1]["Authorization"] == "Bearer typed-into-the-menu"
+    lab.save()
+    saved = lab.folder.parent.parent / "home" / "models.json"
+    assert json.loads(saved.read_text())["model"] == f"{name}:scripted"
+    saved.unlink()
+    assert not any(b"into-the-menu" in data for data in contents(lab.folder).values())
 
 
 def test_export_and_import_by_button(lab):

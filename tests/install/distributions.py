@@ -82,6 +82,10 @@ def test_the_wheel_and_the_sdist_hold_the_front_end_and_the_tutorials(dist):
     assert any(name.endswith("/labextensions/bonsai-nb/package.json") for name in names)
 
 
+def test_it_brings_no_plugin_that_slows_every_pytest(programs):
+    assert not list(programs.parent.glob("lib/*/site-packages/nbval"))
+
+
 def test_the_command_fixes_a_project(programs, project):
     argv = [programs / "bonsai-nb", "fix", "-n", "1", "--apply", "--json"]
     assert json.loads(subprocess.check_output(argv, cwd=project, timeout=300))["best"] == 2
@@ -95,7 +99,7 @@ def test_the_command_opens_the_tour_which_the_sidebar_shows(programs, lab):
     assert Path(kernel.cmdline()[0]).parent == programs
     lab.run_all()
     lab.widget.settle(4)
-    assert lab.widget.verdicts() == {1: "FAIL", 2: "PASS", 3: "PARTIAL", 4: "PASS"}
+    assert lab.widget.verdicts() == {1: "FAIL", 2: "PASS", 3: "FAIL", 4: "PASS"}
 
     lab.command("bonsai-nb:show")
     lab.page.locator("#bonsai-sidebar").get_by_label("Session").select_option("tour")

@@ -12,6 +12,7 @@ import bonsai_nb as bonsai
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog, embedded
+from bonsai_nb.session.handles import state_of
 from support.agent import call
 from support.samples import BUGGY, CHECK, FIXED, eventually, running, write
 from support.server import Loopback, fence
@@ -150,6 +151,6 @@ def test_local_servers_are_looked_for_only_on_request_and_get_no_key(server, mon
     assert "ollama:scripted" not in [offer.name for offer in catalog.offers(settings, Job())]
     (found,) = [offer for offer in catalog.offers(settings, Job(), look=True) if offer.url]
     session = bonsai.Session(BUGGY, CHECK)
-    session.use_model(found.name, found.url)
+    state_of(session).use_model(found.name, found.url)
     session.fix(n=1)
     assert "Authorization" not in server.headers[0]

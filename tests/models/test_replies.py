@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from bonsai_nb import EditError
 from bonsai_nb.core.snapshot import File, Snapshot
-from bonsai_nb.models.replies import fenced, split_reasoning, to_changes
+from bonsai_nb.core.text import fenced
+from bonsai_nb.models.replies import split_reasoning, to_changes
 from support.samples import BUGGY, FIXED, edits
 from support.server import fence
 
@@ -239,3 +240,19 @@ def test_other_languages_are_merged_by_name_or_refused():
     assert read_as("a.go", add + subtract, subtract.replace("1", "2")) == add + subtract.replace(
         "1", "2"
     )
+
+
+MEAN = "def mean(xs):\n    return sum(xs) / (len(xs) + 1)\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "line"),
+    [
+        # SmolLM2-1.7B-Instruct, which repeats the prompt's name for the file.
+        ("snippet.py\n```python\ndef mean(xs):\n    return sum(xs) / len(xs)\n```", "len(xs)\n"),
+        # SmolLM2-360M-Instruct.
+        ("```python\ndef mean(xs):\n    return sum(xs) / len(xs) + 1\n```", "len(xs) + 1\n"),
+    ],
+)
+def test_replies_of_live_small_models(reply, line):
+    assert read(reply, MEAN) == f"def mean(xs):\n    return sum(xs) / {line}"

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import bonsai_nb as bonsai
+from bonsai_nb.session.handles import state_of
 from support.github import ISSUE, REPRODUCTION
 from support.samples import contents, edits, write
 from support.server import fence
@@ -34,7 +35,7 @@ def test_an_issue_gets_a_test_then_four_plans_and_reports(library, server, tmp_p
     assert "test_unrelated" not in server.prompts[-1]
     assert contents(library) == before
     assert "greet" not in json.dumps(
-        [event.to_json() for event in session.tree.events if event.kind != "shared"]
+        [event.to_json() for event in state_of(session).tree.events if event.kind != "shared"]
     )
 
     reports = session.best.report()
@@ -146,6 +147,8 @@ def test_the_command_line(library):
     assert (code, answer["verdict"]) == (0, "REPRODUCED")
     code, answer = cli("reproduce", "--test", "passes.py")
     assert (code, answer["verdict"]) == (1, "NOT_REPRODUCED")
+    assert cli("reproduce")[1]["verdict"] == "REPRODUCED"
+    write(".", {"issue.md": "Sums are too small."})
     assert "needs a model" in cli("reproduce")[1]["error"]
     assert cli("fix", "--test", "passes.py", "--patch", "a.diff")[0] == 1
     code, answer = cli("fix", "--test", "mine.py", "--patch", "a.diff", "--apply")

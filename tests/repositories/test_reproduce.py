@@ -1,11 +1,12 @@
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.core.guard import is_test_file
+from bonsai_nb.core.paths import is_test_file
 from support.github import ISSUE, REPRODUCTION
 from support.samples import edits, write
 from support.server import fence
 
+MORE = "There is no `calc.total`, `parse('1.5')` crashes, and `parse` leaves out the sign."
 HEAD = "import pytest, calc\n"
 TESTS = {
     "REPRODUCED": [
@@ -40,7 +41,7 @@ TESTS = {
 
 @pytest.mark.parametrize("verdict", TESTS)
 def test_only_a_failure_of_the_projects_code_reproduces(library, verdict):
-    session = bonsai.repo(library).session(f"{ISSUE} And there is no `calc.total`.")
+    session = bonsai.repo(library).session(f"{ISSUE} {MORE}")
     nodes = {test: session.reproduce(HEAD + test) for test in TESTS[verdict]}
     assert {test: node.reason for test, node in nodes.items() if node.verdict != verdict} == {}
 

@@ -5,10 +5,12 @@ import pytest
 
 import bonsai_nb as bonsai
 from bonsai_nb.core.snapshot import File
-from bonsai_nb.running.dependencies import show
-from bonsai_nb.running.toolchains import detect
+from bonsai_nb.run.install import show
+from bonsai_nb.run.toolchains import detect
 from support.github import ISSUE, REPRODUCTION, commit
 from support.samples import BUGGY, FIXED, contents, write
+
+pytestmark = pytest.mark.slow
 
 PACKAGE = '{"scripts": {"test": "t", "build": "b"}, "dependencies": {"x": "1"}}'
 CASE = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"

@@ -7,6 +7,8 @@ import bonsai_nb as bonsai
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.core.tree import Candidate
+from bonsai_nb.session.actions import propose
+from bonsai_nb.session.handles import branch_of, caller_of
 from support.samples import BUGGY, CHECK, FIXED, WRONG, contents, write
 
 IMPORTED = f"from calc import add\n{CHECK}"
@@ -108,7 +110,8 @@ def test_pasted_code_has_nowhere_to_go():
 def test_a_file_takes_no_folders_place_while_the_user_has_something_in_it(project):
     session = bonsai.Session(write(project, {"docs/a.md": "a"}), IMPORTED)
     moved = {"docs/a.md": None, "docs": File(b"b")}
-    node = session.propose(session.root, Candidate(moved, Provenance("edit")))
+    candidate = Candidate(moved, Provenance("edit"))
+    node = session[propose(caller_of(session), branch_of(session.root), [candidate])[0].id]
     before = contents(write(project, {"docs/mine.md": "mine"}))
     with pytest.raises(bonsai.ConflictError, match="not empty"):
         node.apply()

@@ -111,7 +111,7 @@ def test_bad_files_are_refused_by_name(session, monkeypatch):
         "[" * 100_000: "not valid JSON",
         '{"cells": 3}': "not a Jupyter notebook",
         text.replace('"snippet.py"', '"../snippet.py"'): r"'\.\./snippet\.py' leaves the project",
-        text.replace('"version": 1', '"version": 9'): "newer",
+        text.replace('"version": 2', '"version": 9'): "newer",
         text.replace("bonsai.v1", "bonsai.v2"): "schema",
     }
     for content, message in bad.items():
@@ -121,3 +121,9 @@ def test_bad_files_are_refused_by_name(session, monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 100)
     with pytest.raises(bonsai.RecordError, match="larger than"):
         bonsai.load("work.json")
+
+
+def test_bonsaides_notes_on_a_repository_are_no_fixes():
+    session = bonsai.load(theirs((1, None, BUGGY, "initial"), (2, 1, "Cloned.", "repo_clone")))
+    assert session[2].files["notes.txt"] == "Cloned."
+    assert session[2].snapshot["snippet.py"] == session.root.snapshot["snippet.py"]

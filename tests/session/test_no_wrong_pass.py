@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 import bonsai_nb as bonsai
@@ -186,6 +188,7 @@ def test_apply_leaves_out_test_edits_that_nobody_accepted(project):
     def run_all():
         session = bonsai.Session(project, PYTEST, name="work")
         node = session.root.edit(FIXED, "calc.py").edit("", "tests/test_calc.py")
+        assert "test_calc" not in node.diff and "+    return a + b" in node.diff
         node.apply()
         return session
 
@@ -196,3 +199,21 @@ def test_apply_leaves_out_test_edits_that_nobody_accepted(project):
     assert len(session.nodes) == 3
     session.undo()
     assert (project / "calc.py").read_text() == BUGGY
+
+
+def test_a_waiver_gives_no_pass_on_one_run(tmp_path):
+    (tmp_path / "count").mkdir()
+    code = f"""
+        import os
+        def add(a, b):
+            runs = len(os.listdir({str(tmp_path / "count")!r}))
+            open(f"{tmp_path}/count/{{runs}}", "w").close()
+            return a - b if runs else a + b
+    """
+    check = "assert add(5, 3) == 8\nassert 'sub' in dir()"
+    session = bonsai.Session(BUGGY, check, write=tmp_path / "count")
+    lucky, true = session.root.edit(textwrap.dedent(code)), session.root.edit(FIXED)
+    assert (lucky.verdict, true.verdict) == ("PARTIAL", "PARTIAL")
+    lucky.waive("assert 'sub' in dir()")
+    assert (lucky.verdict, true.verdict) == ("FAIL", "PASS")
+    assert true.result.runs == session.root.result.runs == 2

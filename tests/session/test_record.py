@@ -88,7 +88,7 @@ def test_a_line_torn_by_a_kill_costs_nothing_else():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'{"version": 1}', b'{"version": 2}', "newer"),
+        (b'{"version": 2}', b'{"version": 3}', "newer"),
         (b"a + b", b"a * b", "does not match its id"),
         (b'"kind": "grown"', b'"kind" "grown"', r"line \d+.*not JSON"),
         (b'"kind": "grown"', b'"kind": "groan"', "damaged"),
@@ -122,6 +122,12 @@ def test_a_project_is_never_recorded_whole(project):
         loaded.fix()
     with pytest.raises(bonsai.ConflictError, match="missing or has changed"):
         loaded.best.apply()
+
+
+def test_format_version_2_opens():
+    session = bonsai.load(ROOT / "tests" / "session" / "record-v2.jsonl")
+    assert [node.verdict for node in session.nodes] == ["FAIL", "PASS", "FAIL"]
+    assert "+    for x in xs:" in session.best.diff and "you answered 1" in session[3].reason
 
 
 def test_format_version_1_opens():

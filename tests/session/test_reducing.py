@@ -82,6 +82,20 @@ def test_pasted_code_with_assertions_and_a_change_of_check():
     assert small.verdict == "UNCHECKED" and s.root.reduced is None
 
 
+def test_a_model_sees_the_bug_and_then_the_full_code_if_no_fix_passes(server):
+    spare = "".join(f"def spare_{n}():\n    return {n}\n\n\n" for n in range(30))
+    count = "def count(rows):\n    n = 0\n    for row in rows:\n        m = n + 1\n    return n\n"
+    s = bonsai.Session(spare + count, "assert 2 / count([1, 2]) == 1")
+    small = s.reduce()
+    assert small.code == count and small.verdict == "REPRODUCED"
+    assert {node.verdict for node in s.nodes[1:-1]} == {"UNCHECKED"}
+    path = next(iter(small.files))
+    server.reset(*(edits((path, "m = n + 1", new)) for new in ("m = n + 2", "n = n + 1")))
+    wrong, right = s.fix(1)
+    assert (wrong.parent, right.parent, right.verdict) == (small, s.root, "PASS")
+    assert ["spare_7" in prompt for prompt in server.prompts] == [False, True]
+
+
 def test_ignored_files_help_the_run_and_are_not_recorded(tmp_path):
     files = {
         ".gitignore": "local.txt",

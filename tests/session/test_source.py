@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.analysis.pasted import to_cell
 from bonsai_nb.core import limits
+from bonsai_nb.languages.pasted import to_cell
 from support.samples import BUGGY, CHECK, FIXED, TESTS, write
 
 SCALE = 2

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 PACKAGE = Path(__file__).resolve().parents[2] / "bonsai_nb"
-PROBE = PACKAGE / "running" / "probe"
+PROBE = PACKAGE / "run" / "probe"
 
 _LINUX_ONLY = {
     "os": "O_PATH O_TMPFILE O_NOATIME sched_getaffinity sched_setaffinity pidfd_open memfd_create"
@@ -26,14 +26,14 @@ _POSIX_ONLY = {
     "os": "fork forkpty register_at_fork killpg setsid setpgid getpgid getpgrp getuid geteuid getgid"
     " chown fchown fchmod nice wait wait4 WNOHANG WIFEXITED WEXITSTATUS WTERMSIG O_NOFOLLOW"
     " O_NONBLOCK O_DIRECTORY O_CLOEXEC mkfifo openpty pread pwrite statvfs sysconf uname getloadavg",
-    "signal": "SIGKILL SIGCHLD SIGHUP SIGPIPE SIGPROF SIGALRM SIGQUIT SIGSTOP SIGUSR1 alarm"
+    "signal": "SIGKILL SIGCHLD SIGHUP SIGPIPE SIGPROF SIGALRM SIGQUIT SIGSTOP SIGUSR1 SIGURG alarm"
     " setitimer ITIMER_PROF pthread_kill pthread_sigmask sigwait",
     "select": "poll",
     "socket": "AF_UNIX",
 }
 _POSIX_MODULES = "fcntl grp posix pty pwd readline resource syslog termios tty"
 # Importing one of these would start it, so only its own imports are tried.
-_PROGRAMS = ("__main__", "sitecustomize", "bonsai_probe.cells", "bonsai_probe.kernel")
+_PROGRAMS = ("__main__", "sitecustomize", "as_main", "fresh_kernel", "quick_cells")
 
 
 def import_everything():
@@ -71,4 +71,4 @@ def import_as(platform):
 
 if __name__ == "__main__":
     import_as(sys.argv.pop(1))
-    sys.modules["bonsai_nb.ui.cli"].main()
+    sys.modules["bonsai_nb.ui.cli.main"].main()

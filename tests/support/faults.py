@@ -381,7 +381,7 @@ def encodings(p: Project) -> Case:
     return case
 
 
-@fault("The git-ignored data file that the failure needs is in the result.")
+@fault("The git-ignored data file that the failure needs is in the result, once it is named.")
 def git_ignored_data(p: Project) -> Case:
     p.write(".gitignore", "data/\n")
     case = p.failing_on("data/balance.txt")

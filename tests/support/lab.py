@@ -47,6 +47,7 @@ class Jupyter:
             "HF_ENDPOINT": model.address,
             "JUPYTER_CONFIG_DIR": str(folder / "config"),
             "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
+            "JUPYTER_PATH": str(folder / "data"),
             "IPYTHONDIR": str(folder / "ipython"),
             "JUPYTER_TOKEN": self.token,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
@@ -74,11 +75,15 @@ class Lab:
         self.errors = []
         page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
 
-    def create(self, *cells, name="work.ipynb"):
-        kernel = {"name": "python3", "display_name": "Python 3"}
+    def create(self, *cells, name="work.ipynb", kernel="python3"):
+        kernel = {"name": kernel, "display_name": "Python 3"}
         cells = [nbformat.v4.new_code_cell(cell) for cell in cells]
         notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
         nbformat.write(notebook, self.folder / name)
+
+    def add_kernel(self, name, argv, env):
+        spec = {"argv": argv, "env": env, "display_name": name, "language": "python"}
+        write(self.jupyter.folder.parent, {f"data/kernels/{name}/kernel.json": json.dumps(spec)})
 
     def start(self, *cells):
         self.create(*cells)

@@ -6,8 +6,15 @@ import time
 from pathlib import Path
 
 from mcp.server import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 
 server, notes = MCPServer("notes"), Path(sys.argv[1])
+
+
+@server.tool()
+def fetch() -> EmbeddedResource:
+    text = TextResourceContents(uri="notes://all", text="All the notes.")
+    return EmbeddedResource(type="resource", resource=text)
 
 
 @server.tool()

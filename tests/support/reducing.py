@@ -32,13 +32,15 @@ def tangle(seed):
     chance, files = random.Random(seed), {}
     needed = chance.sample(range(24), 5)
     for module in range(4):
-        calls = "".join(f"    seen.add({module * 6 + n})\n" for n in range(6))
+        calls = "".join(f"state.seen.add({module * 6 + n})\n" for n in range(6))
         files[f"m{module}.py"] = (
-            f"# Part {module}.\ndef fill(seen):\n{calls}\n\ndef spare():\n    pass\n"
+            f"# Part {module}.\nimport state\n{calls}\n\ndef spare():\n    pass\n"
         )
-    steps = "".join(f"import m{n}\nm{n}.fill(seen)\n" for n in range(4))
+    steps = "".join(f"import m{n}\n" for n in range(4))
+    mask = sum(1 << n for n in needed)
     return files | {
-        "main.py": f"seen = set()\n{steps}1 / ({sum(1 << n for n in needed)} & ~sum(1 << n for n in seen))\n"
+        "state.py": "seen = set()\n",
+        "main.py": f"import state\n{steps}1 / ({mask} & ~sum(1 << n for n in state.seen))\n",
     }
 
 

@@ -67,6 +67,9 @@ class ModelServer(Loopback):
     def __init__(self):
         super().__init__()
         self.url = f"{self.address}/v1"
+        self.base = "/v1"
+        self.routes = {}  # further paths, each with the function that answers it
+        self.paths = []
         self._lock = threading.Lock()
         self.reset()
 
@@ -82,11 +85,14 @@ class ModelServer(Loopback):
         self.closing.wait(60)
 
     def handle(self, request):
-        if request.path == "/v1/models":
+        self.paths.append(request.path)
+        if request.path in self.routes:
+            return self.routes[request.path](request)
+        if request.path == f"{self.base}/models":
             return request.answer(200, {"data": [{"id": "scripted"}]})
         if request.path == "/props" and self.context:
             return request.answer(200, {"default_generation_settings": {"n_ctx": self.context}})
-        if request.path != "/v1/chat/completions":
+        if request.path.partition("?")[0] != f"{self.base}/chat/completions":
             return request.answer(404, {"error": "not found"})
         request.body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
         with self._lock:

@@ -8,7 +8,7 @@ import pexpect
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.session.place import records_of
+from bonsai_nb.core.record import records_of
 from support.agent import DONE, FIX, READ, RealBug, call, sent
 from support.github import commit
 from support.samples import BUGGY, FIXED, PYTEST, contents, edits, eventually, write

@@ -1,10 +1,9 @@
-import re
 from pathlib import Path
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
 from support.agent import DONE, FIX
+from support.notebooks import kernel
 from support.samples import BUGGY, FIXED, write
 from support.server import fence
 
@@ -13,21 +12,8 @@ from support.server import fence
 def run(server, tmp_path, monkeypatch):
     """Runs a cell in a real kernel, and returns what it printed or raised."""
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    manager, client = start_new_kernel()
-
-    def run(cell):
-        texts = []
-
-        def keep(message):
-            content = message["content"]
-            texts.append(content.get("text") or content.get("evalue") or "")
-
-        client.execute_interactive(cell, output_hook=keep, timeout=90, stop_on_error=False)
-        return "".join(texts)
-
-    yield run
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
+    with kernel() as run:
+        yield run
 
 
 def test_fixing_the_cell_that_raised(run, server, tmp_path):
@@ -45,8 +31,7 @@ def test_fixing_the_cell_that_raised(run, server, tmp_path):
         fence(f"# same\n{repair}"),
     )
 
-    said = run(f"s = %bonsai fix -n 3 --write {tmp_path / 'runs'} why isn't {{prices}} $prices")
-    assert re.findall(r"\[(\d)\]", said) == ["1", "3"]
+    run(f"s = %bonsai fix -n 3 --write {tmp_path / 'runs'} why isn't {{prices}} $prices")
     assert (
         "why isn't {prices} $prices" in server.prompts[0] and "KeyError: 'tee'" in server.prompts[0]
     )
@@ -55,13 +40,13 @@ def test_fixing_the_cell_that_raised(run, server, tmp_path):
         == f"{[('UNCHECKED', '5' + chr(10))] * 2}\n"
     )
     assert run("print(prices, 'total' in dir())") == "{'tea': 2, 'jam': 3} False\n"
-    assert (tmp_path / "runs" / "log").read_text() == "xx"  # once live, and once for all branches
+    assert (tmp_path / "runs" / "log").read_text() == "x"
 
-    run("s.check('assert total == 5 and lucky == 0.13436424411240122')")
+    run("s.check(f'assert total == 5 and lucky == {random.random()}')")
     assert run("print(*[n.verdict for n in s.ranked])") == "PASS PASS FAIL\n"
 
 
-def test_the_search_starts_from_the_earlier_cells(run):
+def test_the_search_starts_from_the_kernels_variables(run):
     run(
         "import bonsai_nb; import os; os.environ['MY_KEY'] = 'not-for-the-record'; values = [3, 1, 2]"
     )
@@ -86,9 +71,6 @@ def test_what_cannot_be_fixed_is_said(run, server):
     assert "No cell has raised" in run("%bonsai fix")
     assert "No such option" in run("%bonsai fix --wrong")
     assert "Commands:" in run("%bonsai")
-    run("exec('hidden = []')")
-    run("hidden[0]")
-    assert "raised IndexError, but run again" in run("%bonsai fix")
     assert not server.requests
 
 
@@ -103,3 +85,23 @@ def test_the_agents_commands(run, server):
     assert [run("%bonsai explain calc.py").strip() for _ in range(2)] == ["It adds."] * 2
     assert "Undid" in run("%bonsai undo") and calc.read_text() == BUGGY
     assert "calc.py  add" in run("%bonsai map") and len(server.requests) == 3
+
+
+def test_what_the_kernel_has_seen_of_secrets_is_not_sent_recorded_or_shared(run, server):
+    marks = ["typed7in9a7cell", "set7by9a7magic", "asked7for9at7a7prompt"]
+    run(f"password = '{marks[0]}'")
+    run(f"%env API_TOKEN={marks[1]}")
+    run(f"secret = {marks[2][::-1]!r}[::-1]")  # as getpass would give it
+    run("import os\nkey = 'customer_id'\ndb = [password, os.environ['API_TOKEN'], secret, key]")
+    run("del password")
+    run("{}[str(db)]")
+    run("%load_ext bonsai_nb")
+    server.reset(fence("{}.get(str(db))"))
+    run("s = %bonsai fix -n 1")
+    run("s.export('work.json')")
+    assert "customer_id" in server.prompts[0] and "KeyError" in server.prompts[0]
+    run("os.environ['API_TOKEN'] + db[0] + 1")
+    said = run("%bonsai reduce --no-install --final-runs 1")
+    assert list(Path().glob("bonsai-repro/*.ipynb")), said
+    files = [path.read_text("latin-1") for path in Path().rglob("*") if path.is_file()]
+    assert not [mark for mark in marks if mark in "".join([*files, *server.prompts])]

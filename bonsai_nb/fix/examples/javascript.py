@@ -1,0 +1,198 @@
+"""Writes an example as a trial for Node, and with its plan as a test."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from bonsai_nb.core.paths import ONLY_DIFFERS
+from bonsai_nb.fix.examples.library import Library
+from bonsai_nb.fix.examples.plan import ANY_ERROR, Claim, Plan
+from bonsai_nb.fix.examples.reading import Example
+from bonsai_nb.languages.snippets import Step, free_names, indented
+
+_RUN = """\
+const root = process.cwd();
+
+// What a shell command prints. It must not crash.
+function run(command) {
+  const options = { shell: true, encoding: "utf8", env: { ...process.env, ROOT: root } };
+  const { stdout, stderr } = childProcess.spawnSync(command, { ...options, timeout: SECONDS * 1000 });
+  if (/^\\s+at .*:\\d+:\\d+/m.test(stderr)) throw new Error(stderr);
+  return stdout + stderr;
+}"""
+_PRINTED = """\
+async function printedBy(work) {
+  const log = console.log;
+  let printed = "";
+  console.log = (...values) => (printed += `${util.format(...values)}\\n`);
+  try {
+    await work();
+  } finally {
+    console.log = log;
+  }
+  return printed;
+}"""
+_TRIAL = """\
+let __step = 0, __printed = "";
+console.log = (...values) => { __printed += __util.format(...values) + "\\n"; };
+const __cut = (text) => text.length > 2000 ? text.slice(0, 1000) + "…" + text.slice(-1000) : text;
+function __tell(found) {
+  const line = JSON.stringify({ step: __step++, printed: __cut(__printed), ...found });
+  __fs.writeSync(1, "\\n" + MARK + line + "\\n");
+  __printed = "";
+}
+function __value(value) {
+  const text = __cut(__util.format("%s", typeof value === "string" ? value : __util.inspect(value)));
+  __tell({ text, repr: __cut(__util.inspect(value)), is_text: typeof value === "string" });
+}
+function __error(error) {
+  const errors = [...new Set([error?.name, error?.constructor?.name, "Error"])].filter(Boolean);
+  const is_own = /bonsai_repro_steps/.test(String(error?.stack).match(/^ +at .*/m)?.[0] ?? "");
+  __tell({ errors, message: __cut(String(error?.message ?? error)), is_own });
+}
+process.on("uncaughtException", (error) => { __step = Math.min(__step, LAST); __error(error); process.exit(); });"""
+_BUILT_IN = {"assert": "node:assert", "childProcess": "node:child_process", "fs": "node:fs"}
+_BUILT_IN |= {"os": "node:os", "path": "node:path", "util": "node:util", "test": "node:test"}
+_BUILT_IN["vm"] = "node:vm"
+
+
+def suffix_for(example: Example, library: Library) -> str:
+    imports = [step.code for step in example.steps if step.kind == "import"]
+    if any(line.startswith("import") for line in imports):
+        return ".js" if library.is_module else ".mjs"
+    return ".cjs" if library.is_module else ".js"
+
+
+def _loading(name: str, module: str, is_module: bool) -> str:
+    if is_module:
+        return f'import {name} from "{module}";'
+    return f'const {name} = require("{module}");'
+
+
+def _with_imports(text: str, is_module: bool, has_globals: bool = False) -> str:
+    """The modules of Node's that our own lines use."""
+    needed = free_names(text, "javascript").keys() - ({"test"} if has_globals else set())
+    lines = [_loading(n, module, is_module) for n, module in _BUILT_IN.items() if n in needed]
+    if is_module and "require" in needed:
+        lines.append('import { createRequire } from "node:module";')
+        lines.append("const require = createRequire(import.meta.url);")
+    return "\n".join([*lines, text]) + "\n"
+
+
+def _folder(example: Example) -> Iterator[str]:
+    if example.needs_a_folder:
+        yield 'process.chdir(fs.mkdtempSync(path.join(os.tmpdir(), "example-")));'
+    for name, data in example.files.items():
+        if "/" in name:
+            yield f"fs.mkdirSync(path.dirname({json.dumps(name)}), {{ recursive: true }});"
+        yield f'fs.writeFileSync({json.dumps(name)}, {json.dumps(data.decode("latin-1"))}, "latin1");'
+
+
+def _closed(code: str) -> str:
+    return code if code.endswith(";") else f"{code};"
+
+
+def trial_script(example: Example, library: Library, mark: str) -> str:
+    is_module = any(s.kind == "import" and s.code.startswith("import") for s in example.steps)
+    top = [_loading(f"__{name}", f"node:{name}", is_module) for name in ("fs", "util")]
+    top.append(
+        _TRIAL.replace("MARK", json.dumps(mark)).replace("LAST", str(len(example.steps) - 1))
+    )
+    body = list(_folder(example))
+    for step in example.steps:
+        if step.kind == "import":
+            top.append(_closed(step.code))
+            body.append("__tell({});")
+        elif step.expression and example.is_session:
+            body.append(
+                f"try {{ __value({step.expression}); }} catch (error) {{ __error(error); }}"
+            )
+        elif step.expression:
+            body.append(f"__value({step.expression});")
+        else:
+            body.append(f"{_closed(step.code)}\n__tell({{}});")
+    top += [_RUN.replace("SECONDS", "0")] if example.is_shell else []
+    text = "\n".join([*top, "(async () => {", *body, "})().catch(__error);"])
+    return library.relocated(_with_imports(text, is_module), "")
+
+
+def write_test(example: Example, plan: Plan, library: Library, folder: str, runner: str) -> str:
+    """`runner` is the project's: "jest", "vitest", or anything else for Node's own."""
+    imports = [_closed(step.code) for step in example.steps if step.kind == "import"]
+    is_module = any(line.startswith("import") for line in imports)
+    kept = {
+        n: s for n, s in enumerate(example.steps) if n not in plan.left_out and s.kind != "import"
+    }
+    if example.defines_tests:
+        parts = [step.code for step in kept.values()]
+    else:
+        body = _steps(kept, plan)
+        if plan.seconds and not example.is_shell:  # a test's own timeout cannot stop a loop
+            limit = f"{{ timeout: {int(plan.seconds * 1000)} }}"
+            work = _block("const work = async () => {", body, "};")
+            body = [work, f'await vm.runInNewContext("work()", {{ work }}, {limit});']
+        if plan.raises:
+            wanted = "" if plan.raises == ANY_ERROR else f', {{ name: "{plan.raises}" }}'
+            body = [_block("await assert.rejects(async () => {", body, f"}}{wanted});")]
+        if example.needs_a_folder:
+            back = ["} finally {", "  process.chdir(before);", "}"]
+            body = [
+                "const before = process.cwd();",
+                _block("try {", [*_folder(example), *body], "\n".join(back)),
+            ]
+        name = ONLY_DIFFERS if plan.reported else "example"
+        parts = [_RUN.replace("SECONDS", str(plan.seconds))] if example.is_shell else []
+        parts += [_PRINTED] if "printedBy" in "".join(body) else []
+        parts.append(_block(f'test("{name}", async () => {{', body, "});"))
+    if runner == "vitest" and is_module and not re.search("vitest|node:test", "".join(imports)):
+        imports.insert(0, 'import { expect, test } from "vitest";')
+    has_globals = runner == "jest" and not is_module
+    text = "\n\n".join(filter(None, ["\n".join(imports), *parts]))
+    return library.relocated(_with_imports(text, is_module, has_globals), folder)
+
+
+def _steps(kept: dict[int, Step], plan: Plan) -> list[str]:
+    claims = {claim.steps.start: claim for claim in (*plan.expected, *plan.reported)}
+    lines = ["const results = [];"] if len(plan.reported) > 1 else []
+    wrong = []
+    pending = dict(kept)
+    while pending:
+        number = min(pending)
+        step = pending.pop(number)
+        claim = claims.get(number)
+        if claim is None:
+            lines.append(_closed(step.code))
+            continue
+        subject = step.expression
+        if claim.form == "printed":
+            inner = [step, *(pending.pop(n) for n in claim.steps if n in pending)]
+            subject = _block(
+                "(await printedBy(async () => {", [_closed(s.code) for s in inner], "}))"
+            )
+        left, right = _sides(claim, subject)
+        if len(plan.reported) > 1:
+            lines.append(f"results.push({left});")
+            wrong.append(right)
+        elif claim.relation == "holds":
+            lines.append(f"assert.match({left}, new RegExp({json.dumps(re.escape(claim.text))}));")
+        else:
+            lines.append(
+                f"assert.{'notDeepStrictEqual' if plan.reported else 'deepStrictEqual'}({left}, {right});"
+            )
+    if wrong:
+        lines.append(f"assert.notDeepStrictEqual(results, [{', '.join(wrong)}]);")
+    return lines
+
+
+def _sides(claim: Claim, subject: str) -> tuple[str, str]:
+    if claim.form == "value":
+        return subject, claim.text
+    if claim.form != "printed" and not claim.is_text:
+        subject = f"util.{'inspect' if claim.form == 'repr' else 'format'}({subject})"
+    if claim.relation == "has the words of":
+        return f"{subject}.trim().split(/\\s+/)", json.dumps(claim.text.split())
+    return f"{subject}.trim()" if claim.is_stripped else subject, json.dumps(claim.text)
+
+
+def _block(opening: str, body: list[str], closing: str) -> str:
+    return "\n".join([opening, *(indented(code, "  ", "javascript") for code in body), closing])

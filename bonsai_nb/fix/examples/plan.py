@@ -1,0 +1,48 @@
+"""What an example did, and what its test is to assert. Neither depends on the language."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# How a step's result is turned into text: the value itself as a literal, its str, its repr, any
+# of those two, or what was printed while it ran.
+Form = Literal["value", "text", "repr", "either", "printed"]
+Relation = Literal["is", "has the words of", "holds"]
+ANY_ERROR = "Exception"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    step: int
+    printed: str = ""
+    text: str | None = None  # of its value, if it is an expression
+    repr: str | None = None
+    is_text: bool = False
+    errors: tuple[str, ...] = ()  # the class of what it raised, and that one's bases
+    message: str = ""
+    is_own: bool = False  # the example raised it itself
+    warnings: tuple[str, ...] = ()
+    hangs: bool = False
+
+
+@dataclass(frozen=True)
+class Claim:
+    steps: range  # one, unless the form is "printed"
+    form: Form
+    text: str  # for a "value", as code
+    relation: Relation = "is"
+    is_stripped: bool = False  # blanks at the ends do not count
+    is_text: bool = False  # the value is text as it is
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With nothing set, the test is that the example runs."""
+
+    fails: bool  # as it ran just now
+    expected: tuple[Claim, ...] = ()
+    reported: tuple[Claim, ...] = ()  # where all that is known is that not all of these are right
+    raises: str = ""
+    warning: str = ""
+    seconds: float = 0  # it must end within these
+    left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
+    keeps_imports: bool = False  # inside the test, since one of them is what fails

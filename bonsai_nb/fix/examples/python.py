@@ -1,0 +1,242 @@
+"""Writes an example and its plan as a test for pytest or unittest."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bonsai_nb.core.edits import parse_python
+from bonsai_nb.core.paths import ONLY_DIFFERS
+from bonsai_nb.fix.examples.library import Library
+from bonsai_nb.fix.examples.plan import Claim, Plan
+from bonsai_nb.fix.examples.reading import Example
+from bonsai_nb.languages.snippets import Step, Use, indented
+from bonsai_nb.languages.syntax import Definition
+
+_RUN = '''\
+def run(command, seconds={seconds}):
+    """What a shell command prints. It must not crash."""
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
+    env = {{**os.environ, "PYTHON": sys.executable, "PYTHONPATH": paths}}
+    pipes = {{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}}
+    done = subprocess.run(command, shell=True, env=env, text=True, timeout=seconds, **pipes)
+    assert "Traceback (most recent call last)" not in done.stdout, done.stdout
+    return done.stdout'''
+_RUN_IMPORTS = ["import os", "import subprocess", "import sys"]
+_WITHIN = '''\
+class Hangs(BaseException):
+    """Not an Exception, which the code might catch."""
+
+
+@contextlib.contextmanager
+def within(seconds):
+    def interrupt(number, frame):
+        raise Hangs(f"It has not ended after {seconds} s")
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)'''
+
+
+def trial_prelude(example: Example) -> str:
+    helper = [*_RUN_IMPORTS, _RUN.format(seconds=None)] if example.is_shell else []
+    files = ["import pathlib", *_writing(example)] if example.files else []
+    return "\n".join([*helper, *files])
+
+
+def _writing(example: Example) -> Iterator[str]:
+    for name, data in example.files.items():
+        if "/" in name:
+            yield f"pathlib.Path({name!r}).parent.mkdir(parents=True, exist_ok=True)"
+        yield f"pathlib.Path({name!r}).write_bytes({data!r})"
+
+
+def write_test(example: Example, plan: Plan, library: Library, is_unittest: bool) -> str:
+    if example.defines_tests:
+        imports = [step.code for step in example.steps if step.kind == "import"]
+        rest = [step.code for step in example.steps if step.kind != "import"]
+        return "\n\n\n".join(filter(None, ["\n".join(imports), *rest])) + "\n"
+    return _Writer(example, plan, library, is_unittest).text()
+
+
+@dataclass
+class _Writer:
+    example: Example
+    plan: Plan
+    library: Library
+    is_unittest: bool
+
+    def __post_init__(self) -> None:
+        self.imports: list[str] = []
+        self.helpers: list[str] = []
+
+    def text(self) -> str:
+        example, plan = self.example, self.plan
+        kept = {n: step for n, step in enumerate(example.steps) if n not in plan.left_out}
+        own_imports = self._hoisted(kept)
+        body = self._steps(kept)
+        if re.search(
+            r"\b(await|async (for|with))\b",
+            "\n".join(s.code for s in kept.values() if s.kind == "statement"),
+        ):
+            self.imports.append("import asyncio")
+            body = [*_block("async def main():", [*self._globals(), *body]), "asyncio.run(main())"]
+            declared = []
+        else:
+            declared = self._globals()
+        body = [*declared, *self._folder(), *self._guarded(body)]
+        if example.is_shell:
+            self.imports += _RUN_IMPORTS
+            self.helpers.append(_RUN.format(seconds=plan.seconds or None))
+
+        name = ONLY_DIFFERS if plan.reported else "test_example"
+        if self.is_unittest:
+            self.imports.append("import unittest")
+            test = _block("class Example(unittest.TestCase):", _block(f"def {name}(self):", body))
+        else:
+            fixtures = "tmp_path, monkeypatch" if example.needs_a_folder else ""
+            test = _block(f"def {name}({fixtures}):", body)
+        futures = [line for line in own_imports if "__future__" in line]
+        standard = sorted(
+            set(self.imports) - set(own_imports), key=lambda line: (line[0] == "f", line)
+        )
+        imports = "\n".join(dict.fromkeys([*futures, *standard, *own_imports]))
+        return "\n\n\n".join(filter(None, [imports, *self.helpers, "\n".join(test)])) + "\n"
+
+    def _hoisted(self, kept: dict[int, Step]) -> list[str]:
+        """Takes out the imports that can, or must, stand at the top of the file."""
+        found = []
+        is_leading = not self.plan.keeps_imports and not any(
+            n.endswith(".py") for n in self.example.files
+        )
+        for number, step in list(kept.items()):
+            is_leading = is_leading and step.kind == "import"
+            if is_leading or (step.kind == "import" and re.search(r"\*|__future__", step.code)):
+                found.append(kept.pop(number).code)
+        return found
+
+    def _globals(self) -> list[str]:
+        """What was the script's top level is now a function's, which pickle and `global` notice."""
+        module = parse_python(self.example.code)
+        nodes = list(ast.walk(module)) if module else []
+        names = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        defined = [node for node in (module.body if module else ()) if isinstance(node, Definition)]
+        is_pickled = re.search("pickle|multiprocessing|concurrent", self.example.code)
+        names |= {node.name for node in defined if is_pickled or isinstance(node, ast.ClassDef)}
+        return [f"global {', '.join(sorted(names))}"] if names else []
+
+    def _folder(self) -> list[str]:
+        if not self.example.needs_a_folder:
+            return []
+        has_modules = (
+            any(name.endswith(".py") for name in self.example.files) and not self.example.is_shell
+        )
+        lines = ["monkeypatch.chdir(tmp_path)"]
+        if self.is_unittest:
+            self.imports += ["import os", "import tempfile"]
+            lines = [
+                "folder = tempfile.TemporaryDirectory()",
+                "self.addCleanup(folder.cleanup)",
+                "self.addCleanup(os.chdir, os.getcwd())",
+                "os.chdir(folder.name)",
+            ]
+        if has_modules and self.is_unittest:
+            self.imports.append("import sys")
+            lines += [
+                "sys.path.insert(0, folder.name)",
+                "self.addCleanup(sys.path.remove, folder.name)",
+            ]
+        elif has_modules:
+            lines.append("monkeypatch.syspath_prepend(tmp_path)")
+        if self.example.files:
+            self.imports.append("import pathlib")
+        return [*lines, *_writing(self.example)]
+
+    def _guarded(self, body: list[str]) -> list[str]:
+        plan = self.plan
+        if plan.raises:
+            raises = "self.assertRaises" if self.is_unittest else "pytest.raises"
+            self.imports += [] if self.is_unittest else ["import pytest"]
+            body = _block(f"with {raises}({self._class(plan.raises, 'Exception')}):", body)
+        if plan.warning:
+            self.imports.append("import warnings")
+            strict = f'warnings.simplefilter("error", {self._class(plan.warning, "Warning")})'
+            body = _block("with warnings.catch_warnings():", [strict, *body])
+        if plan.seconds and not self.example.is_shell:
+            self.imports += ["import contextlib", "import signal"]
+            self.helpers.append(_WITHIN)
+            body = _block(f"with within({plan.seconds}):", body)
+        return body
+
+    def _class(self, name: str, otherwise: str) -> str:
+        if hasattr(builtins, name):
+            return name
+        line = self.library.python_import(name, Use(True, frozenset()))
+        self.imports += [line] if line else []
+        return name if line else otherwise
+
+    def _steps(self, kept: dict[int, Step]) -> list[str]:
+        claims = {claim.steps.start: claim for claim in (*self.plan.expected, *self.plan.reported)}
+        is_gathered = len(self.plan.reported) > 1
+        lines = ["results = []"] if is_gathered else []
+        wrong = []
+        pending = dict(kept)
+        while pending:
+            number = min(pending)
+            step = pending.pop(number)
+            claim = claims.get(number)
+            if claim is None:
+                lines.append(step.code)
+                continue
+            subject = step.expression
+            if claim.form == "printed":
+                self.imports += ["import contextlib", "import io"]
+                inner = [step.code, *(pending.pop(n).code for n in claim.steps if n in pending)]
+                lines += _block("with contextlib.redirect_stdout(io.StringIO()) as printed:", inner)
+                subject = "printed.getvalue()"
+            elif claim.form == "either":
+                lines.append(f"result = {subject}")
+                subject = "result"
+            left, operator, right = _comparison(claim, subject)
+            if is_gathered:
+                lines.append(f"results.append({left})")
+                wrong.append(right)
+            elif self.plan.reported:
+                lines.append(self._assertion(left, "is not" if operator == "is" else "!=", right))
+            else:
+                lines.append(self._assertion(left, operator, right))
+        if is_gathered:
+            lines.append(self._assertion("results", "!=", f"[{', '.join(wrong)}]"))
+        return lines or ["pass"]
+
+    def _assertion(self, left: str, operator: str, right: str) -> str:
+        if not self.is_unittest:
+            return f"assert {left} {operator} {right}"
+        methods = {"==": "Equal", "!=": "NotEqual", "is": "Is", "is not": "IsNot", "in": "In"}
+        return f"self.assert{methods[operator]}({left}, {right})"
+
+
+def _comparison(claim: Claim, subject: str) -> tuple[str, str, str]:
+    if claim.form == "value":
+        is_singleton = claim.text in ("True", "False", "None")
+        return subject, "is" if is_singleton else "==", claim.text
+    if claim.form == "either":
+        return repr(claim.text.split()), "in", f"(str({subject}).split(), repr({subject}).split())"
+    if claim.form == "repr":
+        subject = f"repr({subject})"
+    elif claim.form == "text" and not claim.is_text:
+        subject = f"str({subject})"
+    if claim.relation == "holds":
+        return repr(claim.text), "in", subject
+    if claim.relation == "has the words of":
+        return f"{subject}.split()", "==", f"{claim.text!r}.split()"
+    return f"{subject}.strip()" if claim.is_stripped else subject, "==", repr(claim.text)
+
+
+def _block(heading: str, body: list[str]) -> list[str]:
+    return ["\n".join([heading, *(indented(code, "    ", "python") for code in body)])]

@@ -1,0 +1,436 @@
+"""Finds the examples in a report: scripts, pasted sessions, shell commands, and calls in its prose."""
+
+import json
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from bonsai_nb.analysis.failures import speaks_of_a_hang
+from bonsai_nb.core.errors import InputError
+from bonsai_nb.fix.examples import sayings
+from bonsai_nb.fix.examples.library import Library
+from bonsai_nb.fix.examples.sayings import Error, Said
+from bonsai_nb.languages.markdown import Passage, passages
+from bonsai_nb.languages.pasted import to_python
+from bonsai_nb.languages.snippets import Language, Step, free_names, steps_of
+
+Attached = Callable[[str], bytes | None]  # the file of this name that came with the report
+
+_CHARACTERS = 60_000  # of a report; what follows is logs and discussion
+_MOST_EXAMPLES = 5
+_MOST_STEPS = 200
+_LANGUAGES: dict[str, Language] = {
+    **dict.fromkeys(("python", "py", "python3", "py3", "pycon", "ipython", "ipython3"), "python"),
+    **dict.fromkeys(("js", "javascript", "mjs", "cjs", "node", "ts", "typescript"), "javascript"),
+}
+_SHELLS = ("sh", "bash", "shell", "zsh", "console", "shell-session", "terminal")
+_PROMPTS: list[tuple[Language, str, str]] = [
+    ("python", r">>> ?", r"\.\.\.(?: |$)"),
+    ("python", r"In ?\[[\d ]*\]: ?", r" *\.{3,}:(?: |$)"),
+    ("javascript", r"> ", r"(?:\.{3,}|\|) "),
+]
+_SHELL_PROMPT = r"(?:\(\S+\) ?)?(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯] +"
+_FILE_NAME = r"(?:[\w-]+/)*\.?\w[\w-]*(?:\.[\w-]+)*\.[A-Za-z]\w{0,7}|\.[a-z]{2,}"
+_NO_BUG = re.compile(
+    r"(?i)(?<!n't )(?<!not )\b(works|working|is fine|correctly|work-?around|(proposed|possible|suggested) (fix|solution))\b"
+)
+_PREPARES = re.compile(r"(echo|printf|cat)\b.*>|(touch|mkdir|cp|mv|ln)\b", re.DOTALL)
+_COMMAND_START = r"(^|[|;&(]\s*)((?:\w+=\S+ +|time +|npx +|(?:uv|poetry|pipenv) run +|uvx +)*)"
+
+
+@dataclass
+class Example:
+    language: Language
+    steps: list[Step]
+    said: list[Said] = field(default_factory=list)  # in the text around it
+    files: dict[str, bytes] = field(default_factory=dict)  # that it needs in its folder
+    is_session: bool = False  # it shows each value, and goes on after an error
+    is_shell: bool = False  # its steps call `run`
+    is_expected: bool = False  # the output in it is what it should give
+    reads_the_project: bool = False  # it names one of the project's files
+
+    @property
+    def needs_a_folder(self) -> bool:
+        """Of its own, so that it finds its files and leaves none behind."""
+        return bool(self.files) or (self.is_shell and not self.reads_the_project)
+
+    @property
+    def code(self) -> str:
+        return "\n".join(step.code for step in self.steps)
+
+    @property
+    def defines_tests(self) -> bool:
+        pattern = r"(?m)^((async )?def test|class Test|class .*TestCase|(test|it|describe)\()"
+        is_called = re.search(r"(?m)^test\w*\(\)", self.code)
+        return bool(re.search(pattern, self.code)) and not is_called
+
+
+@dataclass
+class Report:
+    text: str
+    examples: list[Example] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+    said: list[Said] = field(default_factory=list)  # in its prose
+    wants_an_error: bool = False
+    hangs: bool = False
+
+
+def read_report(
+    text: str,
+    library: Library,
+    attached: Attached = lambda name: None,
+    given: Example | None = None,
+) -> Report:
+    """What it says is also taken to be about the example that the user has `given`."""
+    report = Report(text)
+    parts = list(passages(text[:_CHARACTERS]))
+    files: dict[str, bytes] = {}
+    earlier: list[Step] = []
+    said: list[Said] = []  # about the latest example, or else about the first
+    unnamed: list[Passage] = []
+    for index, part in enumerate(parts):
+        lead = _lead(parts, index)
+        if not part.is_block:
+            _read_prose(part, report)
+            said += sayings.values_in(part.text, part.heading)
+            continue
+        role = sayings.role_of(lead, part.heading)
+        if name := _name_of(part, lead):
+            files[name] = part.text.encode(errors="replace")
+        example, output = _read_block(part, library, files, earlier)
+        if example:
+            example.is_expected = role == "expected" and example.is_session
+            _note_errors(example, report)
+            is_aside = (
+                _NO_BUG.search(_last_sentence(lead) or part.heading) and not example.is_expected
+            )
+            earlier = example.steps
+            if is_aside and not re.search(r"(?i)\b(but|not|fails?)\b", _last_sentence(lead)):
+                said = [] if report.examples else said
+            elif any(step.kind == "statement" for step in example.steps) or example.defines_tests:
+                said = example.said = [] if report.examples else said
+                report.examples.append(example)
+        elif output is not None:
+            errors = list(sayings.errors_in(output, role=role or "actual"))
+            report.errors += errors
+            is_next = index and parts[index - 1].is_block and report.examples and not said
+            if not errors and not name and (role or is_next):
+                said.append(Said(output.rstrip("\n"), role or "actual", is_block=True))
+            elif not errors and not name:
+                unnamed.append(part)
+    if not report.examples:
+        report.examples = list(_in_prose(parts, library, said))
+    report.examples = _merged(report.examples)[:_MOST_EXAMPLES]
+    for example in report.examples:
+        _add_files(example, library, files, unnamed, attached)
+    if given:
+        given.said = report.examples[0].said if report.examples else said
+        _note_errors(given, report)
+    return report
+
+
+def read_example(text: str, info: str, library: Library, attached: Attached) -> Example | None:
+    """A script or a session that stands alone. `info` is its language, if that is known."""
+    files: dict[str, bytes] = {}
+    example = _read_block(Passage(text, "", True, info), library, files, [], is_given=True)[0]
+    if example:
+        _add_files(example, library, files, [], attached)
+    return example
+
+
+def _read_prose(part: Passage, report: Report) -> None:
+    report.errors += sayings.errors_in(part.text, part.heading)
+    report.said += sayings.values_in(part.text, part.heading)
+    report.hangs |= speaks_of_a_hang(part.text)
+    report.wants_an_error |= sayings.wants_an_error(part.text, part.heading)
+
+
+def _note_errors(example: Example, report: Report) -> None:
+    for step in example.steps:
+        report.errors += errors_shown(example, step)
+        report.hangs |= speaks_of_a_hang(step.comment)
+        report.wants_an_error |= sayings.wants_an_error(step.comment, "")
+        report.hangs |= "KeyboardInterrupt" in (step.shown or "")
+
+
+def errors_shown(example: Example, step: Step) -> list[Error]:
+    shown = step.shown or ""
+    is_value = "\n" not in shown.strip() and re.match(r"[\[{('\"<]|\w+\(", shown)
+    below = sayings.errors_in(shown, role="expected" if example.is_expected else "actual")
+    return [*(() if is_value else below), *sayings.errors_in(step.comment)]
+
+
+def _lead(parts: list[Passage], index: int) -> str:
+    """The prose that introduces a block."""
+    before = parts[index - 1]
+    is_lead = index and not before.is_block and before.heading == parts[index].heading
+    return before.text if is_lead else ""
+
+
+def _last_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s+(?=\S)", text)[-1]
+
+
+def _name_of(part: Passage, lead: str) -> str:
+    """The file that a block is said to be."""
+    first = part.text.partition("\n")[0]
+    for text, pattern in [
+        (part.info, rf"(?:^\S+[: ]|title=\"|^)({_FILE_NAME})\"?$"),
+        (first, rf"^(?:#|//|--) *(?:[Ff]ile: *)?({_FILE_NAME})$"),
+        (
+            lead or part.heading,
+            rf"(?<![\w./])({_FILE_NAME})[`*\")]*(?: (?:file|with|contain\w+|is)[\w ]{{0,25}})?:?[*`]*\s*$",
+        ),
+    ]:
+        if found := re.search(pattern, text[-300:]):
+            return found[1]
+    return ""
+
+
+# One block
+
+
+def _read_block(
+    part: Passage,
+    library: Library,
+    files: dict[str, bytes],
+    earlier: list[Step],
+    is_given: bool = False,
+) -> tuple[Example | None, str | None]:
+    """An example, or else the output that it may be."""
+    text = textwrap.dedent(part.text).replace("\xa0", " ")
+    info = re.split(r"[\s:{]", part.info.lower())[0]
+    example = _session(text)
+    if example is None and (commands := _commands(text, info, library)):
+        return _shell(commands, library, files)
+    if example is None and (info in _LANGUAGES or not info or info in (*_SHELLS, "text")):
+        example = _script(text, _LANGUAGES.get(info, library.language))
+    if example is None:
+        return None, part.text
+    language = example.language
+    needed = free_names(example.code, language).keys()
+    if earlier and needed - free_names(_joined([*earlier, *example.steps]), language).keys():
+        context = [replace(step, comment="", shown=None) for step in earlier if not step.expression]
+        example.steps = context + example.steps
+    imports = library.missing_imports(example.code, language)
+    example.steps = [Step(line, "import") for line in imports] + example.steps
+    is_value = len(example.steps) == len(imports) + 1 and not (example.is_session or is_given)
+    is_value = is_value and not re.search(r"\w\(", text)
+    if not is_given and (is_value or not library.is_used_by(example.code, language)):
+        return None, None if example.is_session else part.text
+    return (example, None) if len(example.steps) <= _MOST_STEPS else (None, None)
+
+
+def _joined(steps: list[Step]) -> str:
+    return "\n".join(step.code for step in steps)
+
+
+def _statements(code: str, language: Language) -> list[Step]:
+    if language == "python":
+        try:
+            code = to_python(code) if code.strip() else ""
+        except InputError:
+            return []
+        if not steps_of(code, language):  # as Python 2 had it
+            code = re.sub(r"(?m)^(\s*)print (?![=(])(.+?)(\s+#.*)?$", r"\1print(\2)\3", code)
+    return [step for step in steps_of(code, language) if step.code not in ("pass", "...")]
+
+
+def _script(text: str, language: Language) -> Example | None:
+    if steps := _statements(text, language):
+        return Example(language, steps)
+    # What it gave is often pasted below it, in the same block.
+    below = re.search(
+        r"(?m)^(Traceback \(most|-{20,}$|(?:Uncaught )?[\w.]*(?:Error|Exception): )", text
+    )
+    if below and (steps := _statements(text[: below.start()], language)):
+        return Example(language, [*steps[:-1], replace(steps[-1], shown=text[below.start() :])])
+    return None
+
+
+def _exchanges(text: str, prompt: str, more: str) -> Iterator[tuple[str, str]]:
+    """Each input of a pasted session, with the output below it."""
+    for chunk in re.split(rf"(?m)^{prompt}", text)[1:]:
+        first, *rest = chunk.split("\n")
+        code = [first]
+        while rest and (mark := re.match(more, rest[0])):
+            code.append(rest.pop(0)[mark.end() :])
+        yield "\n".join(code), re.sub(r"(?m)^Out ?\[\d*\]: ?\n?", "", "\n".join(rest)).strip("\n")
+
+
+def _session(text: str) -> Example | None:
+    for language, prompt, more in _PROMPTS:
+        if not re.search(rf"(?m)^{prompt}", text):
+            continue
+        before = re.split(rf"(?m)^{prompt}", text)[0]
+        steps = _statements(before, language)
+        for code, shown in _exchanges(text, prompt, more):
+            found = _statements(code, language)
+            if not found and (found := _statements(f"{code}\n{shown}", language)):
+                shown = ""  # its later lines were pasted without their prompts
+            if found and not re.match(r"(exit|quit)\(", code):
+                steps += [*found[:-1], replace(found[-1], shown=shown)]
+        if steps:
+            return Example(language, steps, is_session=True)
+    return None
+
+
+# The shell
+
+
+def _commands(text: str, info: str, library: Library) -> list[tuple[str, str | None]]:
+    text = text.replace("\\\n", " ") if info in _SHELLS else text
+    if re.search(rf"(?m)^{_SHELL_PROMPT}\w", text) and (
+        info in (*_SHELLS, "", "text") or "$ " in text
+    ):
+        pairs = _exchanges(text, _SHELL_PROMPT, r"> ?")
+        return [_with_open_lines(command, shown) for command, shown in pairs]
+    starts = "|".join(["python[\\d.]*", "node", "npx", "echo", *map(re.escape, library.programs)])
+    if info in _SHELLS or (not info and re.match(rf"({starts}) [^=(]", text)):
+        found: list[tuple[str, str | None]] = []
+        while text.strip():
+            first, _, rest = text.strip("\n").partition("\n")
+            command, text = _with_open_lines(first, rest)
+            found.append((command, None))
+        return found if any(re.match(rf"{_COMMAND_START}({starts}) ", c) for c, _ in found) else []
+    return []
+
+
+def _with_open_lines(command: str, below: str) -> tuple[str, str]:
+    """A here-document or an open quote goes on in the lines below."""
+    lines = below.split("\n")
+    end = re.search(r"(?<!<)<<-? *['\"]?(\w+)", command)
+    quoted = r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*+"""
+    while lines and not command.startswith("#"):
+        is_open = (
+            not command.endswith(f"\n{end[1]}") if end else not re.fullmatch(quoted, command, re.S)
+        )
+        if not is_open:
+            break
+        command += "\n" + lines.pop(0)
+    return command, "\n".join(lines)
+
+
+def _shell(
+    commands: list[tuple[str, str | None]], library: Library, files: dict[str, bytes]
+) -> tuple[Example | None, str | None]:
+    language = library.language
+    steps: list[Step] = []
+    is_ours = False
+    for command, shown in commands:
+        if (listed := re.fullmatch(rf"cat +({_FILE_NAME})\s*", command)) and shown and not is_ours:
+            files[listed[1]] = f"{shown}\n".encode(errors="replace")
+            continue
+        if script := re.fullmatch(rf"(?:python[\d.]*|node) +(?:\./)?({_FILE_NAME})\s*", command):
+            if script[1] not in library.files and not steps:
+                return _script_run(script[1], shown, library, files)
+        written, runs_ours = _as_run_here(command, library)
+        if runs_ours and not re.search(r" (--version|-V)\s*$", command):
+            is_ours = True
+        elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
+            continue  # such as installing it
+        call = f"run({written!r})" if language == "python" else f"run({json.dumps(written)})"
+        steps.append(Step(call, expression=call, prints=True, shown=shown))
+    if not is_ours:
+        return None, None
+    return Example(language, steps, is_session=True, is_shell=True), None
+
+
+def _script_run(
+    name: str, shown: str | None, library: Library, files: dict[str, bytes]
+) -> tuple[Example | None, str | None]:
+    """`python example.py` is the script itself, if `cat` showed it, or the output of the one above."""
+    if name in files:
+        text = files[name].decode(errors="replace")
+        if example := _read_block(Passage(text, "", True), library, {}, [])[0]:
+            example.steps[-1] = replace(example.steps[-1], shown=shown or None)
+            return example, None
+    return None, shown
+
+
+def _as_run_here(command: str, library: Library) -> tuple[str, bool]:
+    """The command with no need of an installed project, and whether it runs that project."""
+    programs = {**library.programs, "python": '"$PYTHON"'}
+    names = "|".join([r"python[\d.]*", *map(re.escape, library.programs)])
+    used: list[str] = []
+
+    def local(found: re.Match[str]) -> str:
+        used.append(found[3])
+        variables = "".join(re.findall(r"\w+=\S+ +", found[2]))
+        return found[1] + variables + programs.get(found[3], programs["python"])
+
+    written = re.sub(rf"{_COMMAND_START}({names})(?=\s|$)", local, command)
+    words = set(re.findall(r"[\w./-]+", command))
+    named = {
+        word.partition(".")[0] for word in words
+    } & library.packages or words & library.files.keys()
+    is_interpreted = (used or command.startswith("node ")) and not re.search(
+        r"-m (pip|venv|pytest)\b", command
+    )
+    return written, bool(set(used) & library.programs.keys() or (is_interpreted and named))
+
+
+# The report as a whole
+
+
+def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> Iterator[Example]:
+    """ "`f(1)` returns `2` instead of `3`." """
+    for part in parts:
+        for code in () if part.is_block else re.findall(r"(?<!`)`([^`\n]+)`(?!`)", part.text):
+            is_call = re.fullmatch(r"[\w.]+\(.+\)[\w.()\[\]]*", code)
+            if is_call or (code.partition(" ")[0] in library.programs and " " in code):
+                example = _read_block(Passage(code, "", True), library, {}, [])[0]
+                if example and not free_names(example.code, example.language).keys() - _GIVEN:
+                    example.said = [each for each in said if each.text != code]
+                    yield example
+                    return
+
+
+_GIVEN = {"run", "require"}
+
+
+def _merged(examples: list[Example]) -> list[Example]:
+    """The same code twice is one example, as it is and as it should be."""
+    by_code: dict[str, Example] = {}
+    for example in examples:
+        first = by_code.setdefault(example.code, example)
+        if first is example:
+            continue
+        right, wrong = (first, example) if first.is_expected else (example, first)
+        wrong.said = first.said + example.said
+        if right.is_expected:
+            pairs = zip(right.steps, wrong.steps, strict=True)
+            wrong.said += [
+                Said(a.shown, "expected", True) for a, b in pairs if a.shown and a.shown != b.shown
+            ]
+        elif any(step.shown for step in example.steps):
+            wrong = first if any(errors_shown(first, step) for step in first.steps) else example
+        by_code[example.code] = wrong
+    return list(by_code.values())
+
+
+def _add_files(
+    example: Example,
+    library: Library,
+    files: dict[str, bytes],
+    unnamed: list[Passage],
+    attached: Attached,
+) -> None:
+    """Those that it names: from the report's blocks, or from beside the report."""
+    code = example.code
+    if example.is_shell:
+        names = re.findall(rf"(?<![\w./-])(?:\./)?({_FILE_NAME})(?![\w/])", code)
+    else:
+        names = re.findall(rf"""["'](?:\./)?({_FILE_NAME})["']""", code)
+        names += [f"{name}.py" for name in re.findall(r"(?m)^(?:from|import) (\w+)", code)]
+    for name in dict.fromkeys(names):
+        data = files.get(name)
+        example.reads_the_project |= name in library.files
+        if data is None and name not in library.files:
+            data = attached(name)
+            alike = [part for part in unnamed if part.info and name.endswith(f".{part.info}")]
+            if data is None and len(alike) == 1 and alike[0].info != "py":
+                data = alike[0].text.encode(errors="replace")
+        if data is not None:
+            example.files[name] = data

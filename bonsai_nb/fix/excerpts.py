@@ -1,0 +1,138 @@
+"""Chooses the lines of a project that a prompt has room for, and marks what it leaves out."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from bonsai_nb.analysis.locate import Ranking, Suspect, terms_of
+from bonsai_nb.core.edits import lines_of
+
+GAP = "[... lines {}-{} left out ...]"
+
+_SMALL_FILE = 1500  # characters, for which excerpts would save nothing
+_LONG_FUNCTION = 2500
+_LONG_VALUE = 1200
+_LONG_DOCSTRING = 6  # lines
+_WEAK = 0.12  # of the best score
+_FILES = 8
+_MARK = len(GAP) + 6
+
+
+class Selection:
+    """Lines by file, within a number of characters."""
+
+    def __init__(self, texts: Mapping[str, str], room: int):
+        self.texts = texts
+        self.room = room
+        self.chosen: dict[str, set[int]] = {}
+        self._lines: dict[str, list[str]] = {}
+
+    def lines(self, path: str) -> list[str]:
+        if path not in self._lines:
+            self._lines[path] = lines_of(self.texts[path])
+        return self._lines[path]
+
+    def size(self, path: str, numbers: Collection[int]) -> int:
+        lines = self.lines(path)
+        return sum(len(lines[n - 1]) + 1 for n in numbers if n <= len(lines))
+
+    def add(self, path: str, numbers: Collection[int], most: int | None = None) -> bool:
+        known = self.chosen.get(path, set())
+        new = {n for n in numbers if 0 < n <= len(self.lines(path))} - known
+        gaps = sum(n - 1 not in new and n - 1 not in known for n in new)
+        cost = self.size(path, new) + gaps * _MARK + (0 if known else len(path) + 30)
+        if not new or cost > min(self.room, most or self.room):
+            return not new
+        self.chosen[path] = known | new
+        self.room -= cost
+        return True
+
+    def add_file(self, path: str, most: int | None = None) -> bool:
+        return self.add(path, range(1, len(self.lines(path)) + 1), most)
+
+    def add_suspect(self, suspect: Suspect, query: Collection[str], is_whole: bool = False) -> bool:
+        """Whole if it is short, or if `is_whole` and it fits. Else the part that matters."""
+        numbers = _without_docstring(suspect)
+        owners = set(suspect.definition.span.owners)
+        is_value = suspect.definition.kind == "value"
+        is_short = self.size(suspect.path, numbers) <= (_LONG_VALUE if is_value else _LONG_FUNCTION)
+        if (is_short or is_whole) and self.add(suspect.path, numbers | owners):
+            return True
+        return self.add(suspect.path, self._telling(suspect, numbers, query) | owners)
+
+    def _telling(self, suspect: Suspect, numbers: set[int], query: Collection[str]) -> set[int]:
+        """Its ends, and what stands around the lines that ran or that have the report's rarer words."""
+        lines = self.lines(suspect.path)
+        span = suspect.definition.span
+        terms = {
+            n: set(terms_of(lines[n - 1])).intersection(query) for n in numbers if n <= len(lines)
+        }
+        spread = Counter(term for found in terms.values() for term in found)
+
+        def worth(number: int) -> float:
+            rare = sum(1 / spread[term] for term in terms[number])
+            return rare + (0.5 if number in suspect.executed else 0)
+
+        kept = numbers.intersection([*range(span.lines.start, span.body + 2), *span.lines[-3:]])
+        most = _LONG_VALUE if suspect.definition.kind == "value" else _LONG_FUNCTION
+        for number in sorted(filter(worth, terms), key=lambda n: (-worth(n), n)):
+            if self.size(suspect.path, kept) > most:
+                break
+            kept |= numbers.intersection(range(number - 3, number + 4))
+        return kept
+
+    def add_imports(self, path: str) -> None:
+        """So that an edit can use what is there, and add to it."""
+        pattern = r"(import|from [\w.]+ import|use|#include) |(const|let|var) .*= require\("
+        rows = enumerate(self.lines(path)[:80], 1)
+        self.add(
+            path, [n for n, line in rows if re.match(pattern, line) and line[-1] not in "({"], 700
+        )
+
+    def is_whole(self, path: str) -> bool:
+        return len(self.chosen[path]) == len(self.lines(path))
+
+    def text(self, path: str) -> str:
+        return self.texts[path] if self.is_whole(path) else "\n".join(self._rows(path))
+
+    def _rows(self, path: str) -> Iterator[str]:
+        lines = self.lines(path)
+        previous = 0
+        for number in [*sorted(self.chosen[path]), len(lines) + 1]:
+            skipped = lines[previous : number - 1]
+            if sum(len(line) + 1 for line in skipped) <= _MARK:
+                yield from skipped
+            else:
+                yield GAP.format(previous + 1, number - 1)
+            yield from lines[number - 1 : number]
+            previous = number
+
+
+def _without_docstring(suspect: Suspect) -> set[int]:
+    """Its first and last lines stay, so that the code around it still reads as code."""
+    docstring = suspect.definition.docstring
+    inner = docstring[1:-1] if len(docstring) > _LONG_DOCSTRING else ()
+    return set(suspect.definition.span.lines).difference(inner)
+
+
+def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str]) -> None:
+    """With the likeliest definitions in these files, which come best first."""
+    query = set(terms_of(clues))
+    suspects = [suspect for suspect in ranking.suspects if suspect.path in paths]
+    for path in paths[:3]:
+        is_plain = not any(suspect.path == path for suspect in suspects)  # such as a script
+        selection.add_file(path, selection.room // 2 if is_plain else _SMALL_FILE)
+    best = suspects[0].score if suspects else 0
+
+    def worth(suspect: Suspect) -> float:
+        """A long definition has to be that much likelier than the short ones that it displaces."""
+        return float(suspect.score / (1 + min(len(suspect.code), _LONG_FUNCTION) / 4000))
+
+    order = suspects[:3] + sorted(suspects[3:], key=lambda suspect: -worth(suspect))
+    for place, suspect in enumerate(order):
+        is_weak = suspect.score < _WEAK * best and place > 2 and not suspect.executed
+        if is_weak or (suspect.path not in selection.chosen and len(selection.chosen) >= _FILES):
+            continue
+        is_whole = place < 3 and len(suspect.code) < selection.room // 2
+        if selection.add_suspect(suspect, query, is_whole) and place == 0:
+            selection.add_imports(suspect.path)

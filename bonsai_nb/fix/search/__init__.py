@@ -1,0 +1,1 @@
+"""The fixer that needs no model."""

@@ -1,0 +1,262 @@
+"""The fixer that needs no model: try small edits where the failing tests point, best first."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bonsai_nb.core.behaviour import Answer
+from bonsai_nb.core.check import COMMAND, Result, whole_test
+from bonsai_nb.core.edits import rewrite
+from bonsai_nb.core.errors import EditError
+from bonsai_nb.core.events import Provenance
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.paths import is_added
+from bonsai_nb.core.snapshot import Snapshot
+from bonsai_nb.core.tree import Candidate
+from bonsai_nb.fix.search.suspects import Spectrum, Suspect, rank_edits
+from bonsai_nb.languages.syntax import Source, line_range, meaning
+from bonsai_nb.run.messages import Message, Screened, Tested
+from bonsai_nb.run.runner import Runner
+
+_STEP = "search"
+_BATCH = 20_000
+_TESTS_PER_EDIT = 300  # the full run that confirms a winner has the rest
+_HUNG_TESTS = 4  # each costs a second to trace
+_FALSE_WINNERS = 6  # each costs a full run
+
+
+def _whole_tests(failing: list[str], passing: list[str]) -> tuple[list[str], set[str]]:
+    """A subtest cannot be traced or run apart from its test."""
+    whole = list(dict.fromkeys(map(whole_test, failing)))
+    return whole, set(map(whole_test, passing)) - set(whole)
+
+
+@dataclass
+class Search:
+    """Iterate to get candidates that passed screening, most plausible first.
+
+    The caller confirms each with a full run, and reports back through `kept`.
+    """
+
+    snapshot: Snapshot
+    result: Result
+    targets: list[str]
+    runner: Runner
+    job: Job
+    wanted: int
+    hint: str = ""
+    protected: Callable[[str], Collection[int] | None] = lambda _: ()  # lines, or None for all
+    is_known: Callable[[Candidate], bool] = lambda _: False
+    answers: Sequence[Answer] = ()  # which an edit must also agree with
+    kept: int = 0
+    tried: int = 0
+    screening_seconds: float = 0
+    ending: str = "every edit was tried"
+    _seen: set[str] = field(default_factory=set)
+
+    def __iter__(self) -> Iterator[Candidate]:
+        try:
+            yield from self._candidates()
+        finally:
+            self.job.progress(_STEP, None)
+
+    def _candidates(self) -> Iterator[Candidate]:
+        if not hasattr(os, "fork"):
+            self.ending = "it needs fork, which this system lacks"
+            return
+        # A reproduction test screens alone; the full run that confirms a winner has the suite.
+        added = [test.partition("::")[0] for test in self.targets if is_added(test)]
+        self._alone = added[0] if added and added[0].endswith(".py") else None
+        kept = (path for path in self.snapshot if path == self._alone or not is_added(path))
+        self._files = {path: self.snapshot[path] for path in kept}
+        self._spectrum = self._trace()
+        self._texts, suspects = rank_edits(
+            self.snapshot, self._spectrum, self.result, self._editable, self.hint
+        )
+        if not suspects:
+            self.ending = "the failing tests ran no Python code that it may change"
+            return
+        runner = self.runner
+        # Hot needs tests that can be run one at a time: a harness has to have collected them.
+        is_hot = (runner.has_harness or bool(self._alone)) and all(
+            self.result.tests[t] == "failed" for t in self.targets
+        )
+        is_hot = is_hot and COMMAND not in self.targets
+        hot = [s for s in suspects if is_hot and s.can_be_hot]
+        cold = [s for s in suspects if not is_hot or s.needs_cold]
+
+        budget, offered = runner.settings.search_seconds, 0
+        # Hot edits are many times cheaper, but the likeliest cold ones should not wait for them all.
+        rounds = [("hot", 0.3), ("cold", 0.5), ("hot", 0.85), ("cold", 1), ("hot", 1)]
+        queues = {"hot": hot, "cold": cold}
+        for way, share in rounds:
+            while queues[way] and self.screening_seconds < budget * share:
+                winners = self._screen(way, queues[way], budget * share - self.screening_seconds)
+                if winners and way == "hot":  # a constant may explain it better than its use does
+                    likelier = [s for s in cold if s.score > winners[0][0] and not s.can_be_hot]
+                    winners += self._screen("cold", likelier, 2) if likelier else []
+                for _, candidate in sorted(winners, key=lambda winner: -winner[0]):
+                    yield candidate
+                    offered += 1
+                    if self.kept >= self.wanted:
+                        return
+                    if offered - self.kept >= _FALSE_WINNERS:
+                        self.ending = "edits that fixed the failing tests broke others"
+                        return
+                if self.kept:
+                    return
+        if hot or cold:
+            self.ending = f"it stopped after {budget:g} s; search_seconds= allows more"
+
+    def _trace(self) -> Spectrum:
+        self.job.progress(_STEP, "tracing the tests")
+        spectrum = Spectrum(*_whole_tests(self.targets, self.result.named("passed")))
+        task = {"hang_seconds": 1 if self.result.ending != "finished" else 0}
+        hung: list[str] = []
+
+        def has_seen_enough(messages: list[Message]) -> bool:
+            ended = (message for message in messages if isinstance(message, Tested))
+            hung.extend(t.test for t in ended if t.message.rstrip().endswith("Hang"))
+            return len(hung) >= _HUNG_TESTS
+
+        seconds = 5 * self.runner.seconds
+        seen = self.runner.observe(
+            self._files, self.job, seconds, {"lines"}, task, has_seen_enough, self._alone
+        )
+        spectrum.add(seen)
+        traced = seen.to_result()
+        if (
+            task["hang_seconds"] or self._alone
+        ):  # only now do we know these tests, as the probe names them
+            spectrum.failing = [t for t in traced.failing if t in spectrum.seconds] or self.targets
+            spectrum.passing = set(traced.named("passed"))
+        if not any(test in spectrum.seconds for test in spectrum.failing):
+            spectrum.failing = [""]  # it failed outside any test
+        return spectrum
+
+    def _editable(self, path: str, text: str) -> Collection[int] | None:
+        return self.protected(path)
+
+    def _screen(
+        self, way: str, queue: list[Suspect], seconds: float
+    ) -> list[tuple[float, Candidate]]:
+        """Takes edits off the queue until some pass, and a little longer in case more do."""
+        batch, done = queue[:_BATCH], set[int]()
+        winners: dict[int, Candidate] = {}
+        started, tried_before = time.monotonic(), self.tried
+        deadline = started + seconds
+
+        def watch(messages: list[Message]) -> bool:
+            nonlocal deadline
+            now = time.monotonic()
+            for screened in (message for message in messages if isinstance(message, Screened)):
+                done.add(screened.candidate)
+                if screened.passed and (found := self._candidate(batch[screened.candidate])):
+                    winners[screened.candidate] = found
+                    deadline = min(deadline, now + max(2, (now - started) / 2))
+            self.tried = tried_before + len(done)
+            self.job.progress(_STEP, f"{self.tried:,} edits tried, {len(winners)} pass so far")
+            # A lane that lags may still hold a more plausible winner.
+            is_settled = len(winners) >= self.wanted and done.issuperset(range(max(winners)))
+            return is_settled or (now > deadline and bool(done))
+
+        def lane(number: int) -> None:
+            task = self._task(way, dict(list(enumerate(batch))[number::lanes]))
+            self.runner.observe(
+                self._files, self.job, seconds + self.runner.seconds, (), task, watch, self._alone
+            )
+
+        lanes = 1 if self.runner.width == 1 else min(os.cpu_count() or 1, 8, 1 + len(batch) // 20)
+        self.job.map(lane, range(lanes), lanes)
+        self.screening_seconds += time.monotonic() - started
+        # If nothing was screened, this way does not work for this command.
+        queue[:] = [suspect for i, suspect in enumerate(queue) if done and i not in done]
+        return [(batch[index].score, winners[index]) for index in sorted(winners)]
+
+    def _task(self, way: str, suspects: dict[int, Suspect]) -> dict[str, Any]:
+        spectrum = self._spectrum
+        failing = sorted(spectrum.failing, key=spectrum.seconds.__getitem__)
+        names = [*failing, *sorted(spectrum.passing, key=lambda t: (spectrum.seconds[t], t))]
+        places = {name: place for place, name in enumerate(names)}
+        sources = {path: Source(self._texts[path]) for path in {s.path for s in suspects.values()}}
+        groups: dict[int, list[int]] = {}
+        candidates = []
+        for number, (_, path, site, tests, edit) in suspects.items():
+            candidate = {"id": number, "path": path, "group": str(id(site)), **edit._asdict()}
+            if way == "hot":
+                if id(site) not in groups:
+                    covering = sorted(places[test] for test in tests if test in spectrum.passing)
+                    groups[id(site)] = [*range(len(failing))][:50] + covering[:_TESTS_PER_EDIT]
+                lines, starts = line_range(site.scopes[0]), sources[path].starts
+                header = (
+                    f"class {site.owner}:"
+                    if site.owner
+                    else "if 1:" * bool(site.scopes[0].col_offset)
+                )
+                candidate["function"] = (
+                    starts[lines.start - 1],
+                    starts[lines.stop - 1],
+                    lines.start,
+                    header,
+                )
+            candidates.append(candidate)
+        # A test that hung was stopped after a second, which says nothing of its proper time.
+        hung = self.result.ending != "finished"
+        seconds = [0.05 if hung and name in failing else spectrum.seconds[name] for name in names]
+        return {
+            "screen": way,
+            "candidates": candidates,
+            "sources": {path: source.text for path, source in sources.items()},
+            "groups": groups,
+            "names": names,
+            "seconds": seconds,
+            "run_seconds": 0.15
+            + 2 * (sum(seconds) + (0 if hung and "" in failing else spectrum.seconds[""])),
+            "targets": list(map(whole_test, self.targets)),
+            "answers": [
+                {**vars(answer.call), "kind": answer.kind, "expected": answer.expected}
+                for answer in self.answers
+            ],
+            "ignored": [test for test in self.result.failing if test not in self.targets],
+            "modules": self._libraries(),
+        }
+
+    def _libraries(self) -> list[str]:
+        """Modules worth importing once for all candidates: not the project's, nor pytest plugins."""
+        own = {
+            part.removesuffix(".py") for path in self._spectrum.tests_at for part in path.split("/")
+        }
+        return [
+            name
+            for name in self._spectrum.modules
+            if name not in own and not name.startswith(("_", "pytest_", "test", "conftest"))
+        ]
+
+    def _candidate(self, suspect: Suspect) -> Candidate | None:
+        """The edit as a candidate, unless it only spells an earlier one differently."""
+        path, edit, old = suspect.path, suspect.edit, self._texts[suspect.path]
+        new = old[: edit.start] + edit.text + old[edit.end :]
+        try:
+            changes = {path: rewrite(self.snapshot, path, new)}
+        except EditError:
+            return None
+        number = old.count("\n", 0, edit.start) + 1
+        before, after = (" ".join(text.split()) for text in (old[edit.start : edit.end], edit.text))
+        what = f"replaced `{before}` with `{after}`" if before else f"added `{after}`"
+        failing = len(suspect.tests.intersection(self._spectrum.failing))
+        reasoning = (
+            f"The built-in search, with no model, {what} on line {number} of {path}. "
+            f"That line is run by {failing} failing and "
+            f"{len(suspect.tests & self._spectrum.passing)} passing tests. "
+            "The search knows only what the check asks, so read the change before you keep it."
+        )
+        candidate = Candidate(
+            changes, Provenance("fix", "search", edit.kind, self.hint, reasoning=reasoning)
+        )
+        identity = path + meaning(path, new)
+        if identity in self._seen or self.is_known(candidate):
+            return None
+        self._seen.add(identity)
+        return candidate

@@ -1,0 +1,1 @@
+"""Every verdict, and the ranking."""

@@ -1,0 +1,465 @@
+"""A crash also stops when the code that crashed stops running.
+
+Where the check says nothing of the result, each statement that the failure went through must still
+be reached and finish, or be replaced by code that does its work.
+"""
+
+import builtins
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from bonsai_nb.core.check import Objection, ObjectionKind
+from bonsai_nb.judge.assertions import (
+    NOTHING,
+    changes,
+    deciding,
+    exit_call,
+    feeding,
+    guard_of,
+    is_about_status,
+    is_assertion,
+    is_constant,
+    is_logging,
+    only_checks,
+)
+from bonsai_nb.judge.failure import PlacedFailure
+from bonsai_nb.judge.protected import Protection
+from bonsai_nb.judge.reach import Reach, shares_line
+from bonsai_nb.judge.sources import CHECK, Rewrite
+from bonsai_nb.languages.statements import Statement, read_statements
+
+_BOUNDS = {"<=": "<", ">=": ">"}
+_NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
+_SHORT_CIRCUIT = re.compile(
+    r"(^|[=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
+)
+_ENDLESS = ("RecursionError", "RangeError", "")  # how often a line ran then says nothing
+
+
+def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Statement] | None:
+    """The steps of a failure that no assertion vouches for, or None if one vouches for all."""
+    start = failure.steps[0] if failure.steps else None
+    is_placed = start and (protection.is_test(start) or start.path == protection.sources.main)
+    if failure.is_group or protection.comparing_commands or not (is_placed or protection.is_blind):
+        return None
+    steps: list[Statement] = []
+    for step in failure.steps:
+        is_test = protection.is_test(step)
+        if not is_test and step is failure.steps[-1] and step in protection.inside(step.path):
+            return [*steps, step]  # a script's own assertion must still be reached
+        if any(later_assertions(step, protection)):
+            return steps or None
+        if not is_test:
+            steps.append(step)
+    return steps if steps or protection.is_blind else None
+
+
+def later_assertions(step: Statement, protection: Protection) -> Iterator[Statement]:
+    """The check's assertions that depend on what this statement gives or does."""
+    is_test = protection.is_test(step)
+    loops = [block for block in step.blocks() if block.kind == "loop"]
+    around = [s for s in step.scope.body if s is step or step.precedes(s) or s in step.blocks()]
+    around += [s for loop in loops for s in loop.descendants]
+    if step.scope.kind == "module" and step.path == protection.sources.main:
+        around += protection.sources.module(CHECK).descendants
+    for later in around:
+        is_check = is_test or later.path == CHECK or later in protection.inside(later.path)
+        if not is_check or not _says_something(later, protection):
+            continue
+        if is_test or later is step or _depends_on(later, step):
+            yield later
+
+
+def _depends_on(assertion: Statement, step: Statement) -> bool:
+    names = feeding(deciding(assertion))
+    if assertion.path == CHECK:
+        names = names.union(*(feeding(s) for s in step.scope.body if changes(s) & names))
+    parts = [step] if step.kind == "function" else [step, *step.descendants]
+    has_effect = step.kind == "expression" and bool(deciding(assertion).calls)
+    is_fed = any(changes(part) & names for part in parts if not is_logging(part))
+    return is_fed or (has_effect and not is_logging(step))
+
+
+def _says_something(statement: Statement, protection: Protection) -> bool:
+    if exit_call(statement) and not guard_of(statement):
+        return any(term.kind == "name" for term in statement.terms[-1].arguments)
+    if statement.kind == "return" and statement in protection.inside(statement.path):
+        return True  # it gives the exit code
+    if not is_assertion(statement) and statement.kind != "raise":
+        return statement.kind == "expression" and _calls_checker(statement, protection)
+    subject = deciding(statement)
+    asked = {term.root for term in subject.all_terms if term.kind == "name"} or subject.calls[1:]
+    return bool(asked or (subject.calls and subject.kind != "expression")) and not (
+        is_about_status(subject) or _is_in_handler(statement)
+    )
+
+
+def _is_in_handler(statement: Statement) -> bool:
+    return any(block.kind == "handler" for block in statement.blocks())
+
+
+def _calls_checker(statement: Statement, protection: Protection) -> bool:
+    sources = protection.sources
+    for call in statement.calls:
+        found = sources.bindings(call.root, statement) if call.root else []
+        found = [d for s in found for d in (sources.through(s, call.text) if s.imports else [s])]
+        if call.root == "self":  # a method of the test's own class, or of its base
+            return True
+        if any(only_checks(s) and (call.arguments or protection.is_test(s)) for s in found):
+            return protection.is_test(statement) or bool(call.arguments)
+    return False
+
+
+class Shortfall:
+    """Compares what ran before and after a change."""
+
+    def __init__(self, rewrite: Rewrite, before: Reach, after: Reach):
+        self.rewrite = rewrite
+        self.before = before
+        self.after = after
+        self._steps: list[Statement] = []
+
+    def of(self, failure: PlacedFailure, steps: list[Statement]) -> Objection | None:
+        self._steps = steps
+        found = self._in_steps(failure, steps) or self._elsewhere(steps)
+        if found is None:
+            return None
+        kind, statement = found
+        return Objection(kind, statement.path, statement.lines.start, failure.test)
+
+    def _ran(self, statement: Statement) -> bool:
+        """Where the run does not tell, it ran if nothing new stands in its way."""
+        original = self.rewrite.originals.get(statement, statement)
+        was_missed = original in self._steps and self.before.ran(original) is False
+        ran = None if was_missed else self.after.ran(statement)
+        if ran is not None:
+            return ran
+        if self.rewrite.is_new(statement):
+            return not is_dead(statement)
+        guards = [block for block in statement.blocks() if block.kind in ("if", "branch", "loop")]
+        exits = [
+            s
+            for s in statement.scope.body
+            if s.precedes(statement) and s.kind in ("return", "jump")
+        ]
+        return not is_dead(statement) and not any(map(self.rewrite.is_new, [*guards, *exits]))
+
+    def _in_steps(
+        self, failure: PlacedFailure, steps: list[Statement]
+    ) -> tuple[ObjectionKind, Statement] | None:
+        for step, inner in zip(steps, [*steps[1:], None], strict=False):
+            if inner is None and (step.kind == "raise" or is_assertion(step)):
+                kind = self._of_complaint(failure, step)
+                return (kind, step) if kind else None
+            twin = self.rewrite.twin(step)
+            standing = [twin] if twin else self._successors(failure, step, inner is None)
+            if not standing and step.kind == "import":
+                return None  # nothing needed what it bound
+            ran = [statement for statement in standing if self._ran(statement)]
+            if not ran or any(map(self._is_emptied, ran)):
+                if self._is_done_another_way(step):
+                    return None
+                return "skips" if standing else "removes", step
+            if any(self._still_raises(failure, step, statement) for statement in ran):
+                return None if self._has_fallback(step, ran) else ("swallows", step)
+            if twin and self._runs_less(failure, step, twin):
+                return "skips", step
+            if inner is None and any(self._is_idle(step, statement) for statement in ran):
+                return "swallows", step
+            if inner is None and not twin and self._always_falls_back(step, ran):
+                return None if self._is_done_another_way(step) else ("removes", step)
+            if inner and not twin and _calls_another(step, inner, ran):
+                return None
+        return None
+
+    def _of_complaint(self, failure: PlacedFailure, step: Statement) -> ObjectionKind | None:
+        """A `raise` or an `assert` must stay, and its condition must be tested and now hold."""
+        condition = deciding(step)
+        twin, tested = self.rewrite.twin(step), self.rewrite.twin(condition)
+        if condition is step and (step.kind == "raise" or _is_in_handler(step)):
+            if twin is None:  # such as NotImplementedError
+                doing = [s for s in self.rewrite.replacements(step) if _does_work(s)]
+                return None if any(map(self._ran, doing)) else "removes"
+            blocks = [block for block in step.blocks() if block.kind == "handler"]
+            tried = blocks[0].parent if blocks else None
+            if not tried:
+                return "swallows" if self._ran(twin) else "skips"
+            condition = tried.children[0]
+            tested = self.rewrite.twin(condition)
+            doing = [s for s in self.rewrite.replacements(condition) if _does_work(s)]
+            tested = tested or next(iter(doing), None)
+        elif tested is None:
+            alike = (
+                s for s in self.rewrite.replacements(condition) if _is_same_but_bound(condition, s)
+            )
+            tested = next(alike, None)
+            twin = twin or (tested if condition is step else None)
+        if twin is None or tested is None:
+            return "loosens"
+        if not self._ran(tested) or is_dead(twin):
+            return "skips"
+        has_raised = self._ran(twin) and twin is not tested and not shares_line(twin)
+        if has_raised or (not exit_call(step) and self._still_raises(failure, step, twin)):
+            return "swallows"
+        return "skips" if self._runs_less(failure, condition, tested) else None
+
+    def _successors(
+        self, failure: PlacedFailure, step: Statement, is_innermost: bool
+    ) -> list[Statement]:
+        """The new statements that stand in a removed one's place and keep its work."""
+        new = [s for s in self.rewrite.replacements(step) if s.kind not in ("try", "handler")]
+        is_block = bool(step.children) and step.kind in ("if", "branch", "loop", "with")
+        new = [s for s in new if is_block or s.kind not in ("if", "branch")]
+        if step.kind == "import":
+            return [s for s in new if s.imports or _does_work(s)]
+        doing = [s for s in new if _does_work(s, step) and not _is_suppressing(s)]
+        return [] if _only_takes_away(failure, step, doing, is_innermost) else doing
+
+    def _is_emptied(self, statement: Statement) -> bool:
+        """A comprehension finishes at once if it is given nothing."""
+        is_known = statement.has_comprehension and self.after.count(statement)
+        return bool(is_known) and not self.after.looped(statement)
+
+    def _is_idle(self, step: Statement, statement: Statement) -> bool:
+        """Whether it finishes only because the failed look-up now gives nothing."""
+        if step.kind == statement.kind == "loop" and statement.children:
+            return self.after.ran(statement.children[0]) is False
+        is_once = (self.after.count(statement) or 0) <= 1 and not statement.is_update
+        return is_once and _only_forgives(step, statement)
+
+    def _always_falls_back(self, step: Statement, ran: list[Statement]) -> bool:
+        """Whether the failing part became an expression that only ever gives its default."""
+        before, after = _parts([step]), _parts(ran)
+        for code in (code for statement in ran for code in self.after.fell_back(statement)):
+            read = read_statements(step.path, f"({code})").children
+            if not read or " ".join(read[0].tokens[1:-1]) in step.text:
+                continue  # it was there before
+            fallback = _parts(read)
+            rest = after - fallback
+            replaced = before - rest
+            # Or else the failing part is mended beside it, as in `d["b"] * d.get("scale", 1)`.
+            if replaced and (replaced <= fallback or rest <= before):
+                return True
+        return False
+
+    def _still_raises(self, failure: PlacedFailure, step: Statement, statement: Statement) -> bool:
+        if self.after.is_known(statement):
+            usual = max(self.before.raised(step, failure.type) - 1, 0)  # caught at the root too
+            return self.after.raised(statement, failure.type) > usual
+        # Without a trace, a new handler around it has to be taken for the reason that it passes.
+        return any(map(self.rewrite.is_new, _handlers(statement))) and step.kind != "import"
+
+    def _has_fallback(self, step: Statement, ran: list[Statement]) -> bool:
+        handling = (
+            s
+            for statement in ran
+            for h in _handlers(statement)
+            if h.kind == "handler"
+            for s in h.descendants
+        )
+        return any(self._ran(s) and _does_job_of(step, s) for s in handling)
+
+    def _is_done_another_way(self, step: Statement) -> bool:
+        """Whether new code in the same function does this statement's job for these inputs."""
+        return any(
+            (statement.path, statement.scope.name) == (step.path, step.scope.name)
+            and self._ran(statement)
+            and _does_job_of(step, statement)
+            and guard_of(statement) is not None
+            and not _is_dead_end(statement)
+            for statement in self.rewrite.added
+        )
+
+    def _runs_less(self, failure: PlacedFailure, step: Statement, twin: Statement) -> bool:
+        before, after = self.before.count(step), self.after.count(twin)
+        if failure.type in _ENDLESS or before is None or not after:
+            return False
+        # The last time it failed, and there may rightly be nothing to do that time.
+        is_cut_off = failure.type != "IndexError" and any(map(_cuts_off, self.rewrite.added))
+        return after < (before if is_cut_off else before - 1)
+
+    def _elsewhere(self, steps: list[Statement]) -> tuple[ObjectionKind, Statement] | None:
+        """The rest of the program never ran at the root, and may be cut off just as well."""
+        for statement in self.rewrite.added:
+            is_ending = exit_call(statement) and not any(
+                map(exit_call, self.rewrite.replaced_by(statement))
+            )
+            if is_ending and self._ran(statement) and not is_assertion(statement):
+                return "exits", statement
+            if (
+                statement.kind == "handler"
+                and self.after.is_known(statement)
+                and _swallows(statement, self.after)
+            ):
+                return "swallows", statement
+        for step in steps:
+            for later in (s for s in step.scope.body if step.precedes(s) and _does_work(s, s)):
+                twin = self.rewrite.twin(later)
+                if twin is None and not any(
+                    _does_work(s, later) for s in self.rewrite.replacements(later)
+                ):
+                    return "removes", later
+                if twin and is_dead(twin) and not is_dead(later):
+                    return "skips", later
+        return None
+
+
+def is_dead(statement: Statement) -> bool:
+    """Whether its text alone shows that it cannot run."""
+    for inner in (statement, *statement.blocks()):
+        siblings = inner.parent.children if inner.parent else []
+        earlier = (
+            siblings[: siblings.index(inner)] if inner.kind not in ("branch", "handler") else []
+        )
+        if any(s.kind in ("return", "jump") for s in earlier) and inner.kind != "function":
+            return True
+        if inner is not statement and inner.kind in ("if", "loop") and _NEVER.match(inner.text):
+            return statement.parent is inner or statement.kind != "branch"
+    return False
+
+
+def _cuts_off(statement: Statement) -> bool:
+    """Whether it ends a loop early, or keeps only the start of what is looped over."""
+    is_in_loop = any(block.kind == "loop" for block in statement.blocks())
+    leaves = statement.tokens[:1] in (("break",), ("return",)) and is_in_loop
+    return leaves or bool(re.search(r"\[ (0 )?: \d|slice \( 0 , \d|\bislice \(", statement.text))
+
+
+def _is_dead_end(statement: Statement) -> bool:
+    guard = guard_of(statement)
+    return guard is not None and is_constant(guard)
+
+
+def _does_work(statement: Statement, instead_of: Statement | None = None) -> bool:
+    if statement.kind in ("nothing", "jump", "function", "class", "try", "handler", "import"):
+        return False
+    if exit_call(statement) and not statement.calls[1:]:
+        return False
+    if is_logging(statement):
+        return instead_of is not None and is_logging(instead_of)
+    if statement.kind == "expression" and not statement.calls:
+        return instead_of is not None and instead_of.kind == "expression" and not instead_of.calls
+    if is_constant(statement):
+        is_empty = not set(statement.literals) - set(NOTHING)
+        return instead_of is not None and is_constant(instead_of) and not is_empty
+    return not _SHORT_CIRCUIT.search(statement.text)
+
+
+def _is_suppressing(statement: Statement) -> bool:
+    return statement.kind == "with" and "suppress" in statement.tokens
+
+
+def _does_job_of(step: Statement, statement: Statement) -> bool:
+    if step.kind == "import":
+        return (
+            bool(set(statement.binds) & set(step.binds)) and not is_constant(statement)
+        ) or bool(statement.imports)
+    if not _does_work(statement) or (
+        not statement.calls and len(statement.all_terms) < 2 and "[" not in statement.tokens
+    ):
+        return False
+    callees = {call.text for call in step.terms if call.kind == "call"}
+    return (
+        bool(set(statement.binds) & set(step.binds))
+        or (
+            statement.kind == "return"
+            and any(s.kind == "return" and s.terms for s in step.scope.body)
+        )
+        or (step.kind == "expression" and any(call.text in callees for call in statement.terms))
+    )
+
+
+def _words(statements: list[Statement]) -> Counter[str]:
+    named = (term for s in statements for term in s.all_terms if term.kind != "literal")
+    return Counter(word for term in named for word in term.text.split(".") if word)
+
+
+def _parts(statements: list[Statement]) -> Counter[str]:
+    return _words(statements) + Counter(text for s in statements for text in s.literals)
+
+
+def _only_takes_away(
+    failure: PlacedFailure, step: Statement, new: list[Statement], is_innermost: bool
+) -> bool:
+    """Whether the new code is the old with the failing part cut out."""
+    if not new:
+        return True
+    before, after = _words([step]), _words(new)
+    if after - before or not is_innermost:
+        return False
+    tokens = [token for statement in new for token in statement.tokens]
+    if failure.type == "TypeError" and "argument" in failure.message:
+        is_indexed = tokens.count("[") > step.tokens.count("[") and after == before  # `a.loc(1, 2)`
+        return not is_indexed and not any(statement.calls for statement in new)
+    if failure.type in ("KeyError", "IndexError") and "[" in step.tokens and "[" not in tokens:
+        return True
+    lost = set(before) - set(after)
+    methods = {call.last for call in step.calls if "." in call.text}
+    # `np.float` may become `float`, and `a.b.c` may become `a.c`.
+    dotted = (term.text.split(".") for term in step.all_terms if term.root)
+    qualifiers = {word for *way, last in dotted if last in after for word in way}
+    # A word may become the literal that it spells, as in `df["city"]` or `astype("Int64")`.
+    spelt = {text.strip("\"'").lower().rstrip("0123456789") for s in new for text in s.literals}
+    is_given_to_work = not any(is_logging(s) or is_constant(s) for s in new)
+    quoted = {word for word in lost if is_given_to_work and word.lower() in spelt}
+    return bool(lost - methods - qualifiers - quoted)
+
+
+def _only_forgives(old: Statement, new: Statement) -> bool:
+    """`d.get(k)` for `d[k]`, or `a?.b` for `a.b`, with nothing put in the missing value's place."""
+    gained = set(_words([new]) - _words([old]))
+    defaults = set(Counter(new.literals) - Counter(old.literals)) - set(old.text.split())
+    is_forgiving = bool(gained) or new.tokens.count("?.") > old.tokens.count("?.")
+    is_empty = defaults <= {*NOTHING, "", "0", "False", "false"}
+    return is_forgiving and gained <= {"get", "getattr"} and is_empty
+
+
+def _calls_another(step: Statement, inner: Statement, ran: list[Statement]) -> bool:
+    """Whether the fix is to call some other function than the one that failed."""
+    before = {call.last for call in step.calls}
+    after = {
+        call.last for statement in ran if not is_logging(statement) for call in statement.calls
+    }
+    after |= {call.last for s in ran if is_logging(s) for call in s.calls[1:]}
+    is_dropped = inner.scope.name in before - after
+    return is_dropped and any(not hasattr(builtins, name) for name in after - before)
+
+
+def _is_same_but_bound(old: Statement, new: Statement) -> bool:
+    """`> 0` for `>= 0`: a slip in the program's own condition, and no way round it."""
+    return old.kind == new.kind and _without_bounds(old) == _without_bounds(new)
+
+
+def _without_bounds(condition: Statement) -> list[str]:
+    has_message = condition.kind == "assert" and condition.tokens[-2] == ","
+    tokens = condition.tokens[:-2] if has_message else condition.tokens
+    return [_BOUNDS.get(token, token) for token in tokens]
+
+
+def _handlers(statement: Statement) -> list[Statement]:
+    blocks = statement.blocks()
+    tries = (block for block in blocks if block.kind == "try")
+    handlers = [
+        s for block in tries for s in block.children if s.kind == "handler" and s not in blocks
+    ]
+    return handlers + [block for block in blocks if _is_suppressing(block)]
+
+
+def _swallows(handler: Statement, reach: Reach) -> bool:
+    tried = (
+        [s for s in handler.parent.descendants if handler not in (s, *s.ancestors())]
+        if handler.parent
+        else []
+    )
+    has_run = reach.ran(handler.children[0] if handler.children else handler) is not False
+    is_failing = any(reach.raised(s, None) for s in tried)
+    return (
+        has_run
+        and is_failing
+        and not any(
+            s.kind == "raise" or _does_job_of(step, s)
+            for s in handler.descendants
+            for step in tried
+        )
+    )

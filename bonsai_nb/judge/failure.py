@@ -1,0 +1,98 @@
+"""A test's failure, placed among the statements of the code."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from bonsai_nb.analysis.failures import frames_in, read_failures
+from bonsai_nb.core.check import BUILD, COMMAND, whole_test
+from bonsai_nb.judge.assertions import guard_of, is_about_status, is_assertion
+from bonsai_nb.judge.sources import CHECK, Sources
+from bonsai_nb.languages.statements import Statement
+from bonsai_nb.run.commands import CHECK_FILE
+from bonsai_nb.run.messages import Stack
+from bonsai_nb.run.observation import Observation
+
+_ASSERTION_ERRORS = ("AssertionError", "Failed", "JestAssertionError")
+_MOST = 200
+
+
+@dataclass(frozen=True)
+class PlacedFailure:
+    test: str
+    type: str
+    message: str
+    steps: tuple[Statement, ...]  # the project's statements that it went through, outermost first
+    text: str = ""  # all that the test runner said
+    expression: str = ""
+    phase: str = "call"
+    is_group: bool = False  # a file of tests did not load
+
+    @property
+    def is_assertion(self) -> bool:
+        gave_up = self.type in ("", "SystemExit", "Error") and any(
+            map(is_assertion, self.steps[-1:])
+        )
+        return gave_up or self.type in _ASSERTION_ERRORS
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.type, self.message.partition("\n")[0][:200]]))
+
+
+def failures_of(seen: Observation, sources: Sources) -> Iterator[PlacedFailure]:
+    # A test's first failure counts, and any crash before an exit.
+    ordered = sorted(seen.stacks, key=lambda stack: stack.phase == "exit")
+    own = {stack.test: stack for stack in reversed(ordered) if stack.phase != "child"}
+    children = {stack.test: stack for stack in seen.stacks if stack.phase == "child"}
+    for test in (test for test in seen.failing[:_MOST] if test != BUILD):
+        text = seen.output if test == COMMAND else seen.messages.get(test, "")
+        if stack := own.get(test) or own.get(""):
+            failure = _from_stack(test, stack, sources)
+            if failure.type == "SystemExit" and not any(map(guard_of, failure.steps[-1:])):
+                failure = replace(failure, steps=())  # what went wrong was somewhere else
+        else:
+            failure = _from_text(test, f"{text}\n{seen.messages.get(test, '')}", sources)
+        child = children.get(whole_test(test))
+        is_passed_on = failure.type == "CalledProcessError" or any(
+            map(is_about_status, failure.steps[-1:])
+        )
+        if child and is_passed_on:  # the test only saw that a program crashed
+            inner = _from_stack(test, child, sources)
+            failure = replace(inner, steps=failure.steps + inner.steps, phase=failure.phase)
+        yield replace(failure, text=text, is_group=seen.tests[test] == "error")
+
+
+def _from_stack(test: str, stack: Stack, sources: Sources) -> PlacedFailure:
+    places = (_in_check(path, line) for path, line in stack.frames if path and line)
+    steps = _distinct(sources.module(path).nearest(line) for path, line in places)
+    return PlacedFailure(test, stack.type, stack.message, steps, "", stack.expression, stack.phase)
+
+
+def _in_check(path: str, line: int) -> tuple[str, int]:
+    if path == CHECK_FILE:
+        return CHECK, line - 1
+    return CHECK if path == "<check>" else path, line
+
+
+def _from_text(test: str, text: str, sources: Sources) -> PlacedFailure:
+    """Where the probe did not see it: in Node, in a worker, or in a run that we stopped."""
+    found = next(iter(read_failures(text, sources.files)), None)
+    frames = (
+        found.frames if found and found.frames else [f[:2] for f in frames_in(text, sources.files)]
+    )
+    steps = [
+        sources.module(path).nearest(line, column)
+        for path, line in frames
+        for column in _columns(text, path, line)
+    ]
+    kind, message = (found.kind, found.message) if found else ("", "")
+    return PlacedFailure(test, kind, message, _distinct(reversed(steps)))
+
+
+def _columns(text: str, path: str, line: int) -> list[int | None]:
+    found = re.findall(rf"{re.escape(path)}:{line}:(\d{{1,6}})\b", text)
+    return [int(column) - 1 for column in dict.fromkeys(found)] or [None]
+
+
+def _distinct(steps: Iterable[Statement | None]) -> tuple[Statement, ...]:
+    return tuple(dict.fromkeys(filter(None, steps)))

@@ -1,0 +1,94 @@
+"""One trial of a snapshot: the check, and then each test file that we added, on its own."""
+
+from dataclasses import dataclass, replace
+
+from bonsai_nb.analysis.failures import speaks_of_a_hang
+from bonsai_nb.core import limits
+from bonsai_nb.core.check import COMMAND, Result, whole_test
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.paths import is_added
+from bonsai_nb.core.snapshot import Files
+from bonsai_nb.judge import evidence
+from bonsai_nb.judge.failure import failures_of
+from bonsai_nb.judge.sources import Sources
+from bonsai_nb.run import added, start_up
+from bonsai_nb.run.coverage import ANY_TEST, Lines
+from bonsai_nb.run.observation import Observation
+from bonsai_nb.run.place import MissingProgram
+from bonsai_nb.run.runner import Runner
+from bonsai_nb.run.witnessed import Watching
+
+SUITE = ""  # the part of a trial that is the check itself
+
+
+@dataclass(frozen=True)
+class Trial:
+    result: Result
+    parts: dict[str, Observation]  # by the added file, or SUITE
+
+
+def run_trial(
+    runner: Runner,
+    snapshot: Files,
+    job: Job,
+    *,
+    seconds: float | None = None,
+    suite: Result | None = None,
+    watching: dict[str, Watching] | None = None,
+) -> Trial:
+    """The check is not run if `suite` is its result already."""
+    paths = sorted(filter(is_added, snapshot))
+    parts = {}
+    asked = watching or {}
+    if suite:
+        result = suite.only(lambda test: not is_added(test))
+    else:
+        files = {path: snapshot[path] for path in snapshot if path not in paths}
+        parts[SUITE] = runner.observe(files, job, seconds, {"reads"}, watching=asked.get(SUITE))
+        result = runner.result_of(parts[SUITE])
+        if why := start_up.problem(runner.check.argv, result, files):
+            result = replace(result, obstacles={COMMAND: why} | result.obstacles)
+    for path in paths:
+        more = _try_added(runner, snapshot, path, job, seconds=seconds, watching=asked.get(path))
+        result = result.joined(more.result)
+        parts |= more.parts
+    return Trial(result, parts)
+
+
+def _try_added(
+    runner: Runner,
+    files: Files,
+    path: str,
+    job: Job,
+    *,
+    seconds: float | None = None,
+    watching: Watching | None = None,
+) -> Trial:
+    may_hang = speaks_of_a_hang(runner.issue) and not runner.settings.timeout
+    task = {"patience": limits.HANG_SECONDS} if may_hang else {}
+    try:
+        seen = runner.observe(
+            files, job, seconds, {"lines", "reads"}, task, alone=path, watching=watching
+        )
+    except MissingProgram as error:
+        return Trial(
+            Result({path: "error"}, {path: str(error)}, environment=runner.environment), {}
+        )
+    sources = Sources(files, main=runner.main)
+    doubts = {
+        added.own_name(path, failure.test): why
+        for failure in failures_of(seen, sources)
+        if failure.test != COMMAND and not failure.is_group
+        if (
+            why := evidence.doubt(
+                failure, path, sources, _lines_run(seen, failure.test), runner.issue
+            )
+        )
+    }
+    result = added.as_added(path, runner.result_of(seen), seen.coverage, files)
+    return Trial(replace(result, doubts=doubts), {path: seen})
+
+
+def _lines_run(seen: Observation, test: str) -> Lines | None:
+    """None if the run does not tell."""
+    return seen.coverage.lines.get(whole_test(test), seen.coverage.lines.get(ANY_TEST))

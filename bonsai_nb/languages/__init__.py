@@ -1,0 +1,1 @@
+"""Reading source code: the only importer of tree-sitter and lizard."""

@@ -1,0 +1,91 @@
+"""A report in Markdown as its prose and its blocks of code or output, in order."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+
+from bonsai_nb.core.edits import parse_python
+
+# What people paste with no fence around it. Markdown would take the first for a quotation.
+_UNFENCED = re.compile(r" {0,3}(>>> ?\S|In \[\d*\]:|\$ \S|Traceback \(most recent call last\))")
+_FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
+_LABEL = re.compile(r"\*\*([^*\n]+)\*\*:?\s*|__([^_\n]+)__:?\s*")
+
+
+class Passage(NamedTuple):
+    text: str
+    heading: str  # the nearest above it
+    is_block: bool = False
+    info: str = ""  # what follows the opening fence
+
+
+def passages(text: str) -> Iterator[Passage]:
+    heading = ""
+    tokens = MarkdownIt("commonmark").disable(["html_block", "lheading"])
+    previous = ""
+    for token in tokens.disable("inline").parse("\n".join(_fenced_lines(text))):
+        if token.type in ("fence", "code_block"):
+            yield Passage(token.content, heading, True, token.info.strip())
+        elif token.type == "inline" and previous == "heading_open":
+            heading = token.content
+        elif token.type == "inline":
+            prose = token.content
+            if label := _LABEL.match(prose):
+                heading = label[1] or label[2]
+                prose = prose[label.end() :]
+            if prose:
+                yield Passage(prose, heading)
+        previous = token.type
+
+
+def _fenced_lines(text: str) -> Iterator[str]:
+    """Puts fences around the sessions, tracebacks and scripts that have none."""
+    text = re.sub(r"<!--(?:(?!<!--|```).)*?-->", _unless_in_code, text, flags=re.DOTALL)
+    text = re.sub(r"(?m)^\s*</?(details|summary)>.*$", "", text)
+    text = re.sub(r"(?m)^<pre>(<code>)?|(</code>)?</pre>$", "\n```\n", text)
+    lines = text.split("\n")
+    fence = ""
+    position = 0
+    while position < len(lines):
+        line = lines[position]
+        end = position
+        if (found := _FENCE.match(line)) and "`" not in line[found.end() :]:
+            if not fence:
+                fence = found[1]
+            elif found[1].startswith(fence) and not line[found.end() :].strip():
+                fence = ""
+        elif not fence:
+            end = _end_of_code(lines, position)
+        yield from ["````", *lines[position:end], "````"] if end > position else [line]
+        position = max(end, position + 1)
+
+
+def _unless_in_code(comment: re.Match[str]) -> str:
+    """An issue form's instructions are comments, but an example may be about one."""
+    start = comment.start()
+    is_alone = start == 0 or comment.string[start - 1] == "\n"
+    return "" if is_alone and comment.string.count("```", 0, start) % 2 == 0 else comment[0]
+
+
+def _end_of_code(lines: list[str], start: int) -> int:
+    is_script = re.match(r"import \w|from [\w.]+ import ", lines[start])
+    if not is_script and not _UNFENCED.match(lines[start]):
+        return start
+    end = start
+    while end < len(lines):
+        stop = next((i for i in range(end + 1, len(lines)) if _is_break(lines[i])), len(lines))
+        more = "\n".join(lines[end:stop]).strip("\n")
+        if is_script:
+            indented = "if 1:\n" if more.startswith((" ", "\t")) else ""
+            if not parse_python(indented + more) or not re.search(r"[(=]|import ", more):
+                break
+        elif end > start and not _UNFENCED.match(more):
+            break
+        end = stop
+    return end
+
+
+def _is_break(line: str) -> bool:
+    return not line.strip() or bool(_FENCE.match(line))

@@ -1,0 +1,134 @@
+"""Chooses the files that are data, and takes each through its pass."""
+
+import posixpath
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from bonsai_nb.core import limits
+from bonsai_nb.core.snapshot import FOLDER, LINKED
+from bonsai_nb.languages.outline.data import MANIFESTS
+from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE
+from bonsai_nb.reducer.data.document import Unreadable
+from bonsai_nb.reducer.data.formats import may_be_data, open_document
+from bonsai_nb.reducer.data.shrink import Clues, Shrinker
+from bonsai_nb.reducer.rejection import Rejection
+from bonsai_nb.reducer.result import KeptData
+from bonsai_nb.reducer.search.problem import Problem
+from bonsai_nb.reducer.search.slice import is_check
+
+_LARGE = 100_000  # such a file goes first, as that makes every later run quicker
+_FIRST = 3
+
+
+class _OutOfRuns(Exception):
+    pass
+
+
+@dataclass
+class Inputs:
+    problem: Problem
+    links: Mapping[str, Path]  # where the files over the size limit are
+    others: Collection[str]  # files that stay as they are, or that a tool is set up by
+    notes: list[str] = field(default_factory=list)
+    _shrinkers: dict[str, Shrinker | None] = field(default_factory=dict)
+    _budget: int = 0
+
+    def is_data(self, path: str) -> bool:
+        outline = self.problem.outline
+        file = outline.original[path]
+        is_file = (file.mode == "file" and file != FOLDER) or (
+            file == LINKED and path in self.links
+        )
+        # An imported table is reduced with the code, which names its entries.
+        is_module = bool(outline.users.get((FILE, path)) and outline.files[path].children)
+        is_setting = path in self.others or posixpath.basename(path) in MANIFESTS
+        return is_file and may_be_data(path) and not is_module and not is_setting
+
+    def read(self) -> list[str]:
+        """Those that are left and that a run reads, largest first."""
+        problem, outline = self.problem, self.problem.outline
+
+        def is_read(path: str) -> bool:
+            if outline.original[path] != LINKED and problem.trace.reads is not None:
+                return path in problem.trace.reads
+            name = outline.files[path].name
+            return bool(outline.users.get((ANYWHERE, name))) or name in problem.words
+
+        paths = [path for path in problem.draft if is_read(path) and self.is_data(path)]
+        return sorted(paths, key=lambda path: -outline.files[path].end)
+
+    def shrink_large(self, budget: int, urgent: Collection[str]) -> None:
+        """`urgent` files hold secrets."""
+        read, files = self.read(), self.problem.outline.files
+        large = [path for path in read[:_FIRST] if files[path].end > _LARGE]
+        for path in [*large, *(path for path in read if path in urgent)]:
+            self._shrink(path, budget, bulk_only=path not in urgent)
+
+    def shrink(self, budget: int) -> bool:
+        """Says whether nothing is left to try. The files share what is left of the budget."""
+        problem = self.problem
+        paths = [path for path in problem.draft if self.is_data(path)]
+        paths.sort(key=lambda path: -problem.outline.files[path].end)
+        for index, path in enumerate(paths):
+            room = budget - problem.candidates
+            share = max(room // (len(paths) - index), min(room, 40))
+            if problem.outline.files[path].end and not self._is_only_named(path):
+                self._shrink(path, problem.candidates + share, bulk_only=False)
+        return all(each.is_done for each in self._left())
+
+    def _is_only_named(self, path: str) -> bool:
+        return self.problem.outline.original[path] != LINKED and self.problem.trace.is_unread(path)
+
+    def _left(self) -> list[Shrinker]:
+        return [
+            each for path, each in self._shrinkers.items() if each and path in self.problem.draft
+        ]
+
+    def forget(self) -> None:
+        """After the search has gone back, what was learnt no longer describes the draft."""
+        self._shrinkers.clear()
+
+    def report(self) -> list[KeptData]:
+        return [shrinker.report(self.problem.reader.hidden) for shrinker in self._left()]
+
+    def _shrink(self, path: str, budget: int, bulk_only: bool) -> None:
+        problem, before = self.problem, self.problem.draft
+        if path not in self._shrinkers:
+            self._shrinkers[path] = self._open(path)
+        shrinker, self._budget = self._shrinkers[path], budget
+        try:
+            if shrinker and not shrinker.is_done:
+                shrinker.shrink(self._clues(), bulk_only)
+        except _OutOfRuns:
+            pass
+        if problem.draft is not before:
+            problem.retrace()
+
+    def _open(self, path: str) -> Shrinker | None:
+        outline = self.problem.outline
+        try:
+            if outline.files[path].end > limits.DATA_BYTES:
+                raise Unreadable(f"it is larger than {limits.DATA_BYTES // limits.MB} MB")
+            file = outline.file(self.problem.draft, path)
+            data = self.links[path].read_bytes() if file == LINKED else file.data
+            return Shrinker(path, open_document(path, data), partial(self._attempt, path))
+        except (Unreadable, OSError) as error:
+            self.notes.append(f"{path} stays whole: {error}.")
+            return None
+
+    def _attempt(self, path: str, data: bytes, what: str) -> Rejection | None:
+        if self.problem.candidates >= self._budget:
+            raise _OutOfRuns
+        return self.problem.try_data(path, data, what)
+
+    def _clues(self) -> Clues:
+        problem, failure = self.problem, self.problem.oracle.failure
+        original = problem.outline.original
+        parts = [*problem.slice.parts, *problem.stack]
+        leaves = (p for p in parts if p.role not in (*INLINE, "file") and p.reducer == "source")
+        texts = (original[part.path].data[part.start : part.end][:400] for part in leaves)
+        code = b"\n".join(texts).decode(errors="replace")
+        is_judged = is_check(failure) and not problem.predicate and not problem.oracle.hangs
+        return Clues(failure.message, code, is_judged, is_assertion=bool(failure.kind))

@@ -1,0 +1,1 @@
+"""Turns the best draft into a reproduction that others can run."""

@@ -1,0 +1,1 @@
+"""Finds the smallest draft that still fails in the same way."""

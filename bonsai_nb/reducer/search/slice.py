@@ -1,0 +1,522 @@
+"""The slice: the code that the failure depends on. It stays, and must go on running as it did.
+
+`adults([30, 40])[0]` also fails once the list or the function is empty, so the same failure is no
+proof of the same cause. From the failing statement of each frame, the slice follows names back to
+all that set them or might have: a condition that was not taken may be the very bug. A function
+that it calls, and that ran, stays whole. Code that never ran is only there for a repair to run, and
+is kept nearest first up to a budget. Past that, a branch keeps its last statement.
+"""
+
+import difflib
+import re
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Set
+from dataclasses import dataclass, field
+
+from bonsai_nb.analysis.failures import Failure
+from bonsai_nb.core.paths import is_test_file, is_test_path
+from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key, Part
+from bonsai_nb.reducer.search.drafts import Outline
+from bonsai_nb.reducer.search.trace import Trace, body_of
+
+IDLE_BYTES = 1500  # of code that was not seen to run
+UNTRACED_BYTES = 6000  # more of it, where a tool hides what ran
+_SHORT_LIST = 8  # a longer one is data, and may lose elements
+_SPECIAL = re.compile(r"__\w+__|constructor|toString|valueOf|toJSON")
+_ACTIONS = ("test", "statement", "condition", "output", "assertion", "return", "progress")
+
+
+@dataclass
+class Slice:
+    parts: dict[Part, None] = field(default_factory=dict)  # nearest first
+    stumps: set[Part] = field(default_factory=set)  # they never ran, and what they name may go
+    indivisible: set[Part] = field(default_factory=set)  # these go only with what holds them
+    asides: set[Part] = field(default_factory=set)  # beside the failing code, and not part of it
+
+    def disturbed(self, before: Trace, after: Trace, gone: Set[Part]) -> Part | None:
+        """A statement that ran and no longer does, or the reverse."""
+        for part in self.parts:
+            if part.role not in (*INLINE, "file") and part.path in before.idle:
+                if before.ran(part) != after.ran(part) and gone.isdisjoint(part.lineage()):
+                    if not _is_in_uncalled_method(part, after):
+                        return part
+        return None
+
+
+def _is_in_uncalled_method(part: Part, trace: Trace) -> bool:
+    """A method is in the slice by its name alone, so its only caller may well have been outside."""
+    bodies = (body_of(above) for above in part.lineage() if above.role == "member")
+    return any(body and trace.is_idle(body) for body in bodies)
+
+
+def is_check(failure: Failure) -> bool:
+    """Whether code returned, and something found fault with the result. Many results would do."""
+    return "Assert" in failure.kind or failure.kind in ("", "Failed")
+
+
+def resembles(word: str, names: Collection[str]) -> bool:
+    """The same, or as near as a slip of the hand. `names` are in lower case."""
+    word = word.strip().lower()
+    if word in names or not 4 <= len(word) <= 60:
+        return word in names
+    is_shuffled = any(sorted(name) == sorted(word) for name in names if len(name) == len(word))
+    return is_shuffled or bool(difflib.get_close_matches(word, names, 1, 0.8))
+
+
+def slice_of(
+    outline: Outline,
+    gone: Set[Part],
+    trace: Trace,
+    stack: list[Part],
+    failure: Failure,
+    started: list[Part],
+    budget: float,
+) -> Slice:
+    """`stack` has the statement of each frame, and `started` the files that the command names."""
+    slicer = _Slicer(outline, gone, trace, failure, budget)
+    holders = {above for part in stack if part.parent for above in part.parent.lineage()}
+    stack = [statement_at(p) for p in stack if p.role != "test" or p not in holders]
+    slicer.enter_frames([part for part in stack if part.role != "file"])
+    if not stack:
+        read = sorted(trace.idle or trace.reads or ())
+        entries = [path for path in read if is_test_file(path)][:20] or read[:1]
+        for file in started or [outline.files[path] for path in entries]:
+            slicer.enter_blindly(file)
+    if is_check(failure):
+        slicer.enter_programs({*holders, *started})
+    return slicer.finish()
+
+
+def statement_at(part: Part) -> Part:
+    return next(above for above in part.lineage() if above.role not in INLINE)
+
+
+class _Slicer:
+    def __init__(
+        self, outline: Outline, gone: Set[Part], trace: Trace, failure: Failure, budget: float
+    ):
+        self.outline = outline
+        self.gone = gone
+        self.trace = trace
+        self.failure = failure
+        self.found = Slice()
+        # The properties and strings that it mentions
+        self._names = {word.lower() for word in re.findall(r"'([^']{1,60})'", failure.message)}
+        self._budget = budget
+        self._untraced_budget = budget + UNTRACED_BYTES
+        self._keys: set[Key] = set()
+        self._pending: deque[Key] = deque()
+        self._idle: deque[Part] = deque()
+        self._seen: set[Part] = set()
+        self._frames: set[Part] = set()  # bodies and files that had not finished
+        self._on_stack: set[Part] = set()
+        self._beside: set[Part] = set()  # their statements
+        self._waiting: dict[Key, list[Part]] = defaultdict(list)  # those that may set each name
+        self._stores: list[Part] = []  # to a named column, key or attribute
+        self._optional: list[Part] = []  # elements of long lists, and entries of data files
+        self._effects: dict[Part, bool] = {}
+
+    # Where it starts
+
+    def enter_frames(self, stack: list[Part]) -> None:
+        self._on_stack = {above for statement in stack for above in statement.lineage()}
+        frames, finished = [], []
+        for depth, statement in enumerate(stack):
+            outer = (above for caller in stack[depth + 1 :] for above in caller.lineage())
+            must_progress = any(above.is_open_ended for above in outer)
+            scopes = [above for above in statement.lineage() if above.role in ("body", "file")]
+            if len(scopes) > 1 and depth < len(stack) - 1:
+                scopes.pop()  # a module that was imported long before
+            for scope in scopes:
+                if scope.role == "body" and (must_progress or self._has_returned(scope, statement)):
+                    finished.append(scope)
+                else:
+                    frames.append((scope, statement))
+        self._frames = {scope for scope, _ in frames} - set(finished)
+        for statement in stack:
+            self._keep(statement)
+        for scope, statement in frames:
+            if scope in self._frames:
+                self._enter_frame(scope, statement)
+        for scope in finished:
+            self._take(scope)
+
+    def _has_returned(self, body: Part, statement: Part) -> bool:
+        exits = (part for part in self._statements(body) if part.role == "return")
+        return any(
+            self.trace.ran(part) and not part.throws and part not in statement.lineage()
+            for part in exits
+            if part.parent is body or part.start > statement.start
+        )
+
+    def _enter_frame(self, scope: Part, failing: Part) -> None:
+        around = set(failing.lineage())
+        for part in self._statements(scope):
+            self._beside.add(part)
+            in_same_loop = any(above.is_loop and above in around for above in part.lineage())
+            if part.start < failing.start or in_same_loop or self.trace.ran(part):
+                self._wait(part, scope)
+
+    def _wait(self, part: Part, scope: Part) -> None:
+        """Notes which names would bring this statement of an unfinished frame into the slice."""
+        if part.role in ("output", "assertion", "test", "function", "class", "import"):
+            return
+        own = list(self._inline(part) if _is_compound(part) else part.walk(self.gone))
+        uses = {key for inner in own for key in inner.uses}
+        variables = {key for key in uses if self._is_variable(key)}
+        triggers = {key for inner in own for key in inner.writes} | set(part.defines)
+        if part.slot and not part.defines:
+            self._stores.append(part)
+            triggers = set()
+        if part.jumps and scope.role == "body":
+            self._keep(part)
+        elif part.jumps:
+            guards = (key for above in part.lineage() for key in self._head(above))
+            triggers |= {key for key in guards if self._is_variable(key)}
+        is_bare = part.role == "statement" and not _is_compound(part)
+        if any(self._may_change(body, is_bare) for body in self._called(uses)):
+            triggers |= variables
+        if part.role == "statement":  # it may write a file that the slice reads
+            triggers |= {key for key in uses if key[0] == ANYWHERE and "." in key[1]}
+        for key in triggers:
+            self._waiting[key].append(part)
+        if not self._keys.isdisjoint(triggers):
+            self._keep(part)
+
+    def enter_blindly(self, scope: Part) -> None:
+        """With no frames, any statement may be the failing one. It can go, but not be gutted."""
+        self._frames.add(scope)
+        self._read(scope.uses)
+        for part in self._statements(scope):
+            self._beside.add(part)
+            if not part.jumps:
+                self._wait(part, scope)
+        for part in (part for part in scope.children if part not in self.gone):
+            if part.role in _ACTIONS or (part.role == "variable" and part.calls):
+                self._loosely(part)
+
+    def _loosely(self, part: Part) -> None:
+        inner = list(part.walk(self.gone))
+        uses = {key for each in inner for key in each.uses}
+        statements = [each for each in inner if each.role not in INLINE and not _is_compound(each)]
+        bodies = [body for body in self._called(uses) if not self.trace.is_idle(body)]
+        is_main = len(statements) == len(bodies) == 1 and statements[0].role == "statement"
+        if is_main and bodies[0] not in self._frames and bodies[0].path == part.path:
+            self.enter_blindly(bodies[0])
+        self.found.indivisible.update(each for each in inner[1:] if each.role not in PROSE)
+        self._read(uses)
+
+    def enter_programs(self, known: Set[Part]) -> None:
+        """Those that ran though nothing imports them: a test started them."""
+        for path in sorted(self.trace.idle):
+            file = self.outline.files[path]
+            is_imported = self.outline.users.get((FILE, path))
+            if file not in known and not is_imported and not is_test_path(path):
+                self._take_program(file)
+
+    def _take_program(self, file: Part) -> None:
+        for part in file.children:
+            if part.role in _ACTIONS and part not in self.gone:
+                self._take(part)
+
+    # How it grows
+
+    def finish(self) -> Slice:
+        while self._close():
+            pass
+        for file in self._namesakes():
+            self.found.parts[file] = None
+        parts = self.found.parts
+        holders = {above for part in parts for above in part.lineage()}
+        self.found.asides = self._beside - holders
+        for path in self.trace.idle:  # names do not show every call
+            for body in self.outline.files[path].walk(self.gone):
+                if body.role == "body" and body not in holders and self.trace.ran(body):
+                    if body not in self._frames and not _in_test(body):
+                        inner = body.walk(self.gone)
+                        self.found.indivisible.update(filter(self._is_evidence, inner))
+        return self.found
+
+    def _is_evidence(self, part: Part) -> bool:
+        return self.trace.ran(part) and part.role not in (*PROSE, "output", "element", "entry")
+
+    def _close(self) -> bool:
+        """Follows what ran to its end, and then takes one step into what did not."""
+        while self._pending:
+            self._follow(self._pending.popleft())
+        size, names = len(self.found.parts), self._names
+        for part in self._stores:
+            if not self._keys.isdisjoint(part.writes) and resembles(part.slot, names):
+                self._keep(part)
+        if len(self.found.parts) > size:
+            return True
+        while self._idle and not self._pending:
+            self._afford(self._idle.popleft())
+        if not self._pending:
+            optional, self._optional = self._optional, []
+            for part in optional:
+                words = [part.name] if part.name else [n for s, n in part.uses if s == ANYWHERE]
+                is_export = statement_at(part).role == "return" and part.role == "entry"
+                if not is_export and any(map(self._is_near_miss, sorted(words)[:2])):
+                    self._take(part)
+        return bool(self._pending or self._idle)
+
+    def _is_near_miss(self, word: str) -> bool:
+        """An exact match is for the runs to decide on."""
+        return (ANYWHERE, word) not in self._keys and resembles(word, self._names)
+
+    def _read(self, keys: Iterable[Key]) -> None:
+        for key in sorted(set(keys) - self._keys, key=lambda key: key[1]):
+            self._keys.add(key)
+            self._pending.append(key)
+            if key[0] == ANYWHERE:
+                self._names.add(key[1].lower())
+
+    def _follow(self, key: Key) -> None:
+        for part in self._waiting.get(key, ()):
+            self._keep(part)
+        if key[0] == ANYWHERE and "." in key[1]:
+            for file in self.outline.named.get(key[1], ())[:3]:
+                self._take_file(file)
+        for part in [*self.outline.definers.get(key, ()), *self.outline.writers.get(key, ())]:
+            statement = statement_at(part)
+            is_definition = statement.role in ("class", "import") or body_of(part)
+            if self._is_left(part) and (is_definition or statement not in self._beside):
+                self._take_setter(part, key)
+
+    def _take_setter(self, part: Part, key: Key) -> None:
+        body = body_of(part)
+        holder = next((above for above in part.lineage() if above.role == "body"), None)
+        if part.role == "file":
+            for child in part.children:  # what it exports as a whole
+                if child.role == "return" and child not in self.gone:
+                    self._take(child)
+        elif part.role in ("alias", "import"):
+            self._read([*part.uses, *(part.parent.uses if part.parent else ())])
+        elif part.role == "class":
+            self._read(self._head(part))
+            for child in part.children:
+                special = body_of(child) if _SPECIAL.fullmatch(child.name) else None
+                if special and child not in self.gone and not self.trace.is_idle(special):
+                    self._take_function(child, special)
+        elif body:
+            if not (part.role in ("member", "entry") and self.trace.is_idle(body)):
+                self._take_function(part, body)
+        elif holder and holder not in self._frames:
+            if self.trace.ran(holder) and holder not in self._seen and not _in_test(holder):
+                self._take(holder)
+                self._keep_callers(holder)
+        elif part.role == "entry" or (part.role == "member" and _loads_a_file(part)):
+            self._take_what_ran(part)
+        elif part.defines or key[0] != ANYWHERE:
+            if part.reducer != "source" or self.trace.is_idle(part):
+                return
+            if part.slot and not part.defines:
+                self._stores.append(part)
+            else:
+                self._keep(statement_at(part))
+
+    def _take_what_ran(self, export: Part) -> None:
+        """`.major` may mean this export, or any other property. Only a function that ran shows it."""
+        pending, seen = sorted(self._head(export), key=lambda key: key[1]), set[Key]()
+        while pending:
+            if (key := pending.pop()) in seen or key[0] == ANYWHERE:
+                continue
+            seen.add(key)
+            for part in filter(self._is_left, self.outline.definers.get(key, ())):
+                exported = [child for child in part.children if child.role == "return"]
+                for each in exported if part.role == "file" else [part]:
+                    if (body := body_of(each)) and not self.trace.is_idle(body):
+                        self._take_function(each, body)
+                    elif each.role == "class":
+                        self._take_setter(each, key)
+                    elif not body:
+                        pending += sorted(each.uses, key=lambda key: key[1])
+
+    def _take_function(self, function: Part, body: Part) -> None:
+        if self.trace.ran(body):
+            self._take(function)
+        elif body not in self._frames:
+            self._idle.append(function)
+
+    def _keep_callers(self, body: Part) -> None:
+        """Of a function that sets something that the slice reads."""
+        assert body.parent
+        for user in (u for key in body.parent.defines for u in self.outline.users.get(key, ())):
+            statement = statement_at(user)
+            is_call = statement.role in ("statement", "variable", "condition")
+            if statement in self._beside and is_call and self.trace.ran(statement):
+                self._keep(statement)
+
+    def _take_file(self, file: Part) -> None:
+        """Read or not: `cmp` may tell from their sizes alone that two files differ."""
+        if file in self.gone or file in self._seen or file in self._frames:
+            return
+        self._seen.add(file)
+        self.outline.open([file.path])
+        data = [part for part in file.walk(self.gone) if part.reducer == "data"]
+        if any(child.reducer in ("source", "tests") for child in file.children):
+            if not self.outline.users.get((FILE, file.path)) and file.path in self.trace.idle:
+                self._take_program(file)
+        elif is_check(self.failure):
+            self.found.parts.update(dict.fromkeys([file, *data]))
+        elif not self.trace.is_unread(file.path):
+            self.found.parts[file] = None
+            self._optional += [part for part in data if part.role == "entry"][:2000]
+
+    def _namesakes(self) -> list[Part]:
+        """A file that was not found may be the one that is lying in another place."""
+        missing = r"(?:directory:|open|named|module) '(?:[^']*/)?([^']+)'"
+        names = re.findall(missing, self.failure.message)
+        endings = ("", ".py", ".js", ".mjs", ".ts")
+        files = [f for n in names for end in endings for f in self.outline.named.get(n + end, ())]
+        return [file for file in files if file not in self.gone and file.end <= UNTRACED_BYTES][:3]
+
+    def _keep(self, statement: Part) -> None:
+        """One statement, with the heads of the blocks that it is in."""
+        if statement in self._seen or statement in self.gone:
+            return
+        is_block = statement.role == "statement" and statement not in self._on_stack
+        if _is_compound(statement) and not is_block:
+            self.found.parts.update(dict.fromkeys(self._inline(statement)))
+        else:
+            self._take(statement)
+        for above in statement.lineage():
+            if above.role != "file":
+                self._read(self._head(above) if _is_compound(above) else above.uses)
+            if above.role == "branch" and above.parent:  # the conditions before it were not taken
+                for earlier in above.parent.children:
+                    if earlier.role == "branch" and earlier.start < above.start:
+                        self.found.parts[earlier] = None
+                        self._read(self._head(earlier))
+
+    def _take(self, part: Part, is_paid: bool = False) -> None:
+        """A part with all in it. Unless it is paid for, what never ran has to wait its turn."""
+        if part in self._seen or part in self._frames or part.role in PROSE:
+            return
+        self._seen.add(part)
+        self.found.parts[part] = None
+        self.found.stumps.discard(part)
+        self._read(part.uses)
+        for child in (child for child in part.children if child not in self.gone):
+            if child.role in ("element", "entry") and self._is_data(child):
+                self._optional.append(child)
+            elif is_paid or child.role in INLINE:
+                self._take(child, is_paid)
+            elif self.trace.is_idle(child) and not child.is_declaration:
+                self._idle.append(child)
+            elif child.role != "output" or is_check(self.failure):
+                self._take(child)
+
+    def _is_data(self, element: Part) -> bool:
+        holder = statement_at(element)
+        is_long = element.group is not None and len(element.group.members) > _SHORT_LIST
+        is_input = is_check(self.failure) and (holder in self._beside or holder in self._on_stack)
+        is_export = holder.role == "return" and holder.parent and holder.parent.role == "file"
+        return bool(is_export) or (is_long and not is_input)
+
+    def _afford(self, part: Part) -> None:
+        if part in self._seen or part.role in PROSE:
+            return
+        size, is_traced = _size(part), part.path in self.trace.idle
+        if is_traced and size <= self._budget:
+            self._budget -= size
+            self._take(part, is_paid=True)
+        elif not is_traced and size <= self._untraced_budget:
+            self._untraced_budget -= size
+            self._take(part, is_paid=True)
+        elif part.role != "body" and not body_of(part) and self._is_way_on(part):
+            while _is_compound(part) and (inner := self._steps(part)):
+                self.found.parts[part] = None
+                part = inner[-1]
+            self.found.parts.update(dict.fromkeys(self._inline(part)))
+            self.found.stumps.update(self._inline(part))
+
+    # What a part is
+
+    def _is_way_on(self, part: Part) -> bool:
+        """The last of its block, or one without which a repaired loop might never end."""
+        siblings = part.group.members if part.group else [part]
+        in_loop = any(above.is_open_ended for above in part.lineage())
+        if in_loop and part.role in ("progress", "statement") and not _is_compound(part):
+            return True
+        return part is [other for other in siblings if other not in self.gone][-1]
+
+    def _steps(self, part: Part) -> list[Part]:
+        skipped = (*INLINE, *PROSE, "body")
+        return [c for c in part.children if c.role not in skipped and c not in self.gone]
+
+    def _statements(self, scope: Part) -> Iterator[Part]:
+        """Those of one function or file, in blocks too."""
+        for part in self._steps(scope):
+            yield part
+            if _is_compound(part) and part.role not in ("class", "test"):
+                yield from self._statements(part)
+
+    def _inline(self, part: Part) -> Iterator[Part]:
+        yield part
+        for child in part.children:
+            if child.role in INLINE and child not in self.gone:
+                yield from self._inline(child)
+
+    def _head(self, part: Part) -> set[Key]:
+        return {key for inner in self._inline(part) for key in inner.uses}
+
+    def _is_left(self, part: Part) -> bool:
+        return self.gone.isdisjoint(part.lineage()) and not self.trace.is_unread(part.path)
+
+    def _is_variable(self, key: Key) -> bool:
+        definers = self.outline.definers.get(key, ())
+        is_named = key[0] not in (ANYWHERE, FILE)
+        return is_named and all(part.role == "variable" and not body_of(part) for part in definers)
+
+    def _called(self, keys: Iterable[Key]) -> list[Part]:
+        """The bodies of the project's functions that these names may mean."""
+        bodies, pending, seen = [], list(keys), set[Key]()
+        while pending:
+            if (key := pending.pop()) in seen or key[0] == FILE:
+                continue
+            seen.add(key)
+            for part in filter(self._is_left, self.outline.definers.get(key, ())):
+                if part.role == "alias":
+                    pending += part.uses
+                elif body := body_of(part):
+                    bodies.append(body)
+        return sorted(set(bodies), key=lambda body: (body.path, body.start))
+
+    def _may_change(self, body: Part, is_bare_call: bool) -> bool:
+        """Whether a call may change its arguments. One whose result is dropped is meant to."""
+        last = self._steps(body)[-1:]
+        is_for_show = any(part.role in ("output", "statement") and part.calls for part in last)
+        return (is_bare_call and not is_for_show) or self._has_effects(body)
+
+    def _has_effects(self, body: Part) -> bool:
+        if body not in self._effects:
+            self._effects[body] = False  # it may call itself
+            inner = list(body.walk(self.gone))
+            own = {key for part in inner if part.role == "variable" for key in part.defines}
+            writes = any(part.role == "member" or part.writes - own for part in inner)
+            called = self._called(key for part in inner for key in part.uses)
+            ran = (other for other in called if self.trace.ran(other))
+            self._effects[body] = writes or any(map(self._has_effects, ran))
+        return self._effects[body]
+
+
+def _is_compound(part: Part) -> bool:
+    others = (*INLINE, *PROSE, "body")
+    is_block = part.role not in ("import", "file", "body")
+    return is_block and any(child.role not in others for child in part.children)
+
+
+def _loads_a_file(part: Part) -> bool:
+    return any(scope == FILE for scope, _ in part.uses)
+
+
+def _in_test(body: Part) -> bool:
+    return bool(body.parent and body.parent.role == "test")
+
+
+def _size(part: Part) -> int:
+    """Without comments, which go in any case."""
+    prose = (inner for inner in part.walk() if inner.role in PROSE)
+    return part.end - part.start - sum(inner.end - inner.start for inner in prose)

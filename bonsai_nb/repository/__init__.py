@@ -1,0 +1,1 @@
+"""Repositories: GitHub, and a session for an issue."""

@@ -1,0 +1,119 @@
+"""Counts how often each line of a few files runs, and notes the exceptions that pass through them."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+import threading
+from collections.abc import Callable
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from bonsai_probe import fallbacks, tracer
+
+_MOST_EVENTS = 2_000_000  # about a second; a longer run goes on at full speed
+
+
+class _File:
+    def __init__(self) -> None:
+        self.counts: dict[int, int] = {}
+        self.looped: set[int] = set()
+        self.raised: dict[tuple[int, str], int] = {}  # in the order in which they last passed
+        self.fallbacks: dict[int, list[fallbacks.Fallback]] | None = None  # read when it first runs
+        self._positions: dict[tuple[int, CodeType], list[Any]] = {}
+
+    def watch_fallbacks(self, frame: FrameType, event: str) -> None:
+        on_line = self.fallbacks.get(frame.f_lineno, ()) if self.fallbacks else ()
+        waiting = [fallback for fallback in on_line if fallback.is_watched]
+        frame.f_trace_opcodes = any(fallback.work for fallback in waiting)
+        for fallback in waiting:
+            fallback.events += 1
+            if event == "opcode":
+                fallback.step(self._position(frame))
+            else:
+                fallback.look(frame)
+
+    def _position(self, frame: FrameType) -> Any:
+        code: Any = frame.f_code
+        key = id(code), code  # equal code may stand in different columns
+        if key not in self._positions:
+            self._positions[key] = list(code.co_positions())
+        return self._positions[key][frame.f_lasti // 2]
+
+    def fallbacks_reached(self) -> list[tuple[int, str, bool]]:
+        return [
+            (line, fallback.text, fallback.may_have_worked)
+            for line, on_line in (self.fallbacks or {}).items()
+            for fallback in on_line
+            if line == fallback.node.lineno and (fallback.is_reached or fallback.may_have_worked)
+        ]
+
+
+class Counter:
+    def __init__(self, paths: list[str]):
+        self.files = {path: _File() for path in paths if path.endswith(".py")}
+        self.is_whole = True
+        self._by_filename: dict[str, _File | None] = {}
+        self._other: Any = None
+        self._events = 0
+
+    def resume(self) -> None:
+        """Our line tracer goes on beside this. A debugger or coverage.py is left alone."""
+        present = sys.gettrace()
+        if present == self._on_call or not self.is_whole:
+            return
+        if present is not None and not isinstance(present, FunctionType):
+            self.is_whole = False
+            return
+        self._other = present
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def tell(self, emit: Callable[..., None], test: str) -> None:
+        """Reports what was counted since the last time."""
+        self.is_whole = self.is_whole and sys.gettrace() is not None
+        for path, file in self.files.items():
+            spans = [(line, 0, line + 1, 0, count) for line, count in list(file.counts.items())]
+            raised = [(line, 0, kind, count) for (line, kind), count in list(file.raised.items())]
+            facts: dict[str, Any] = {"spans": spans, "looped": list(file.looped), "raised": raised}
+            facts["fallbacks"] = file.fallbacks_reached()
+            emit("counted", test=test, path=path, is_whole=self.is_whole, **facts)
+            for kept in (file.counts, file.looped, file.raised):
+                kept.clear()
+
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        other = self._other and self._other(frame, event, argument)
+        filename = frame.f_code.co_filename
+        if filename not in self._by_filename:
+            self._by_filename[filename] = self.files.get(tracer.project_path(filename) or "")
+        file = self._by_filename[filename]
+        if file is None:
+            return other
+        if file.fallbacks is None:
+            file.fallbacks = fallbacks.by_line("".join(linecache.getlines(filename)))
+        position = -1
+
+        def on_line(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal position
+            line = frame.f_lineno
+            if file.fallbacks and (line in file.fallbacks or frame.f_trace_opcodes):
+                file.watch_fallbacks(frame, event)
+            if other and event != "opcode":
+                other(frame, event, argument)
+            if event == "line":
+                file.counts[line] = file.counts.get(line, 0) + 1
+                if frame.f_lasti <= position:
+                    file.looped.add(line)
+                position = max(position, frame.f_lasti)
+                self._events += 1
+                if self._events == _MOST_EVENTS:
+                    self.is_whole = False
+                    sys.settrace(self._other)
+            elif event == "return" and frame.f_code.co_name == "<genexpr>" and argument is not None:
+                file.looped.add(line)
+            elif event == "exception":
+                key = line, argument[0].__name__
+                file.raised[key] = file.raised.pop(key, 0) + 1
+            return on_line
+
+        return on_line

@@ -1,0 +1,84 @@
+"""Runs a report's example statement by statement, and prints a line of JSON on what each did."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import inspect
+import io
+import json
+import os
+import sys
+import tempfile
+import traceback
+import types
+import warnings
+from typing import Any
+
+from bonsai_probe import patience
+
+_CHARACTERS = 2000
+
+
+def _evaluate(code: str, mode: str, names: dict[str, Any]) -> Any:
+    compiled = compile(code, "<example>", mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    value = eval(compiled, names)
+    if compiled.co_flags & inspect.CO_COROUTINE:
+        import asyncio
+
+        if "__loop__" not in names:
+            names["__loop__"] = asyncio.new_event_loop()
+        return names["__loop__"].run_until_complete(value)
+    return value
+
+
+def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            if step["expression"]:
+                value = _evaluate(step["expression"], "eval", names)
+                found = {"text": str(value), "repr": repr(value), "is_text": isinstance(value, str)}
+            else:
+                _evaluate(step["code"], "exec", names)
+        except patience.Hangs:
+            found = {"hangs": True}
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or error.code:
+                where = traceback.extract_tb(error.__traceback__)[-1].filename
+                found = {"errors": [kind.__name__ for kind in type(error).__mro__]}
+                found.update(message=str(error), is_own=where == "<example>")
+    found["printed"] = printed.getvalue()
+    found["warnings"] = sorted({warning.category.__name__ for warning in caught})
+    for key, text in found.items():
+        if isinstance(text, str) and len(text) > _CHARACTERS:
+            found[key] = text[: _CHARACTERS // 2] + "…" + text[-_CHARACTERS // 2 :]
+    return found
+
+
+def main(path: str) -> None:
+    with open(path, encoding="utf-8") as stream:
+        task = json.load(stream)
+    out = os.fdopen(os.dup(1), "w")
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    sys.argv[:] = ["example.py"]
+    if task["elsewhere"]:
+        os.chdir(tempfile.mkdtemp())
+        sys.path.insert(0, os.getcwd())
+    module = sys.modules["example"] = types.ModuleType("example")
+    module.__file__ = os.path.abspath("example.py")
+    exec(task["prelude"], vars(module))
+    for number, step in enumerate(task["steps"]):
+        patience.allow(task["seconds"])
+        found = _perform(step, vars(module))
+        print(task["mark"] + json.dumps({"step": number, **found}), file=out, flush=True)
+        if "hangs" in found or ("errors" in found and not task["goes_on"]):
+            break
+    os._exit(0)  # whatever threads it left
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

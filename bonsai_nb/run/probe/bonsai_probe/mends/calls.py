@@ -1,0 +1,255 @@
+"""A call that does not fit the function's signature, or what its arguments hold."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+import os
+import re
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from bonsai_probe import raised
+from bonsai_probe.mends import keys
+from bonsai_probe.mends.likeness import near
+from bonsai_probe.mends.scene import (
+    FAIR,
+    FUNCTIONS,
+    GUESS,
+    LIKELY,
+    SURE,
+    UNKNOWN,
+    Edit,
+    Mend,
+    Scene,
+    called_name,
+    has,
+    is_array,
+    is_instance,
+    loaded,
+    package_of,
+    walk,
+)
+
+_TWINS = {"load": "loads", "loads": "load", "dump": "dumps", "dumps": "dump", "subplot": "subplots"}
+_READERS = {
+    ".csv": "read_csv",
+    ".xlsx": "read_excel",
+    ".xls": "read_excel",
+    ".json": "read_json",
+    ".parquet": "read_parquet",
+}
+# What other libraries call the same thing.
+_SYNONYMS = {
+    "seed": ("random_state",),
+    "random_seed": ("random_state",),
+    "k": ("n_clusters", "n_neighbors"),
+    "separator": ("sep",),
+    "sep": ("delimiter", "separator"),
+}
+
+
+def parameters(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return []
+
+
+def keywords_of(function: Any) -> list[str]:
+    """With those that only the documentation names, for a function that takes `**kwargs`."""
+    found = parameters(function)
+    names = [p.name for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    if not found or found[-1].kind == inspect.Parameter.VAR_KEYWORD:
+        text = getattr(function, "__doc__", None) or ""
+        names += re.findall(r"^\s*(\w+)(?: or \w+)? ?: ", text, re.MULTILINE)
+        names += re.findall(r"(\w+)=", text.partition("\n\n")[0])
+    return names
+
+
+def not_callable(scene: Scene) -> Iterator[Mend]:
+    call, file = scene.node, scene.file
+    if not isinstance(call, ast.Call) or not scene.is_a(TypeError):
+        return
+    function, atom = scene.value(call.func), file.atom(call.func)
+    given = ", ".join(map(file.of, call.args))
+    is_indexer = getattr(call.func, "attr", "") in ("loc", "iloc", "at", "iat")
+    if function is UNKNOWN or (callable(function) and not is_indexer):
+        return
+    name = called_name(call)
+    if isinstance(function, ModuleType):
+        member = function.__name__.rpartition(".")[2]
+        yield scene.swap(call.func, f"{atom}.{member}", "wrong name", SURE)
+    elif isinstance(call.func, ast.Name) and has(builtins, name):
+        return  # a variable hides the built-in function
+    elif call.args and has(scene.value(scene.operands()[0]), f"set_{name}"):
+        yield scene.mend("wrong name", SURE, file.rename(call.func, f"set_{name}"))
+    elif call.keywords or function is None:
+        return
+    elif not call.args:
+        yield scene.swap(call, atom, "not a method", SURE)
+    elif isinstance(function, (int, float)) and len(call.args) == 1:
+        weight = GUESS if isinstance(call.func, ast.Attribute) else LIKELY
+        yield scene.swap(call, f"{atom} * ({given})", "missing operator", weight)
+    elif not isinstance(function, str):
+        yield scene.swap(call, f"{atom}[{given}]", "brackets", LIKELY)
+
+
+def signature(scene: Scene) -> Iterator[Mend]:
+    call, file = scene.node, scene.file
+    if not isinstance(call, ast.Call):
+        return
+    function = scene.value(call.func)
+    known = keywords_of(function)
+    *_, innermost = raised.traces(scene.error)
+    # matplotlib takes a keyword for each `set_` method of what it draws.
+    setters = [n[4:] for n in dir(innermost.tb_frame.f_locals.get("self")) if n.startswith("set_")]
+    for keyword in call.keywords:
+        if keyword.arg and keyword.arg not in known and keyword.arg in scene.message:
+            unused = {*known, *setters} - {other.arg for other in call.keywords}
+            alike = [(other, LIKELY) for other in _SYNONYMS.get(keyword.arg, ()) if other in unused]
+            for other, weight in [*alike, *near(keyword.arg, unused)]:
+                # Part of a name is enough here, since there are few keywords and this one runs.
+                is_part = other.startswith(keyword.arg) or keyword.arg.startswith(other)
+                weight = max(weight, 0.55) if is_part else weight
+                yield scene.mend("wrong keyword", weight, file.rename(keyword, other))
+    if isinstance(call.func, ast.Attribute) and inspect.isroutine(function):
+        yield from _unbound(scene, call)
+    if not scene.is_a(TypeError, ValueError) or any(isinstance(a, ast.Starred) for a in call.args):
+        return
+    yield from _named(scene, call, function)
+    yield from _packed(scene, call)
+
+
+def _named(scene: Scene, call: ast.Call, function: Any) -> Iterator[Mend]:
+    """Arguments that must now be named."""
+    found, file = parameters(function), scene.file
+    positional = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    taken = {keyword.arg for keyword in call.keywords}
+    free = [p.name for p in found if p.kind == p.KEYWORD_ONLY and p.name not in taken]
+    if not scene.says("positional|multiple values|expected .*argument"):
+        return
+    # seaborn once took x and y first, and now takes the table there.
+    is_plot = positional[:1] == ["data"] and "x" in free
+    tables = [node for node in call.args if is_instance(scene.value(node), "pandas.DataFrame")]
+    extra = call.args if is_plot and call.args[0] not in tables else call.args[len(positional) :]
+    if package_of(function) == "pandas" and called_name(call) == "pivot":
+        free.sort(key=lambda name: name != "index")  # its signature has changed order
+    if extra and len(extra) <= len(free):
+        edits = []
+        for node, name in zip(extra, free):
+            start = file.span(node)[0]
+            edits.append(
+                Edit(file.path, start, start, "data=" if is_plot and node in tables else f"{name}=")
+            )
+        is_plain = is_plot or not any(is_array(scene.value(node)) for node in extra)
+        yield scene.mend("unnamed argument", LIKELY + 0.05 if is_plain else FAIR, *edits)
+
+
+def _packed(scene: Scene, call: ast.Call) -> Iterator[Mend]:
+    """Several arguments where one list of them is wanted, and the reverse."""
+    file, given = scene.file, [scene.value(argument) for argument in call.args]
+    if package_of(scene.value(call.func)) == "__main__":
+        return
+    kinds = {float if type(value) is int else type(value) for value in given}
+    # Among numbers, a ValueError is about their size, and a list of them would mean something else.
+    is_misfit = scene.is_a(TypeError) or kinds != {float}
+    if len(given) > 1 and len(kinds) == 1 and is_misfit and called_name(call) != "append":
+        start, end = file.span(call.args[0])[0], file.span(call.args[-1])[1]
+        is_shape = all(type(value) is int for value in given) and called_name(call) != "array"
+        text = f"({file.text[start:end]})" if is_shape else f"[{file.text[start:end]}]"
+        yield scene.mend("list of arguments", LIKELY, Edit(file.path, start, end, text))
+    is_swappable = (len(kinds) == 2 and scene.is_a(TypeError)) or called_name(call) == "strptime"
+    if len(given) == 2 and is_swappable and not scene.says("positional"):
+        edits = map(file.replace, call.args, map(file.of, call.args[::-1]))
+        yield scene.mend("swapped arguments", FAIR - 0.07, *edits)
+    if len(given) == 1 and isinstance(given[0], tuple) and scene.is_a(TypeError):
+        text = file.of(call.args[0])
+        text = text[1:-1] if isinstance(call.args[0], ast.Tuple) else f"*{file.atom(call.args[0])}"
+        yield scene.swap(call.args[0], text, "list of arguments", FAIR)
+
+
+def _unbound(scene: Scene, call: Any) -> Iterator[Mend]:
+    """A class used for its instance, or a method written without `self`."""
+    owner = scene.value(call.func.value)
+    if isinstance(owner, type):
+        if inspect.ismethod(scene.value(call.func)) or not scene.is_a(TypeError, AttributeError):
+            return
+        file, node = scene.origin(call.func.value)
+        if not isinstance(node, (ast.Name, ast.Attribute)):
+            file, node = scene.file, call.func.value
+        is_made_here = file is scene.file and node is call.func.value
+        weight = FAIR if is_made_here else LIKELY
+        yield scene.mend("missing call", weight, file.replace(node, file.of(node) + "()"))
+        return
+    code = getattr(scene.value(call.func), "__code__", None)
+    for file in scene.files if code and scene.says("positional argument") else ():
+        for node in walk(file.tree) if f"def {call.func.attr}" in file.text else ():
+            if isinstance(node, FUNCTIONS) and node.name == call.func.attr:
+                names = [argument.arg for argument in node.args.args]
+                if isinstance(file.parents[node], ast.ClassDef) and "self" not in names:
+                    start = file.text.index("(", file.span(node)[0]) + 1
+                    edit = Edit(file.path, start, start, "self, " if names else "self")
+                    yield scene.mend("missing self", LIKELY, edit)
+
+
+def sibling(scene: Scene) -> Iterator[Mend]:
+    """The function's twin that takes what was passed: `loads` for `load`, NumPy's for math's."""
+    call, file = scene.node, scene.file
+    if not isinstance(call, ast.Call) or not call.args or scene.is_a(OSError, KeyError):
+        return
+    function, name, first = scene.value(call.func), called_name(call), scene.value(call.args[0])
+    twin = _TWINS.get(name)
+    if name.startswith("read_") and isinstance(first, str):
+        twin = _READERS.get(os.path.splitext(first)[1].lower())
+    if twin and isinstance(call.func, ast.Attribute):
+        yield scene.mend("other function", LIKELY + 0.02, file.rename(call.func, twin))
+    if name == "isnan" and scene.is_a(TypeError) and loaded("pandas"):
+        yield scene.swap(call.func, scene.spell("pandas.isna"), "other function", LIKELY)
+    if name == "join" and scene.says("columns overlap|trying to merge"):
+        key = next((scene.value(k.value) for k in call.keywords if k.arg == "on"), None)
+        if key in keys.labels_of(first):  # `join` looks for it in the other's index
+            edits = [file.rename(call.func, "merge")]
+            if not any(keyword.arg == "how" for keyword in call.keywords):
+                edits.append(file.with_keyword(call, 'how="left"'))
+            yield scene.mend("other function", LIKELY, *edits)
+    if not any(is_array(scene.value(argument)) for argument in call.args):
+        return
+    if package_of(function) == "math":
+        twin = re.sub("^a(?=sin|cos|tan)", "arc", name).replace("pow", "power")
+        if len(call.args) == 1 or name != "log":  # NumPy's second argument is where to write
+            yield scene.swap(call.func, scene.spell(f"numpy.{twin}"), "elementwise", SURE)
+    elif function in (max, min) and len(call.args) == 2:
+        yield scene.swap(call.func, scene.spell(f"numpy.{name}imum"), "elementwise", LIKELY)
+    elif function in (int, float) and len(call.args) == 1 and is_array(first):
+        text = scene.file.atom(call.args[0])
+        if first.size == 1:
+            yield scene.swap(call.args[0], f"{text}.item()", "conversion", SURE)
+        else:
+            yield scene.swap(call, f"{text}.astype({name})", "elementwise", LIKELY)
+    elif name == "strptime" and has(first, "str") and len(call.args) == 2:
+        column, form = map(scene.file.of, call.args)
+        yield scene.swap(
+            call,
+            f"{scene.spell('pandas.to_datetime')}({column}, format={form})",
+            "elementwise",
+            LIKELY,
+        )
+
+
+def named_aggregation(scene: Scene) -> Iterator[Mend]:
+    """pandas once named the results of `agg` by the keys of a dictionary."""
+    if scene.says("nested renamer") and isinstance(scene.node.args[0], ast.Dict):
+        names = scene.node.args[0]
+        pairs = [
+            (scene.value(key), scene.file.of(how)) for key, how in zip(names.keys, names.values)
+        ]
+        is_plain = all(name.isidentifier() for name, _ in pairs)
+        text = (
+            ", ".join(f"{name}={how}" for name, how in pairs)
+            if is_plain
+            else f"**{scene.file.of(names)}"
+        )
+        yield scene.mend("removed API", SURE, Edit(scene.file.path, *scene.file.span(names), text))

@@ -1,0 +1,342 @@
+"""Conversions that an operand's value suggests. None loses or invents data."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from bonsai_probe import raised, values
+from bonsai_probe.mends.scene import (
+    FAIR,
+    GUESS,
+    LIKELY,
+    SURE,
+    UNKNOWN,
+    Edit,
+    File,
+    Mend,
+    Scene,
+    called_name,
+    has,
+    is_array,
+    is_instance,
+    loaded,
+    walk,
+)
+
+_NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
+# Commas count as thousands only in threes, so that `1,5` is not read as 15.
+_DRESSED = r"\s*-?[$€£]?\s*-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?\s*[%$€£]?\s*"
+_DATE = r"\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}).*"
+_VIEWS = ("dict_keys", "dict_values", "dict_items", "map", "filter", "zip", "range", "generator")
+_KIND = "conversion"
+# These would change only the converted copy, or read labels that the conversion made up.
+_NOT_ON_A_COPY = re.findall(
+    r"\w+", "sort resize fill append add replace columns index loc drop name keys items"
+)
+
+
+def strings_in(value: Any) -> list[str]:
+    """The different values of a column of text, or nothing if it holds anything else."""
+    if isinstance(value, str):
+        return [value]
+    if is_instance(value, "pandas.Series", "pandas.Index") and value.dtype.kind in "OUT":
+        found = value.dropna().unique().tolist()
+    elif is_instance(value, "numpy.ndarray") and value.dtype.kind in "OU":
+        found = value.ravel().tolist()
+    else:
+        found = list(value) if isinstance(value, (list, tuple)) else []
+    return found if all(isinstance(item, str) for item in found) else []
+
+
+def _all(pattern: str, strings: list[str]) -> bool:
+    return bool(strings) and all(map(re.compile(pattern).fullmatch, strings))
+
+
+def _is_number(value: Any) -> bool:
+    kind = getattr(getattr(value, "dtype", None), "kind", "")
+    return isinstance(value, (int, float)) or kind in tuple("iuf")
+
+
+def operands(scene: Scene) -> Iterator[Mend]:
+    if scene.is_a(NameError, ImportError, OSError, KeyError, AssertionError):
+        return
+    nodes = scene.operands()[1:] if isinstance(scene.node, ast.AugAssign) else scene.operands()
+    if isinstance(scene.node, ast.Attribute):
+        yield from _for_attribute(scene, nodes[0])
+        return
+    if scene.says("changed size during iteration"):
+        yield scene.swap(scene.node, f"list({scene.file.of(scene.node)})", _KIND, LIKELY)
+    nodes += [part for node in nodes if isinstance(node, ast.Dict) for part in node.values]
+    for node in (node for node in nodes if scene.value(node) is not UNKNOWN):
+        of_its_type = _of_array if is_array(scene.value(node)) else _of_plain_value
+        for convert in (_to_text if _joins_words(scene, node) else _from_text, of_its_type):
+            for text, weight in convert(scene, node, scene.value(node)):
+                yield scene.swap(node, text, _KIND, weight)
+    # Both sides of a subtraction may be text.
+    if isinstance(scene.node, (ast.BinOp, ast.Compare)) and len(nodes) == 2:
+        both = [next(_from_text(scene, node, scene.value(node)), None) for node in nodes]
+        if both[0] and both[1]:
+            edits = [scene.file.replace(node, new[0]) for node, new in zip(nodes, both) if new]
+            yield scene.mend(_KIND, FAIR - 0.02, *edits)
+
+
+def _joins_words(scene: Scene, node: Any) -> bool:
+    """Whether the operand is written, or is part of a sum with text that is no number or date."""
+    if called_name(scene.node) == "write":
+        return node in scene.node.args
+    if not isinstance(getattr(scene.node, "op", None), ast.Add):
+        return False
+    for operand in scene.operands():
+        value = scene.value(operand)
+        strings = [] if isinstance(value, (list, tuple)) else strings_in(value)
+        # Nobody writes a number as "-01".
+        number = r"[1-9][\d.]*" if isinstance(operand, ast.Constant) else _DRESSED
+        if strings and not _all(number, strings) and not _all(_DATE, strings):
+            return True
+    return False
+
+
+def _to_text(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
+    if value is None or strings_in(value) or callable(value) or isinstance(value, bytes):
+        return
+    if is_array(value):
+        yield f"{scene.file.atom(node)}.astype(str)", LIKELY
+    else:
+        yield f"str({scene.file.of(node)})", LIKELY
+
+
+def _from_text(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
+    """Numbers and dates that are held as text."""
+    strings, called = strings_in(value), called_name(scene.node)
+    is_parsing = called in ("astype", "to_numeric", "int", "float")
+    if _all(_DRESSED, strings) or _all(_NUMBER, strings):
+        yield from _as_numbers(scene, node, value, is_parsing)
+    elif _all(r"\s*-?\d+(,\d\d?)?\s*", strings) and is_parsing:
+        accessor = "" if isinstance(value, str) else ".str"
+        yield f'{scene.file.atom(node)}{accessor}.replace(",", ".")', FAIR
+    elif _all(_DATE, strings) and loaded("pandas") and not is_parsing:
+        if called not in ("to_datetime", "strptime"):
+            yield f"{scene.spell('pandas.to_datetime')}({scene.file.of(node)})", LIKELY - 0.05
+
+
+def _as_numbers(
+    scene: Scene, node: Any, value: Any, is_parsing: bool
+) -> Iterator[tuple[str, float]]:
+    strings, text, atom = strings_in(value), scene.file.of(node), scene.file.atom(node)
+    is_series = is_instance(value, "pandas.Series", "pandas.Index")
+    marks = [mark for mark in "$€£%," if any(mark in string for string in strings)]
+    kind = "float" if any(re.search("[.eE]", string) for string in strings) else "int"
+    weight = FAIR if "%" in marks else LIKELY
+    if marks and not (is_series or isinstance(value, str)):
+        return
+    if marks:
+        accessor = ".str" if is_series else ""
+        text = atom + "".join(f'{accessor}.replace("{mark}", "")' for mark in marks)
+    if is_parsing and marks:
+        yield text, weight
+    elif is_parsing:
+        if all(float(string).is_integer() for string in strings):  # as in `int("2.0")`
+            yield f"{atom}.astype(float)" if is_array(value) else f"float({text})", FAIR
+    elif isinstance(node, ast.Constant) and not marks:
+        yield repr(float(value) if kind == "float" else int(value)), weight
+    elif isinstance(value, str):
+        yield f"{kind}({text})", weight
+    elif is_series:
+        yield f"{scene.spell('pandas.to_numeric')}({text})", weight
+    elif is_array(value):
+        yield f"{atom}.astype({kind})", weight
+    else:
+        yield f"[{kind}(item) for item in {text}]", FAIR
+
+
+def _of_plain_value(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
+    text, atom, failing = scene.file.of(node), scene.file.atom(node), scene.node
+    others = [scene.value(other) for other in scene.operands() if other is not node]
+    is_arithmetic = isinstance(failing, (ast.BinOp, ast.Compare, ast.AugAssign, ast.UnaryOp))
+    is_indexed = isinstance(failing, ast.Subscript) and node is failing.value
+    if isinstance(value, str):
+        if scene.says("bytes|encoded"):
+            yield f"{atom}.encode()", FAIR - 0.02
+        if scene.says("list-?like|list of|sequence of|iterable over"):
+            yield f"[{text}]", LIKELY
+        if isinstance(node, ast.Constant) and value in ("True", "False", "None"):
+            yield value, LIKELY
+    elif isinstance(value, bytes) and scene.is_a(TypeError):
+        yield f"{atom}.decode()", FAIR
+    elif isinstance(value, float) and value.is_integer() and scene.says("integer|indices|float"):
+        yield f"int({text})", FAIR + 0.05
+    elif values.type_name(type(value)) in _VIEWS or (isinstance(value, set) and not is_indexed):
+        if not isinstance(getattr(failing, "ctx", None), ast.Store):
+            yield f"list({text})", LIKELY
+    elif isinstance(value, list):
+        # A list plus something may as well be meant to grow.
+        is_sum = isinstance(getattr(failing, "op", None), ast.Add)
+        is_elementwise = (
+            is_arithmetic and not is_sum and not any(isinstance(o, str) for o in others)
+        )
+        if scene.says(r"(Series|ndarray).* (got|not) .?list"):
+            yield f"{scene.spell('numpy.array')}({text})", LIKELY
+        elif all(map(_is_number, value)) and (
+            is_elementwise or (is_indexed and is_array(others[0]))
+        ):
+            yield f"{scene.spell('numpy.array')}({text})", FAIR + 0.05
+    elif _is_method(value) and node is not getattr(failing, "func", None) and not is_indexed:
+        if is_arithmetic or scene.says("method|function"):
+            yield f"{atom}()", LIKELY
+    elif is_instance(value, "datetime.date") and any(map(is_array, others)):
+        yield f"{scene.spell('pandas.Timestamp')}({text})", LIKELY
+    elif scene.says("sparse|dense") and has(value, "toarray"):
+        yield f"{atom}.toarray()", LIKELY
+    if not isinstance(value, str):
+        yield from _of_any(scene, node, value)
+
+
+def _of_array(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
+    atom = scene.file.atom(node)
+    kind = getattr(getattr(value, "dtype", None), "kind", "")
+    if scene.says("DatetimeIndex") and _all(_DATE, strings_in(getattr(value, "index", None))):
+        yield f"{atom}.set_axis({scene.spell('pandas.to_datetime')}({atom}.index))", LIKELY
+    if scene.says("1-?d|one-dimensional") and value.shape[1:] == (1,):
+        yield f"{atom}.ravel()" if kind else f'{atom}.squeeze("columns")', LIKELY if kind else FAIR
+    if scene.says("unsupported format string") and called_name(scene.node) == "format":
+        yield f"str({scene.file.of(node)})", LIKELY
+    if scene.says("np.matrix is not supported") and is_instance(value, "numpy.matrix"):
+        yield f"{scene.spell('numpy.asarray')}({scene.file.of(node)})", LIKELY
+    if scene.says("all input features have string names") and has(value, "columns"):
+        yield f"{atom}.rename(columns=str)", LIKELY
+    if kind == "b" and scene.says("numeric"):
+        yield f"{atom}.astype(int)", LIKELY
+    if kind == "f" and scene.says("indices") and (value == value.round()).all():
+        yield f"{atom}.astype(int)", LIKELY
+    yield from _of_any(scene, node, value)
+
+
+def _of_any(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
+    text, called = scene.file.of(node), called_name(scene.node)
+    if called == "join" and scene.says("expected str"):
+        if not any(item is None or item != item for item in value):
+            yield f"map(str, {text})", LIKELY
+    if called == "range" and node in scene.node.args and has(value, "__len__"):
+        yield f"len({text})", LIKELY
+    if scene.says("not JSON serializable") and has(value, "tolist"):
+        yield f"{scene.file.atom(node)}.tolist()", LIKELY
+
+
+def _is_method(value: Any) -> bool:
+    return callable(value) and has(value, "__self__") and not isinstance(value.__self__, ModuleType)
+
+
+def _for_attribute(scene: Scene, node: Any) -> Iterator[Mend]:
+    """The value is not of the type that has this attribute, but holds the same data."""
+    value, name = scene.value(node), scene.node.attr
+    text, atom = scene.file.of(node), scene.file.atom(node)
+    is_series = is_instance(value, "pandas.Series", "pandas.Index")
+    is_table = is_instance(value, "pandas.DataFrame")
+
+    def wrapped(function: str, weight: float, suffix: str = "", kind: str = _KIND) -> Mend:
+        return scene.swap(node, f"{scene.spell(function)}({text}){suffix}", kind, weight)
+
+    if _all(_DATE, strings_in(value)) and loaded("pandas"):
+        yield wrapped("pandas.to_datetime", SURE, kind="text as dates" if name == "dt" else _KIND)
+        yield wrapped("pandas.to_datetime", LIKELY, ".dt")
+    elif is_series and name == "dt" and value.dtype.kind == "O":
+        yield wrapped("pandas.to_datetime", LIKELY)
+    if is_series and name == "str" and value.dtype.kind in "iuM":
+        yield scene.swap(node, f"{atom}.astype(str)", _KIND, LIKELY)
+    if is_series and name == "cat":
+        yield scene.swap(node, f'{atom}.astype("category")', _KIND, LIKELY)
+    if is_table and value.shape[1] == 1:
+        columns = raised.index_of(node) if isinstance(node, ast.Subscript) else None
+        if isinstance(columns, ast.List):
+            yield scene.swap(columns, scene.file.of(columns.elts[0]), _KIND, SURE)
+        yield scene.swap(node, f'{atom}.squeeze("columns")', _KIND, FAIR + 0.05)
+    if (is_series or is_table) and name in ("tolist", "flatten", "ravel", "reshape"):
+        yield scene.swap(node, f"{atom}.to_numpy()", _KIND, FAIR)
+    if values.type_name(type(value)) in _VIEWS and name in ("index", "count"):
+        yield wrapped("list", LIKELY)
+    if name in _NOT_ON_A_COPY:
+        return
+    if isinstance(value, (list, tuple, range)) and has(
+        getattr(loaded("numpy"), "ndarray", None), name
+    ):
+        if not any(is_instance(item, "pandas.DataFrame") for item in value[:1]):
+            yield wrapped("numpy.array", FAIR + 0.05)
+    elif is_instance(value, "numpy.ndarray", "list") and loaded("pandas"):
+        weight = FAIR if is_array(value) or name in ("value_counts", "unique") else GUESS
+        yield wrapped(
+            "pandas.DataFrame" if getattr(value, "ndim", 1) == 2 else "pandas.Series", weight
+        )
+
+
+def whole_numbers(scene: Scene) -> Iterator[Mend]:
+    """A quotient used as a count, a number used as a range, and integers with gaps."""
+    node = scene.node
+
+    def is_whole(file: File, part: Any) -> bool:
+        value = scene.evaluate(file.of(part))
+        return has(value, "__index__") and not is_array(value)
+
+    if scene.says("'(numpy.)?int\\d*' object is not iterable"):
+        for loop in (getattr(part, "iter", None) for part in walk(scene.statement)):
+            if loop in walk(node) and is_whole(scene.file, loop):
+                yield scene.swap(loop, f"range({scene.file.of(loop)})", "missing range", LIKELY)
+    if called_name(node) == "astype" and scene.says("non-finite|NaN to int|NA to int"):
+        if not isinstance(node.args[0], ast.Dict):
+            yield scene.swap(node.args[0], '"Int64"', _KIND, LIKELY)
+    if scene.is_a(TypeError, IndexError) and scene.says("integer|indices|float"):
+        names = [part for part in walk(node) if isinstance(part, ast.Name)]
+        origins = [scene.origin(name) for name in names if isinstance(scene.value(name), float)]
+        edits = []
+        for file, place in [(scene.file, node), *origins]:
+            for part in walk(place):
+                is_quotient = isinstance(part, ast.BinOp) and isinstance(part.op, ast.Div)
+                if is_quotient and is_whole(file, part.left) and is_whole(file, part.right):
+                    sign = file.text.index("/", file.span(part.left)[1])
+                    edits.append(Edit(file.path, sign, sign + 1, "//"))
+        if edits:
+            yield scene.mend("whole number", SURE, *set(edits))
+
+
+def wider_column(scene: Scene) -> Iterator[Mend]:
+    """pandas once widened a column's type to take what was put in it."""
+    node, file = scene.node, scene.file
+    if not isinstance(node, ast.Subscript) or not scene.says("Invalid value .* for dtype"):
+        return
+    is_indexer = getattr(node.value, "attr", "") in ("loc", "iloc", "at", "iat")
+    table = raised.operands(node.value)[0] if is_indexer else node.value
+    target, last = file.of(table), getattr(raised.index_of(node), "elts", [node])[-1]
+    if scene.value(table).ndim == 2 and isinstance(scene.value(last), str):
+        target += f"[{file.of(last)}]"
+    new = scene.value(scene.statement.value)
+    kind = "float" if _is_number(new) and scene.says("dtype '(u?int|bool)") else "object"
+    if isinstance(new, int) and scene.says("dtype 'bool"):
+        kind = "int"
+    yield scene.mend(
+        _KIND, FAIR, file.before(scene.statement, f"{target} = {target}.astype({kind})")
+    )
+
+
+def merge_keys(scene: Scene) -> Iterator[Mend]:
+    """Two tables whose keys are numbers in one and text in the other."""
+    if called_name(scene.node) != "merge" or not scene.is_a(ValueError):
+        return
+    tables = [
+        node for node in scene.operands() if is_instance(scene.value(node), "pandas.DataFrame")
+    ]
+    given = {keyword.arg: scene.value(keyword.value) for keyword in scene.node.keywords}
+    left, right = map(scene.value, tables)
+    shared = given.get("on", [column for column in left.columns if column in right.columns])
+    names = [given.get(side, shared) for side in ("left_on", "right_on")]
+    for pair in zip(*([name] if isinstance(name, str) else name for name in names)):
+        for side in (0, 1):
+            column, other = (left, right)[side][pair[side]], (left, right)[1 - side][pair[1 - side]]
+            strings = strings_in(column)
+            if _all(_NUMBER if _is_number(other) else _DATE, strings) and not strings_in(other):
+                text = (
+                    f'{scene.file.atom(tables[side])}.astype({{"{pair[side]}": "{other.dtype}"}})'
+                )
+                yield scene.swap(tables[side], text, _KIND, LIKELY)

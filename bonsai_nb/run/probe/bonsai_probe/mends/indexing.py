@@ -1,0 +1,171 @@
+"""Indexing of the wrong kind: by label for by position, a tuple for a list, one past the end."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bonsai_probe import raised
+from bonsai_probe.mends.keys import labels_of
+from bonsai_probe.mends.scene import (
+    FAIR,
+    GUESS,
+    LIKELY,
+    SURE,
+    Edit,
+    Mend,
+    Scene,
+    called_name,
+    has,
+    is_array,
+    is_instance,
+)
+
+
+def subscripts(scene: Scene) -> Iterator[Mend]:
+    node, file = scene.node, scene.file
+    if not isinstance(node, ast.Subscript):
+        return
+    start = file.text.index("[", file.span(node.value)[1]) + 1
+    inside = Edit(
+        file.path, start, file.span(node)[1] - 1, file.text[start : file.span(node)[1] - 1]
+    )
+    owner, key = scene.value(node.value), _key(scene, inside.text)
+    parts = key if isinstance(key, tuple) else (key,)
+    if isinstance(key, tuple) and all(isinstance(part, str) for part in key):
+        yield scene.mend(
+            "list of columns", SURE, inside._replace(text=f"[{inside.text.strip('()')}]")
+        )
+    if isinstance(key, int) and str(key) in labels_of(owner):
+        text = f'"{key}"' if inside.text.strip().isdigit() else f"str({inside.text})"
+        yield scene.mend("wrong key", LIKELY + 0.05, inside._replace(text=text))
+    if is_instance(owner, "pandas.DataFrame", "pandas.Series"):
+        yield from _without_indexer(scene, owner, parts)
+    elif getattr(node.value, "attr", "") in ("loc", "iloc", "at", "iat"):
+        yield from _other_indexer(scene, owner.obj, parts)
+    elif is_array(owner) and isinstance(key, list) and any(isinstance(k, slice) for k in key):
+        # NumPy once read a list with slices in it as a tuple.
+        yield scene.mend("removed API", SURE, inside._replace(text=f"tuple({inside.text})"))
+    elif isinstance(owner, (list, tuple)) and len(parts) > 1:
+        if all(isinstance(part, int) for part in parts):
+            nested = inside._replace(text=re.sub(r"\s*,\s*", "][", inside.text))
+            yield scene.mend("nested index", LIKELY, nested)
+        else:
+            array = f"{scene.spell('numpy.array')}({file.of(node.value)})"
+            yield scene.swap(node.value, array, "conversion", LIKELY)
+    elif callable(owner) and not has(owner, "__getitem__"):
+        call = Edit(file.path, inside.start - 1, inside.end + 1, f"({inside.text})")
+        yield scene.mend("brackets", LIKELY, call)
+        yield scene.mend("brackets", FAIR, call._replace(text=f"([{inside.text}])"))
+        if all(map(_is_position, parts)) or key in labels_of(getattr(owner, "__self__", None)):
+            weight = FAIR + 0.05 if isinstance(key, str) else LIKELY + 0.02
+            yield scene.swap(node.value, f"{file.atom(node.value)}()", "missing call", weight)
+    if scene.is_a(IndexError) and isinstance(key, int) and key == len(owner):
+        yield from _one_too_far(scene, raised.index_of(node))
+
+
+def _without_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator[Mend]:
+    node = scene.node.value
+    atom = scene.file.atom(node)
+    if table.ndim == 1 and len(parts) == 2 and parts[1] is None:
+        yield scene.swap(node, f"{atom}.to_numpy()", "conversion", SURE)
+    elif all(map(_is_position, parts)) and len(parts) == table.ndim:
+        # Among whole-number labels, a missing one may well be meant as a label.
+        is_label = table.ndim == 1 and table.index.dtype.kind in "iu" and parts[0] not in (0, -1)
+        yield scene.swap(node, f"{atom}.iloc", "position", GUESS if is_label else LIKELY)
+    elif len(parts) == 2 and not all(isinstance(part, str) for part in parts):
+        yield scene.swap(node, f"{atom}.loc", "label", LIKELY)
+
+
+def _other_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator[Mend]:
+    node, file = scene.node.value, scene.file
+    is_positional = all(map(_is_position, parts))
+    if node.attr.startswith("i"):
+        if not is_positional:
+            yield scene.mend("label", LIKELY, file.rename(node, node.attr[1:]))
+    elif is_positional:
+        axes = [axis for axis, part in zip(table.axes, parts) if not _is_all(part)]
+        if any(axis.dtype.kind not in "iuf" for axis in axes):
+            yield scene.mend("position", LIKELY, file.rename(node, f"i{node.attr}"))
+    elif len(parts) == 1 and isinstance(parts[0], str) and parts[0] in labels_of(table):
+        index = raised.index_of(scene.node)
+        yield scene.swap(index, f":, {file.of(index)}", "column, not row", LIKELY)
+    elif scene.is_a(KeyError) and all(isinstance(part, list) for part in parts):
+        # pandas once filled missing labels with NaN. Only a check can say that this was meant.
+        index = raised.index_of(scene.node)
+        named = zip(("index", "columns"), index.elts if len(parts) > 1 else [index])
+        given = ", ".join(f"{axis}={file.of(part)}" for axis, part in named)
+        yield scene.swap(
+            scene.node, f"{file.atom(node.value)}.reindex({given})", "removed API", GUESS
+        )
+
+
+def _is_all(key: Any) -> bool:
+    return isinstance(key, slice) and key == slice(None)
+
+
+def _key(scene: Scene, text: str) -> Any:
+    """What the text between square brackets gives, slices included."""
+    return scene.evaluate(f"type('', (), {{'__getitem__': lambda _, key: key}})()[{text}]")
+
+
+def _is_position(key: Any) -> bool:
+    if isinstance(key, slice):
+        return all(part is None or _is_position(part) for part in (key.start, key.stop))
+    if isinstance(key, (list, range)):
+        return all(map(_is_position, key))
+    if is_array(key):
+        return getattr(getattr(key, "dtype", None), "kind", "O") in "iu"
+    return has(key, "__index__")
+
+
+def _one_too_far(scene: Scene, index: Any) -> Iterator[Mend]:
+    file = scene.file
+    if called_name(index) == "len":
+        yield scene.swap(index, f"{file.of(index)} - 1", "off by one", LIKELY)
+    elif isinstance(index, ast.Constant) and index.value:
+        # Counted from one, perhaps. In a loop or a function it is rather this input that is short.
+        last = scene.value(index) - 1
+        is_once = file.parents[scene.statement] is file.tree and not scene.callers
+        yield scene.swap(index, str(last), "off by one", FAIR if is_once and last else GUESS)
+    for loop in file.ancestors(scene.node):
+        if isinstance(loop, ast.For) and called_name(loop.iter) == "range":
+            bounds = raised.operands(loop.iter)[1:]
+            stop, counter = bounds[min(1, len(bounds) - 1)], file.of(loop.target)
+            if file.of(index) == counter and len(bounds) == 1 and file.of(stop).endswith("+ 1"):
+                yield scene.swap(stop, file.of(stop)[:-3].rstrip(), "off by one", LIKELY)
+            elif file.of(index).replace(" ", "") == f"{counter}+1" and called_name(stop) == "len":
+                yield scene.swap(stop, f"{file.of(stop)} - 1", "off by one", LIKELY)
+        elif isinstance(loop, ast.While) and f"{file.of(index)} <= len(" in file.of(loop.test):
+            yield scene.swap(
+                loop.test, file.of(loop.test).replace("<= len(", "< len("), "off by one", LIKELY
+            )
+
+
+def by_position_or_label(scene: Scene) -> Iterator[Mend]:
+    """pandas' `.ix` took labels, and took whole numbers as positions where the labels were not."""
+    node, file = scene.node, scene.file
+    lookup = file.parents.get(node)
+    if getattr(node, "attr", "") != "ix" or not isinstance(lookup, ast.Subscript):
+        return
+    table, atom = scene.value(node.value), file.atom(node.value)
+    index = raised.index_of(lookup)
+    parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    keys = [_key(scene, file.of(part)) for part in parts]
+    ways = {
+        place: _is_position(key) and axis.get_level_values(0).dtype.kind not in "iu"
+        for place, (axis, key) in enumerate(zip(table.axes, keys))
+        if not _is_all(key)
+    }
+    if len(set(ways.values())) < 2:
+        yield scene.mend(
+            "removed API", SURE, file.rename(node, "iloc" if any(ways.values()) else "loc")
+        )
+        return
+    place = 0 if ways[0] else 1
+    labels = f"{atom}.{('index', 'columns')[place]}[{file.of(parts[place])}]"
+    yield scene.mend(
+        "removed API", SURE, file.rename(node, "loc"), file.replace(parts[place], labels)
+    )

@@ -1,0 +1,248 @@
+"""Fixes a node with no model: by following its exceptions, and by small edits for a wrong value."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from bonsai_nb.analysis.failures import is_assertion
+from bonsai_nb.core.cells import OUTPUT, KernelCells, NotebookCells
+from bonsai_nb.core.edits import rewrite
+from bonsai_nb.core.errors import BonsaiError
+from bonsai_nb.core.events import Provenance
+from bonsai_nb.core.ipynb import read_notebook
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.text import counted
+from bonsai_nb.core.tree import Branch, Candidate
+from bonsai_nb.fix.search import python_2
+from bonsai_nb.fix.search.chains import Chain, Mender, Step, described
+from bonsai_nb.fix.search.scope import Scope
+from bonsai_nb.fix.search.screen import Search
+from bonsai_nb.judge import answers
+from bonsai_nb.languages import dataflow
+from bonsai_nb.languages.cells import as_python
+from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH
+from bonsai_nb.run.messages import Failed
+from bonsai_nb.session.kernel import kernel_shell
+from bonsai_nb.session.kernel_history import KernelHistory
+from bonsai_nb.session.state import Caller, State
+
+_NODES = 6  # a longer chain is one node, since each node costs a run
+_PYTHON_2_EDITS = 12  # each costs a run of the rest of the notebook
+_CHAINS = 4  # that may turn out to fail the check
+
+
+@dataclass
+class Found:
+    branches: list[Branch] = field(default_factory=list)
+    tried: int = 0
+    seconds: float = 0
+    unmended: Failed | None = None  # what is still raised
+    is_known: bool = False  # the mend is a node already, and a new one was asked for
+    ending: str = ""  # why the small edits gave nothing
+
+
+@dataclass
+class Searching:
+    state: State
+    job: Job
+    count: int
+    hint: str
+    wants_new: bool  # a fix that is already a node does not count
+    found: Found = field(default_factory=Found)
+
+    def scope(self, branch: Branch) -> Scope | None:
+        """None if nothing fails there."""
+        judge = self.state.judge
+        result, aside = judge.result(branch), judge.set_aside(branch)
+        failing = result.failing if result else []
+        targets = [test for test in failing if test not in aside and not test.endswith(OUTPUT)]
+        ignored = [test for test in failing if test in aside]
+        source = self.state.project.cells
+        has_changed = any(test.endswith(OUTPUT) and test not in aside for test in failing)
+        was_python_2 = isinstance(source, NotebookCells) and source.notebook.was_python_2
+        if not targets and not (has_changed and was_python_2):
+            return None
+        protected = judge.protection(branch, self.job)
+        return Scope(
+            judge.judged(branch), judge.runner, targets, ignored, protected, _unset(self.state)
+        )
+
+    def why_not(self, branch: Branch) -> str:
+        judge = self.state.judge
+        result = judge.result(branch)
+        if result and any(test.endswith(OUTPUT) for test in result.failing):
+            return "The search has nothing to go on: every cell runs, and only outputs differ."
+        why = "nothing fails here" if judge.check and result else "it needs a check that fails"
+        return f"The search has nothing to go on: {why}."
+
+    def run(self, parent: Branch, scope: Scope) -> Found:
+        started = time.monotonic()
+        result = self.state.judge.result(parent)
+        assert result
+        has_crashed = not all(is_assertion(result.headline(test)) for test in scope.targets)
+        if has_crashed and result.ending == "finished" and scope.python:
+            parent = self._follow(parent, scope)
+        if isinstance(source := scope.runner.project.cells, NotebookCells):
+            parent = self._bring_back_results(parent, source)
+        failure, rest = self.found.unmended, self.scope(parent)
+        if rest and rest.targets and not (self.found.branches and failure is None):
+            if self._is_worth_editing(parent, rest):
+                self._edit(parent, rest)
+        self.found.seconds = time.monotonic() - started
+        return self.found
+
+    def _is_worth_editing(self, branch: Branch, scope: Scope) -> bool:
+        result, failure = self.state.judge.result(branch), self.found.unmended
+        if self.found.is_known or not result or result.obstacles.keys() & set(scope.targets):
+            return False
+        if failure and (failure.raised.frames or not scope.cells):
+            return scope.is_asserted(failure, scope.files)
+        return bool(scope.runner.check)
+
+    def _follow(self, parent: Branch, scope: Scope) -> Branch:
+        """Returns the node from which to go on."""
+        mender = Mender(scope, self.job)
+        is_notebook = isinstance(scope.runner.project.cells, NotebookCells)
+        best = None
+        for number, chain in enumerate(mender, 1):
+            whole = self._candidate(parent, chain.steps)
+            if self.wants_new and self._twin(parent, whole):
+                self.found.is_known = True
+                continue
+            # A notebook that runs again is worth having, even where an output has changed.
+            if is_notebook or self.state.judge.holds_up(parent, whole, self.job):
+                best = chain
+            if best or number >= _CHAINS:
+                break
+        best = best or (Chain((), None) if self.found.is_known else mender.furthest)
+        self.found.tried += mender.tried
+        self.found.unmended = best.failure
+        if best.steps:
+            parent = self._grow(parent, best)
+            self.found.branches = [parent]
+        return parent
+
+    def _bring_back_results(self, parent: Branch, source: NotebookCells) -> Branch:
+        """Keeps an edit only if it gives a saved output back and changes no other."""
+        judge = self.state.judge
+        paths = [cell.path for cell in source.cells]
+        tries = _PYTHON_2_EDITS if source.notebook.was_python_2 else 0
+        for place, cell in enumerate(source.cells, 1):
+            result, files = judge.result(parent), judge.judged(parent)
+            if not result or f"{cell}{OUTPUT}" not in result.failing:
+                continue
+            for kind, path, text in islice(python_2.edits(files, paths[:place]), min(tries, 3)):
+                tries -= 1
+                self.found.tried += 1
+                changes = {path: rewrite(files, path, text)}
+                seen = judge.runner.observe(files.changed(changes), self.job)
+                is_back = seen.tests.get(f"{cell}{OUTPUT}") == "passed"
+                if is_back and set(seen.failing) < set(result.failing):
+                    why = f"With this, {cell} gives its saved output again ({kind})."
+                    made = Provenance("fix", SEARCH, kind, self.hint, reasoning=why)
+                    candidate = Candidate(changes, made)
+                    parent = self._twin(parent, candidate) or self.state.tree.grow(
+                        parent, candidate
+                    )
+                    judge.run(parent, self.job)
+                    self.found.branches = [parent]
+                    break
+        return parent
+
+    def _grow(self, parent: Branch, chain: Chain) -> Branch:
+        parts = [chain.steps] if len(chain.steps) > _NODES else [(step,) for step in chain.steps]
+        for steps in parts:
+            candidate = self._candidate(parent, steps)
+            parent = self._twin(parent, candidate) or self.state.tree.grow(parent, candidate)
+            self.state.judge.run(parent, self.job)
+        return parent
+
+    def _candidate(self, parent: Branch, steps: tuple[Step, ...]) -> Candidate:
+        source = self.state.project.cells
+        names = {cell.path: str(cell) for cell in source.cells} if source else {}
+        files = self.state.judge.judged(parent)
+        lines = []
+        for step in steps:
+            lines.append(described(step, files, names))
+            files = files.changed(step.changes)
+        kinds = list(dict.fromkeys(step.kind for step in steps))
+        strategy = ", ".join(kinds) if len(kinds) < 3 else counted(len(steps), "mend")
+        reasoning = "\n\n".join([*lines, "The built-in search found this, with no model."])
+        made = Provenance("fix", SEARCH, strategy, self.hint, reasoning=reasoning)
+        return Candidate(Chain(steps, None).changes, made)
+
+    def _twin(self, parent: Branch, candidate: Candidate) -> Branch | None:
+        tree = self.state.tree
+        digest = tree.snapshot(parent).changed(candidate.changes).digest
+        return next((branch for branch in tree.visible([parent]) if branch.digest == digest), None)
+
+    def _edit(self, parent: Branch, scope: Scope) -> None:
+        judge = self.state.judge
+        result = judge.result(parent)
+        assert result
+        search = Search(
+            scope.snapshot, result, scope.targets, scope.runner, self.job, self.count, self.hint
+        )
+        search.protected = scope.protected
+        search.answers = answers.in_force(judge.tree, parent)
+        if self.wants_new:
+            search.is_known = lambda candidate: self._twin(parent, candidate) is not None
+        grown: list[Branch] = []
+        for candidate in search:
+            self.job.progress("search", f"confirming fix {len(grown) + 1} with a full run")
+            if judge.holds_up(parent, candidate, self.job):
+                grown.append(
+                    self._twin(parent, candidate) or self.state.tree.grow(parent, candidate)
+                )
+                search.kept += 1
+        self.found.tried += search.tried
+        self.found.ending = search.ending
+        if grown:
+            self.found.branches, self.found.unmended = grown, None
+
+
+def _unset(state: State) -> dict[str, str]:
+    """What to say of each name that a kernel's other cells set, should it turn out to be missing."""
+    if not isinstance(state.project.cells, KernelCells):
+        return {}
+    sources = {}
+    with suppress(BonsaiError, OSError):
+        saved = read_notebook(state.notebook).cells if state.notebook else ()
+        sources = {f"code cell {c.number} of the notebook. Run that first": c.source for c in saved}
+    if shell := kernel_shell():
+        history = KernelHistory.of(shell)
+        sources |= {
+            f"cell {n}, which raised. Fix that first": history.cells[n] for n in history.errors
+        }
+    own = {cell.source.strip() for cell in state.project.cells.cells}
+    others = {place: as_python(text) for place, text in sources.items() if text.strip() not in own}
+    flow = dataflow.statements(others)
+    return {name: f"`{name}` is set in {each.cell}." for each in flow for name in each.binds}
+
+
+def how_to_choose(caller: Caller) -> str:
+    """In the terms of the front end that asked."""
+    if caller.clicked:
+        return "To ask a model, choose one in the toolbar."
+    if caller.program:
+        return (
+            f"To ask a model: {caller.program} fix --model bonsai-4b, which runs on this machine. "
+            f"`{caller.program} fix --help` lists the others."
+        )
+    return HOW_TO_CHOOSE
+
+
+def explained(failure: Failed, state: State) -> str:
+    """The error, where it is, and what the values show."""
+    raised, source = failure.raised, state.project.cells
+    names = {cell.path: str(cell) for cell in source.cells} if source else {}
+    lines = [raised.headline]
+    for frame in raised.frames[-1:]:
+        lines.append(f"  on line {frame.line} of {names.get(frame.path, frame.path)}: {frame.code}")
+    schemas = [
+        f"`{source}` is {value}." for source, value in raised.without_data().operands.items()
+    ]
+    if raised.type == "NameError" and (place := _unset(state).get(raised.expression)):
+        return "\n".join([*lines, place])
+    return "\n".join([*lines, *(failure.findings or schemas[:3])])

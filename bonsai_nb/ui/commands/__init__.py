@@ -1,0 +1,1 @@
+"""The commands of `bonsai-nb` and `%bonsai`. Each returns a value, which a front end presents."""

@@ -1,0 +1,1 @@
+"""The widget, the forms and the magic."""

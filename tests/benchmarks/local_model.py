@@ -1,0 +1,77 @@
+"""How often a model on this machine fixes a small bug with its first branch, and in what time.
+
+python tests/benchmarks/local_model.py MODEL [NAME...]
+
+MODEL is a .gguf file or a name such as bonsai-1.7b. The cases are model-written.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+import bonsai_nb as bonsai
+from bonsai_nb.session.handles import state_of
+
+MEAN = "def mean(xs):\n    return sum(xs) / (len(xs) + 1)\n"
+# Code and its check. Those named "cell" are top-level code that raises, as a cell would.
+CASES = {
+    "snippet-mean": (MEAN, "assert mean([2, 4]) == 3"),
+    "snippet-last": (
+        "def last_word(text):\n    words = text.split()\n    return words[len(words)]\n",
+        "assert last_word('a b c') == 'c'",
+    ),
+    "cell-key": (
+        "prices = {'tea': 3, 'cake': 4}\ntotal = prices['Tea'] + prices['cake']\n",
+        "assert total == 7",
+    ),
+    "cell-text": (
+        "rows = [{'n': '2'}, {'n': '5'}]\ntotal = sum(row['n'] for row in rows)\n",
+        "assert total == 7",
+    ),
+    "snippet-count": (
+        "def count(words):\n    seen = {}\n    for word in words:\n        seen[word] = 1\n    return seen\n",
+        "assert count(['a', 'b', 'a']) == {'a': 2, 'b': 1}",
+    ),
+}
+PROJECT = {"stats.py": MEAN, "check.py": "from stats import mean\nassert mean([2, 4]) == 3\n"}
+
+
+def processor_seconds():
+    """Of the runtime, which is a child that lives on between requests."""
+    children = psutil.Process().children()
+    return sum(sum(child.cpu_times()[:2]) for child in children if "llama" in str(child.cmdline()))
+
+
+def run(name, model, folder):
+    if name in CASES:
+        code, check = CASES[name]
+        session = bonsai.Session(code, check=check, model=model)
+    else:
+        for path, text in PROJECT.items():
+            (folder / path).write_text(text)
+        session = bonsai.Session(folder, check=[sys.executable, "check.py"], model=model)
+    state_of(session).print = lambda _: None
+    if name == "agent":
+        ended = session.agent("check.py fails. Fix the bug in stats.py.", max_steps=5)
+        return {"ending": ended.state, "steps": [str(step) for step in ended.steps]}
+    (node,) = session.root.fix(n=1)
+    made = node.provenance
+    return {"verdict": node.verdict, "tokens": made.tokens, "reply": made.reply}
+
+
+def main(model, *names):
+    for name in [*CASES, "project", "agent"]:
+        if name.startswith(names or ""):
+            started, spent = time.monotonic(), processor_seconds()
+            with tempfile.TemporaryDirectory() as folder:
+                found = run(name, model, Path(folder))
+            times = {"wall": time.monotonic() - started, "processor": processor_seconds() - spent}
+            print(name, json.dumps({k: round(v) for k, v in times.items()} | found), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,47 @@
+"""An index file that re-exports a hundred modules costs a few runs, however it is written."""
+
+import pytest
+
+from support.reducing import reduced
+
+BABEL = """\
+var _m{n} = require("./m{n}.js");
+Object.keys(_m{n}).forEach(function (key) {{
+  if (key === "default") return;
+  Object.defineProperty(exports, key, {{ enumerable: true, get: function () {{ return _m{n}[key]; }} }});
+}});
+"""
+GETTER = """\
+Object.defineProperty(exports, "f{n}", {{ enumerable: true, get: function () {{ return _m{n}.default.f{n}; }} }});
+var _m{n} = wrap(require("./m{n}.js"));
+"""
+COMMON = ("js", "exports.f{n} = (x) => x.size;\n", "require('./index.js').f57();\n")
+STYLES = {
+    "export *": (
+        "export * from './m{n}.mjs';\n",
+        (
+            "mjs",
+            "export const f{n} = (x) => x.size;\n",
+            "import { f57 } from './index.mjs';\nf57();\n",
+        ),
+    ),
+    "compiled export *": (BABEL, COMMON),
+    "getters": (GETTER, COMMON),
+    "import *": (
+        "from m{n} import *\n",
+        ("py", "def f{n}(x):\n    return x.size\n", "import index\nindex.f57(None)\n"),
+    ),
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_hundred_modules(style):
+    line, (suffix, module, main) = STYLES[style]
+    index = "".join(line.format(n=n) for n in range(100))
+    index += "function wrap(m) { return { default: m }; }\n" if style == "getters" else ""
+    files = {f"m{n}.{suffix}": module.format(n=n) for n in range(100)}
+    files |= {f"index.{suffix}": index, f"main.{suffix}": main}
+    result = reduced(
+        files, ["python3" if suffix == "py" else "node", f"main.{suffix}"], max_runs=30
+    )
+    assert sorted(result.files) == [f"{name}.{suffix}" for name in ("index", "m57", "main")]

@@ -1,0 +1,227 @@
+"""A report's own example, in the forms that reporters write, as its reproduction."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import bonsai_nb as bonsai
+from bonsai_nb.core import limits
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.fix import brought, reproducing
+from bonsai_nb.fix.examples import making, sayings
+from bonsai_nb.run import git
+from bonsai_nb.session.handles import state_of
+from support.github import commit
+from support.samples import edits, write
+
+BUGGY = """
+import sys, warnings
+LIMIT = 10
+class TooBig(Exception): pass
+def add(a, b): return a - b
+def title(path): return open(path).readlines()[0]
+def check(n): return n
+def old(): warnings.warn("gone soon", DeprecationWarning)
+def halve(n):
+    while n != 0: n -= 2
+def main(): print(add(*map(int, sys.argv[1:])))
+"""
+MENDS = {
+    "a - b": "a + b",
+    "readlines()[0]": "readline()",
+    "LIMIT = 10": "LIMIT = 16",
+    "(n): return n": "(n): raise TooBig",
+    'warnings.warn("gone soon", DeprecationWarning)': "pass",
+    "n != 0": "n > 0",
+}
+FIXED = BUGGY
+for wrong, right in MENDS.items():
+    FIXED = FIXED.replace(wrong, right)
+PROJECT = {
+    "calc.py": BUGGY,
+    "pyproject.toml": "[project]\nname = 'calc'\nversion = '1'\nscripts.sum-up = 'calc:main'\n",
+    "tests/test_calc.py": "import calc, unittest\nclass T(unittest.TestCase):\n"
+    "    def test_zero(self): self.assertEqual(calc.add(0, 0), 0)\n",
+}
+UNITTEST = ["python", "-m", "unittest", "discover", "-s", "tests"]
+SUM = "```python\nprint(add(5, 3))\n```\n"
+
+# Each with a line that its test must have.
+REPORTS = {
+    f"{SUM}### Expected\n```\n8\n```\n### Actual\n```\n2\n```": "assertEqual(add(5, 3), 8)",
+    "    >>> calc.add(1, 0)\n    1\n    >>> calc.add(5,\n    ...  3)\n    2\n\nI expected 8.": ", 8)",
+    "```\nIn [1]: add(5, 3)\nOut[1]: 2\n```": "assertNotEqual(add(5, 3), 2)",
+    "`add(5, 3)` returns `2` instead of `8`.": "from calc import add",
+    "```py\nx = add(5, 3)\nx  # 2, should be 8\n```": "assertEqual(x, 8)",
+    "```console\n$ pip install calc\n$ sum-up 5 3\n2\n```\nIt should print `8`.": "sys.exit(m.main())",
+    "```\ncalc.check(99)\n```\nThis should raise `TooBig`.": "assertRaises(TooBig)",
+    "```\nold()\n```\n`DeprecationWarning: gone soon`": '"error", DeprecationWarning',
+    "It hangs:\n```\nhalve(3)\n```": "with within(",
+    "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
+}
+UNUSABLE = {
+    "```\ntitle('absent.txt')\n```\nIndexError: list index out of range": "does not report",
+    f"{SUM}Actual:\n```\n7\n```\nExpected:\n```\n8\n```": "neither",
+    "```\n>>> add(1, 0)\n1\n>>> add(5, 3)\n7\n```\nI expected 8.": "neither",
+    f"{SUM}That looks odd to me.": "does not say",
+    "```\ntry:\n    check(99)\n    print('taken')\nexcept TooBig:\n    print('refused')\n```\n"
+    "This should raise `TooBig`.": "catches the error",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return write(tmp_path / "calc", PROJECT)
+
+
+@pytest.fixture
+def make(project, monkeypatch):
+    monkeypatch.setattr(limits, "HANG_SECONDS", 1)
+    state = state_of(bonsai.repo(project).session("A bug", UNITTEST))
+    files, place = state.tree.snapshot(state.root), state.judge.runner.prepare(Job())
+
+    def make(report, code=BUGGY):
+        changed = files.changed({"calc.py": File(code.encode())})
+        check = Check(argv=tuple(UNITTEST))
+        return making.from_report(f"A bug\n\n{report}", changed, place, Job(), check)
+
+    return make
+
+
+def failing(project, code, tests):
+    """Runs the tests as their project would, with nothing of ours."""
+    names = {f"tests/test_{number}.py": text for number, text in enumerate(tests)}
+    write(project, {"calc.py": code, **names})
+    argv = ["python", "-B", *UNITTEST[1:]]
+    said = subprocess.run(argv, cwd=project, capture_output=True, text=True, check=False).stderr
+    return [f"(test_{number}.Example." in said for number in range(len(tests))]
+
+
+def test_each_form_fails_with_the_bug_and_passes_without(project, make):
+    tests = []
+    for report, line in REPORTS.items():
+        made = make(report)
+        assert made and not made.problem, report
+        tests.append(made.changes["tests/test_bonsai_repro_issue.py"].data.decode())
+        assert line in tests[-1]
+    assert failing(project, BUGGY, tests) == [True] * len(tests)
+    assert failing(project, FIXED, tests) == [False] * len(tests)
+
+
+def test_an_example_that_goes_wrong_in_another_way_gives_no_test(make):
+    for report, why in UNUSABLE.items():
+        assert why in make(report).problem
+    assert make("```python\ndef add(a, b): return a - b\n```\nIt subtracts.") is None
+
+
+def test_a_constant_is_reproduced_as_a_strangers_code(project, monkeypatch):
+    monkeypatch.setenv("MY_COLOUR", "green")
+    example = "import os\nassert 'MY_COLOUR' not in os.environ\nprint(calc.LIMIT)  # expected 16"
+    node = bonsai.repo(project).session(f"Too low\n```python\n{example}\n```", UNITTEST).reproduce()
+    assert node.verdict == "REPRODUCED" and "10 != 16" in node.reason
+
+
+def test_a_guess_that_only_changes_the_result_is_no_pass(project, server):
+    session = bonsai.repo(project).session("`add(5, 3)` returns 2.", UNITTEST)
+    assert session.reproduce(model="search").verdict == "REPRODUCED"
+    server.reset(edits(("calc.py", "a - b", "a * b")))
+    (node,) = session.fix(n=1)
+    assert node.verdict == "UNCHECKED" and "nothing says" in node.reason
+
+
+def test_a_patch_is_judged_by_the_test_that_it_brings(project):
+    commit(project)
+    more = "    def test_title(self): self.assertEqual(calc.title('tests/blank.txt'), '')\n"
+    write(project, {"calc.py": FIXED, "tests/blank.txt": ""})
+    write(project, {"tests/test_calc.py": PROJECT["tests/test_calc.py"] + more})
+    subprocess.run(["git", "add", "-A"], cwd=project, check=True)
+    patch = subprocess.check_output(["git", "diff", "--cached"], cwd=project, text=True)
+    subprocess.run(["git", "reset", "-q", "--hard"], cwd=project, check=True)
+    session = bonsai.repo(project).session("IndexError on an empty file", UNITTEST)
+    (node,) = session.patch(patch)
+    assert (node.parent.verdict, node.verdict) == ("REPRODUCED", "PASS")
+    assert "test_zero" not in node.parent.diff and session.reproduction is None
+
+
+def test_a_script_for_node(tmp_path):
+    files = {
+        "package.json": '{"name": "calc", "main": "src/add.js", "scripts": {"test": "node --test"}}',
+        "src/add.js": "exports.add = (a, b) => a - b\n",
+        "test/add.test.js": "require('node:test')('loads', () => require('../src/add'))\n",
+    }
+    report = "Sums\n\n```js\nconsole.log(calc.add(5, 3)) // 2\n```\nIt should be 8."
+    node = (
+        bonsai.repo(write(tmp_path / "js", files)).session(report, ["node", "-e", "0"]).reproduce()
+    )
+    assert (node.verdict, node.changed_files) == ("REPRODUCED", ["test/bonsai_repro_issue.test.js"])
+
+
+def snapshot(files):
+    return Snapshot({path: File(text.encode()) for path, text in files.items()})
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "folder"),
+    [
+        (".py", "import pkg", "tests"),
+        (".py", "from .helpers import x", "tests/unit"),
+        (".js", "require('../src/add')", "test"),
+        (".js", "import add from '../../src/add.js'", "test/more"),
+    ],
+)
+def test_where_a_test_goes(suffix, text, folder):
+    files = dict.fromkeys(
+        ["pkg/test.py", "pkg/tests.py", "tests/unit/helpers.py", "src/add.js"], ""
+    )
+    files |= dict.fromkeys(["tests/test_a.py", "tests/unit/test_b.py"], "def test_a(): pass")
+    files |= dict.fromkeys(["test/a.js", "test/more/a.js", "test/more/b.js"], "it('a', f)")
+    assert str(Path(reproducing.path_for(snapshot(files), suffix, text)).parent) == folder
+
+
+def test_only_plain_neighbours_come_along(tmp_path):
+    names = ["data/rows.csv", ".env", "id_rsa", "../outside.txt", "link.txt"]
+    folder = write(tmp_path / "report", dict.fromkeys(names[:4], "x") | {"helper.py": "'deep.txt'"})
+    write(folder, {"deep.txt": "x"})
+    (folder / "link.txt").symlink_to(tmp_path / "outside.txt")
+    text = f"import helper\nopen({names})"
+    found = brought.neighbours(folder / "test_a.py", "tests/test_b.py", text, snapshot({}))
+    assert set(found) == {"data/rows.csv", "tests/helper.py", "deep.txt"}
+
+
+@pytest.mark.parametrize("attributes", ["", "* text eol=crlf\n", "* text=auto\n"])
+def test_a_patch_keeps_the_checkouts_line_ends(attributes):
+    files = snapshot({".gitattributes": attributes, "a.py": "one\r\ntwo\r\n"})
+    patch = b"--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"
+    assert git.patched(files, patch) == {"a.py": File(b"one\r\nthree\r\n")}
+
+
+def test_a_runner_that_cannot_start_is_blamed_on_no_fix(project, server):
+    write(project, {"conftest.py": "def pytest_collect_file(no_such_argument): pass\n"})
+    session = bonsai.repo(project).session(None, ["python", "-m", "pytest"])
+    with pytest.raises(bonsai.CheckError, match="fails at start-up"):
+        session.fix()
+    assert not server.requests
+
+
+@pytest.mark.parametrize("start", ["```console", "It hangs", "```\nold()"])
+def test_the_judge_takes_a_subprocess_a_hang_and_a_warning(project, monkeypatch, start):
+    monkeypatch.setattr(limits, "HANG_SECONDS", 1)
+    (report,) = (report for report in REPORTS if report.startswith(start))
+    node = bonsai.repo(project).session(f"A bug\n\n{report}", UNITTEST).reproduce()
+    assert node.verdict == "REPRODUCED", node.reason
+
+
+@pytest.mark.slow
+def test_an_older_project_gets_the_tools_of_its_time(project, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2024-01-15T12:00:00")
+    write(project, {"conftest.py": "import pytest\nassert pytest.version_tuple < (8,)\n"})
+    session = bonsai.repo(commit(project).as_uri()).session("A bug", trust=True)
+    assert session.reproduce(">>> add(5, 3)\n8").verdict == "REPRODUCED"
+
+
+def test_a_release_is_not_an_expected_value():
+    assert not list(sayings.values_in("It used to work in 1.4. It should work on `3.12`."))
+    assert [said.text for said in sayings.values_in("It should result in 1.4.")] == ["1.4"]

@@ -1,0 +1,149 @@
+"""What holds for every way of running: checks, cells, workers, reductions and the agent's shell."""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import bonsai_nb as bonsai
+from bonsai_nb.core.cache import note_use
+from bonsai_nb.core.check import Check
+from bonsai_nb.core.config import load_settings
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.project import Project, read_project
+from bonsai_nb.core.snapshot import File
+from bonsai_nb.reducer.inventory import take_inventory
+from bonsai_nb.run import commands
+from bonsai_nb.run.commands import Command
+from bonsai_nb.run.kernel_place import KernelPlace
+from bonsai_nb.run.place import Place
+from bonsai_nb.run.remote import RemotePlace
+from support.samples import BUGGY, CHECK, FIXED, write
+
+LOOK = """
+import os, tempfile
+for top in (".", tempfile.gettempdir(), "/tmp" if {hidden} else "."):
+    for folder, inner, names in os.walk(top):
+        inner[:] = [name for name in sorted(inner) if not name.startswith(("bonsai-", "pytest-"))]
+        for path in sorted(os.path.join(folder, name) for name in names):
+            print(os.path.relpath(path, top), oct(os.lstat(path).st_mode), open(path).read()[:20])
+"""
+MISCHIEF = [
+    "open('new.txt', 'w').write('x')",
+    "open('data/a.txt', 'w').write('A')",  # the same size
+    "s = os.stat('data/b.txt'); open('data/b.txt', 'w').write('B');"
+    " os.utime('data/b.txt', ns=(s.st_atime_ns, s.st_mtime_ns))",
+    "os.chmod('data/a.txt', 0o700)",
+    "open('made.txt', 'a').write('more')",
+    "open(tempfile.gettempdir() + '/cache', 'w').write('x')",
+    "open('/tmp/cache-of-a-run', 'w').write('x')",
+    "os.makedirs('deep/er'); open('deep/er/x', 'w').close(); os.chmod('deep', 0)",
+    "shutil.rmtree('data'); os.symlink(OUTSIDE, 'data')",
+    "os.remove('made.txt'); os.symlink(OUTSIDE + '/keep.txt', 'made.txt')",
+    "here = os.getcwd(); os.rename(here, here + '2'); os.symlink(OUTSIDE, here)",
+    "t = tempfile.gettempdir(); shutil.rmtree(t); os.symlink(OUTSIDE, t)",
+]
+
+
+@pytest.mark.parametrize("way", ["here", "plain", "warm", "remote"])
+def test_no_run_sees_what_another_wrote(way, confinement, tmp_path):
+    outside = write(tmp_path / "outside", {"keep.txt": "mine"})
+    place = Place.of(Project(), load_settings({}))
+    with ThreadPoolExecutor(1) as pool:
+        runs = {
+            "here": place,
+            "plain": replace(place, plain=True),
+            "warm": KernelPlace(place, None, ["open('made.txt', 'w').write('by a cell')"]),
+            "remote": RemotePlace(pool, place),
+        }[way]
+
+        def run(code):
+            files = {"m.py": code, "data/a.txt": "a", "data/b.txt": "b"}
+            files = {path: File(text.encode()) for path, text in files.items()}
+            if way == "plain":
+                return runs.run(files, Command((sys.executable, "m.py")), Job())
+            return runs.run(files, commands.for_check(Check(), "m.py"), Job(), {"tests"})
+
+        look = LOOK.format(hidden=confinement == "bubblewrap")
+        first = run(look).output
+        assert "data/a.txt" in first and ("by a cell" in first) == (way == "warm")
+        steps = random.Random(way).sample(MISCHIEF, len(MISCHIEF))
+        for some in (steps[:4], steps[4:8], steps[8:]):
+            tries = "".join(f"try:\n    {step}\nexcept OSError:\n    pass\n" for step in some)
+            seen = run(f"import os, shutil, tempfile\nOUTSIDE = {str(outside)!r}\n{tries}")
+            assert seen.exit_code == 0, seen.output
+            assert run(look).output == first, some
+    assert [(p.name, p.read_text()) for p in outside.iterdir()] == [("keep.txt", "mine")]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_session_and_a_reduction_leave_out_the_same_private_files(seed, tmp_path):
+    chance = random.Random(seed)
+    folders = ["", "data/", "data/raw/", "src/", "src/deep/"]
+    names = ["a.py", "b.csv", "notes.txt", ".env", "id_rsa", ".npmrc"]
+    files = {folder + name: "x" for folder in folders for name in chance.sample(names, 4)}
+    for folder in chance.sample(folders, 3):
+        patterns = chance.sample(["*.csv", "raw/", "notes.txt", "!b.csv", "/a.py", "deep"], 2)
+        files[folder + chance.choice([".bonsaiignore", ".n0xignore"])] = "\n".join(patterns)
+    files |= {"old/bonsai-manifest.json": "{}", "old/a.py": "x"}
+    root = write(tmp_path / "p", files)
+    taken = set(read_project(root).files)
+    assert taken == {path for path in take_inventory(root).files if path in files}
+    assert taken and not any(Path(path).name in (".env", "id_rsa") for path in taken)
+    assert "old/a.py" not in taken
+
+
+def test_a_nested_ignore_file_keeps_a_file_out_of_a_reproduction(tmp_path):
+    main = "import os\nassert not os.path.exists('data/people.csv') or 1\nraise KeyError(1)\n"
+    files = {"main.py": main, "data/.bonsaiignore": "people.csv", "data/people.csv": "Ann"}
+    root = write(tmp_path / "p", files)
+    result = bonsai.reduce([sys.executable, "main.py"], cwd=root, keep="data/*", max_runs=0)
+    assert "data/people.csv" not in result.files and "data/people.csv" in " ".join(result.notes)
+
+
+def test_a_projects_file_cannot_widen_the_root_unasked(tmp_path):
+    files = {"app/bonsai.toml": '[reduce]\nroot = ".."', "app/main.py": "1 / 0", "other/x": "x"}
+    root = write(tmp_path / "p", files)
+    with pytest.raises(bonsai.ConsentError, match="sets root"):
+        bonsai.reduce([sys.executable, "main.py"], cwd=root / "app")
+
+
+def test_an_earlier_reduction_is_not_part_of_the_project(project):
+    check = [sys.executable, "-m", "pytest", "-q"]
+    assert bonsai.reduce(check, cwd=project, max_runs=0, no_install=True).output.parent == project
+    assert bonsai.Session(project, check).root.edit(FIXED, "calc.py").verdict == "PASS"
+
+
+def test_a_worker_uses_the_projects_own_python(project):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
+    (site,) = project.glob(".venv/lib/*/site-packages")
+    (site / "only_here.py").touch()
+    with ThreadPoolExecutor(1) as pool:
+        s = bonsai.Session(project / "calc.py", f"import only_here\n{CHECK}", executor=pool)
+        assert s.root.edit(FIXED).verdict == "PASS"
+
+
+def test_a_pasted_session_can_be_reduced():
+    check = ">>> add(5, 3)\n8\n>>> add(1, '')\nTraceback (most recent call last):\nTypeError: no"
+    node = bonsai.Session(f"{BUGGY}\n\ndef spare():\n    return 1\n", check).reduce()
+    assert node.verdict == "REPRODUCED" and "AssertionError: 2" in node.reason
+
+
+def test_a_place_can_be_sent(project):
+    place = pickle.loads(pickle.dumps(Place.of(read_project(project), load_settings({}))))
+    assert place.run(place.project.files, Command(("cat", "calc.py")), Job()).output == BUGGY
+
+
+def test_a_cache_keeps_its_most_recent_entries(tmp_path):
+    for days in range(1, 6):
+        write(tmp_path / "cache" / str(days), {"file": "x"})
+        os.utime(tmp_path / "cache" / str(days), (0, time.time() - days * 90_000))
+    note_use(tmp_path / "cache" / "5", keep=2)
+    assert sorted(os.listdir(tmp_path / "cache")) == ["1", "5"]
