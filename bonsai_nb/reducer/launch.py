@@ -3,7 +3,6 @@
 That is in another folder, with the original out of sight and none of our test hooks.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from bonsai_nb.core.config import Settings, require_trust
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.machine import cores
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import Files
 from bonsai_nb.run import sandbox
@@ -74,7 +74,7 @@ class Launch:
 
     def limited(self, seconds: float, timeout: float) -> "Launch":
         """A candidate that takes far longer than `seconds` is in an endless loop."""
-        busy = seconds * (1 + min(os.cpu_count() or 1, 8)) + 0.3
+        busy = seconds * (1 + min(cores(), 8)) + 0.3
         limits = replace(self.command, seconds=min(timeout, 10 * seconds + 5), cpu_seconds=busy)
         return replace(self, command=limits)
 

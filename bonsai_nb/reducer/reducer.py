@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from bonsai_nb.core.errors import Cancelled, InputError, RecordError, ReductionError
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.machine import cores
 from bonsai_nb.core.snapshot import Files
 from bonsai_nb.languages.outline import CELLS
 from bonsai_nb.languages.outline.parts import Part
@@ -131,7 +132,7 @@ class Reducer:
         if self.options.jobs or self.executor:
             return self.options.jobs or WIDTH
         # Runs that share the network or a folder might disturb one another.
-        return 1 if settings.network or settings.write else min(WIDTH, os.cpu_count() or 1)
+        return 1 if settings.network or settings.write else min(WIDTH, cores())
 
     @classmethod
     def begin(

@@ -1,6 +1,5 @@
 """Runs a session's check on a snapshot, in its place, and gives the result that the record keeps."""
 
-import os
 import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -11,6 +10,7 @@ from bonsai_nb.core.cells import KernelCells, NotebookCells
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.config import Settings, require_trust
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.machine import cores
 from bonsai_nb.core.paths import is_strangers, is_test_path
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import Files, fingerprint, read_file
@@ -31,7 +31,7 @@ from bonsai_nb.run.witnessed import Watching
 PYTHON_SECONDS, SCRIPT_SECONDS, COMMAND_SECONDS = 10, 60, 600
 _ON_WORKERS = 16  # runs at once
 
-_cores = threading.Semaphore(os.cpu_count() or 1)  # more runs at once would only time out
+_cores = threading.Semaphore(cores())  # more runs at once would only time out
 
 
 def _for_cells(place: Place) -> Place:
@@ -81,7 +81,7 @@ class Runner:
         """How many runs are worth starting at once."""
         if self._warm:
             return 1
-        return _ON_WORKERS if self._remote else os.cpu_count() or 1
+        return _ON_WORKERS if self._remote else cores()
 
     @property
     def can_run(self) -> bool:

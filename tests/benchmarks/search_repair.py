@@ -26,6 +26,7 @@ from libraries import environment, sdist
 
 import bonsai_nb as bonsai
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.machine import cores
 from bonsai_nb.fix.search.screen import Search
 from bonsai_nb.session.handles import state_of
 
@@ -198,7 +199,7 @@ def main():
     rate = statistics.median(row["sustained"] for row in longer)
     ratios = sorted(row["sustained"] * row["fresh"] for row in longer)
     print(f"over 10 s, median: {rate:.0f} a second, {statistics.median(ratios):.0f} times that")
-    print(f"  (from {ratios[0]:.0f} to {ratios[-1]:.0f} times; {os.cpu_count()} cores)")
+    print(f"  (from {ratios[0]:.0f} to {ratios[-1]:.0f} times; {cores()} cores)")
     print(
         f"median time to a fix: {statistics.median(r['seconds'] for r in rows if r['repaired']):.0f} s"
     )

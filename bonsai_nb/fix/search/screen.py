@@ -12,6 +12,7 @@ from bonsai_nb.core.edits import rewrite
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.machine import cores
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.tree import Candidate
@@ -168,7 +169,7 @@ class Search:
                 self._files, self.job, seconds + self.runner.seconds, (), task, watch, self._alone
             )
 
-        lanes = 1 if self.runner.width == 1 else min(os.cpu_count() or 1, 8, 1 + len(batch) // 20)
+        lanes = min(self.runner.width, cores(), 8, 1 + len(batch) // 20)
         self.job.map(lane, range(lanes), lanes)
         self.screening_seconds += time.monotonic() - started
         # If nothing was screened, this way does not work for this command.
