@@ -11,7 +11,7 @@ import bonsai_nb as bonsai
 from bonsai_nb.analysis.locate import locate
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.edits import parse_python, text_of
-from bonsai_nb.core.events import EVENT
+from bonsai_nb.core.events import event_validator
 from bonsai_nb.core.process import Completed
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.record import Journal
@@ -72,7 +72,7 @@ def test_events_whose_ids_match_their_damage():
         texts = [json.dumps(event) for event in events]
         for place in range(len(texts)):
             with contextlib.suppress(ValueError, bonsai.BonsaiError):
-                event = EVENT.validate_python(json.loads(texts[place]))
+                event = event_validator().validate_python(json.loads(texts[place]))
                 if len(event.id) == 20:
                     texts = [text.replace(event.id, event.sealed().id) for text in texts]
         open_and_use(as_notebook([json.loads(text) for text in texts]))

@@ -21,10 +21,11 @@ COLAB = [
 
 
 def test_importing_loads_nothing_that_only_some_need():
-    listing = [sys.executable, "-c", "import sys, bonsai_nb; print(*sys.modules)"]
+    listing = [sys.executable, "-c", "import sys, bonsai_nb.ui.cli.main; print(*sys.modules)"]
     loaded = set(subprocess.check_output(listing, text=True).split())
     heavy = "IPython anywidget distributed ipywidgets jupyterlab lizard mcp nbformat numpy pandas"
-    assert not loaded & {*heavy.split(), "plotly", "pytest", "scipy", "sklearn", "xllamacpp"}
+    heavy += " doctest httpx markdown_it plotly pytest scipy sklearn urllib.request xllamacpp"
+    assert not loaded & set(heavy.split())
 
 
 def test_doctor_knows_apparmor(tmp_path):

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlparse
-from urllib.request import url2pathname
 
-import httpx
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
@@ -18,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 
 from bonsai_nb.core import process
 from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.lazy import httpx
 
 Published = dict[Version, tuple[str, bool]]  # each as it is spelt, and whether it can be used
 
@@ -94,6 +93,8 @@ def _files_of(name: str) -> Iterator[tuple[str, dict[str, str | None]]]:
 
 def _page(url: str) -> str:
     if url.startswith("file:"):
+        from urllib.request import url2pathname  # slow to import
+
         file = Path(url2pathname(urlparse(url).path), "index.html")
         return file.read_text("utf-8") if file.is_file() else ""
     try:

@@ -1,6 +1,7 @@
 """The events of the record, as docs/record.md describes them. Changing one changes the format."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, TypeAdapter
@@ -373,4 +374,9 @@ AnyEvent = (
     | Note
     | RunEvent
 )
-EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])
+
+
+@cache
+def event_validator() -> TypeAdapter[AnyEvent]:
+    """It is slow to make, and a new session reads no events."""
+    return TypeAdapter(Annotated[AnyEvent, Field(discriminator="kind")])

@@ -14,7 +14,15 @@ from pydantic import ValidationError
 from bonsai_nb.core import limits
 from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import EditError, InputError, RecordError, first_problem
-from bonsai_nb.core.events import EVENT, VERSION, AnyEvent, Drafted, Noted, Offered, Suggested
+from bonsai_nb.core.events import (
+    VERSION,
+    AnyEvent,
+    Drafted,
+    Noted,
+    Offered,
+    Suggested,
+    event_validator,
+)
 from bonsai_nb.core.inputs import read_input
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.walk import project_root
@@ -68,7 +76,7 @@ def _parse_events(numbered: dict[int, Any], where: object, unit: str) -> list[An
 
 def _parse_event(raw: object, where: str) -> AnyEvent:
     try:
-        event = EVENT.validate_python(raw)
+        event = event_validator().validate_python(raw)
     except ValidationError as error:
         raise damaged(where, first_problem(error)) from None
     except EditError as error:

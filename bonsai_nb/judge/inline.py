@@ -1,10 +1,10 @@
 """Tests that share a file with the code: test functions, a script's own checks, and doctests."""
 
-import doctest
 import re
 from collections.abc import Collection, Iterator
 
 from bonsai_nb.core.edits import lines_of
+from bonsai_nb.core.lazy import doctest
 from bonsai_nb.judge.assertions import (
     COMPARISONS,
     TRIVIAL,

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
-
 from bonsai_nb.core.edits import parse_python
+from bonsai_nb.core.lazy import markdown_it
 
 # What people paste with no fence around it. Markdown would take the first for a quotation.
 _UNFENCED = re.compile(r" {0,3}(>>> ?\S|In \[\d*\]:|\$ \S|Traceback \(most recent call last\))")
@@ -23,7 +22,7 @@ class Passage(NamedTuple):
 
 def passages(text: str) -> Iterator[Passage]:
     heading = ""
-    tokens = MarkdownIt("commonmark").disable(["html_block", "lheading"])
+    tokens = markdown_it.MarkdownIt("commonmark").disable(["html_block", "lheading"])
     previous = ""
     for token in tokens.disable("inline").parse("\n".join(_fenced_lines(text))):
         if token.type in ("fence", "code_block"):

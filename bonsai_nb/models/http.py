@@ -1,5 +1,7 @@
 """HTTP that a Cancel button can stop at once, even while the server is silent."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import ssl
@@ -8,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import httpx
-
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.lazy import httpx
 
 T = TypeVar("T")
 

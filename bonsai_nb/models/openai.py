@@ -1,5 +1,7 @@
 """Any server that speaks OpenAI's chat completions, hosted or local. It learns each one's limits."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import json
@@ -9,12 +11,11 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx
-
 from bonsai_nb.core import limits
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.lazy import httpx
 from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.models import ollama, wire
 from bonsai_nb.models.base import Calling, Capacity, ContextFull, OnText, Reply, Request

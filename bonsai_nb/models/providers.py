@@ -4,10 +4,9 @@ import os
 import re
 from dataclasses import dataclass, field
 
-import httpx
-
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.lazy import httpx
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,19 @@
 """The Bonsai weights: where they are kept, and a download that resumes and is verified."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
 from filelock import FileLock, Timeout
 
 from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import InputError, ModelError
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.lazy import httpx
 from bonsai_nb.models.http import with_client
 
 

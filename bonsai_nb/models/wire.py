@@ -1,13 +1,14 @@
 """OpenAI's chat protocol as servers really speak it: messages out; chunks and complaints in."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import re
 from collections.abc import Iterable
 from typing import Any
 
-import httpx
-
+from bonsai_nb.core.lazy import httpx
 from bonsai_nb.models.base import Call, Message, Reply
 
 _TOO_LONG = re.compile(

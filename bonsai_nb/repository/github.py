@@ -1,15 +1,16 @@
 """Issues from GitHub. GITHUB_API_URL names another server, and GITHUB_TOKEN or GH_TOKEN a token."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Iterator
 from typing import Any
 
-import httpx
-
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Issue
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.lazy import httpx
 from bonsai_nb.core.secrets import redact
 from bonsai_nb.core.text import clean, one_line
 from bonsai_nb.models.http import with_client

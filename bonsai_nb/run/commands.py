@@ -1,6 +1,5 @@
 """A command is what a place runs. This turns a check, or one added test, into one."""
 
-import doctest
 import math
 import re
 import textwrap
@@ -11,6 +10,7 @@ from typing import Any
 
 from bonsai_nb.core.check import RUNS, Check
 from bonsai_nb.core.edits import parse_python
+from bonsai_nb.core.lazy import doctest
 from bonsai_nb.core.snapshot import File, Files
 from bonsai_nb.run import added
 from bonsai_nb.run.interpreter import PYTHON

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from pydantic import Base64Bytes, Field, TypeAdapter
+from pydantic import Base64Bytes, TypeAdapter
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.behaviour import Behaviour, Call, Difference, Pattern, Size
@@ -213,7 +214,7 @@ Message = (
     | Reply
     | Sighting
 )
-_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
+_BY_KIND = {message.kind: message for message in get_args(Message)}
 
 
 class Report:
@@ -240,6 +241,13 @@ class Report:
 def _parse(line: bytes) -> Message | None:
     try:
         # Not `validate_json`, which refuses a lone surrogate, and would so lose a failure.
-        return _MESSAGE.validate_python(json.loads(line))
-    except (ValueError, RecursionError):
+        fields = json.loads(line)
+        return _validator(fields["kind"]).validate_python(fields)
+    except (ValueError, RecursionError, KeyError, TypeError):
         return None
+
+
+@cache
+def _validator(kind: str) -> TypeAdapter[Message]:
+    """Each is slow to make, and most runs send only a few kinds."""
+    return TypeAdapter(_BY_KIND[kind])

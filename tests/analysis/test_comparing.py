@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 import bonsai_nb as bonsai
@@ -58,8 +55,3 @@ def test_heatmaps_are_plain_clustered_figures(session):
 def test_metrics_are_the_real_counts(session):
     assert session[2].metrics["add"] == (2, 1, 11, 2)
     assert session[4].metrics["add"].complexity == 2
-
-
-def test_importing_the_package_loads_nothing_heavy():
-    script = "import sys, bonsai_nb; print(*{'sklearn', 'plotly', 'lizard', 'numpy', 'IPython'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""

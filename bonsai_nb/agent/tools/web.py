@@ -1,15 +1,16 @@
 """Web search and page extraction through Tavily, with a key or keyless."""
 
+from __future__ import annotations
+
 import json
 from typing import Any
-
-import httpx
 
 from bonsai_nb.agent.working_copy import Copy, ToolResult
 from bonsai_nb.core import limits
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.lazy import httpx
 from bonsai_nb.core.text import clip, one_line
 from bonsai_nb.models.http import with_client
 

@@ -1,6 +1,7 @@
 """The `bonsai-nb` command: the terminal as a front end."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -129,6 +130,7 @@ class Terminal:
 
 
 def main() -> None:
+    gc.freeze()  # no collection, nor the exit, need go through what the imports made
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a legacy code page
         sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:]
