@@ -12,6 +12,7 @@ from bonsai_nb.agent.reading import calls_in
 from bonsai_nb.agent.tools.shell import require_allowed
 from bonsai_nb.agent.tools.table import Tool
 from bonsai_nb.agent.working_copy import Copy, ToolResult
+from bonsai_nb.core import controls
 from bonsai_nb.core.activities import AGENT
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import EditError
@@ -52,7 +53,8 @@ class Loop:
                 if turn.observed:
                     self.on_step(turn)
             elif self.run.requests >= self.settings.max_steps:
-                self._stop("step limit", f"It used all its {self.run.requests} steps (max_steps).")
+                used = f"It used all its {self.run.requests} steps."
+                self._stop("step limit", f"{used} {controls.MORE_STEPS}")
             else:
                 self._think()
             if self.run.stopped:
@@ -117,7 +119,7 @@ class Loop:
         if keep_last and budget.tokens(request) > budget.context:
             raise ContextFull(
                 f"The prompt needs about {budget.tokens(request):,} tokens, and the context has "
-                f"{budget.context:,}. Shorten the task, or raise the context (see context=)."
+                f"{budget.context:,}. Shorten the task, or raise the context {controls.SEE_CONTEXT}."
             )
         return request, compacted
 

@@ -4,6 +4,7 @@ import random
 import time
 from dataclasses import replace
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.job import Job
@@ -74,7 +75,7 @@ def ask(
     problem = ""
     try:
         if reply.cut_off:
-            raise EditError("The reply was cut off at the length limit (see max_tokens, context).")
+            raise EditError(f"The reply was cut off at the length limit {controls.SEE_MAX_TOKENS}.")
         if (why := declined(answer)) is not None:
             raise EditError(f"The model has no edit: {one_line(why, 400) or 'it gives no reason.'}")
         if names := wanted(answer):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bonsai_nb.analysis.failures import frames_in
 from bonsai_nb.analysis.locate import Executed, Spectrum, rank, source_texts
+from bonsai_nb.core import controls
 from bonsai_nb.core.activities import FIX, Activity
 from bonsai_nb.core.check import COMMAND, Check, Result
 from bonsai_nb.core.edits import is_text, text_of
@@ -124,7 +125,7 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
         if room < _PROJECT_CHARACTERS or brief.main:
             raise ModelError(
                 f"The code does not fit the model's context ({context or 'unknown'} tokens). "
-                "Raise it, on the server or with context=."
+                f"Raise it on the server, or here {controls.SEE_CONTEXT}."
             )
         raise InputError("The project has no source files other than tests.")
     first = next(iter(code))

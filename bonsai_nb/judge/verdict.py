@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.check import BUILD, COMMAND, RUNS, Objection, ObjectionKind, Result
 from bonsai_nb.core.paths import is_added
 
@@ -43,7 +44,7 @@ _OBJECTIONS: dict[ObjectionKind, tuple[Name, str]] = {
     "empties": ("UNCHECKED", "It passes because {place} leaves nothing to work on. " + _SILENT),
     "loosens": ("UNCHECKED", "It changes the condition that complained, at {place}. " + _SILENT),
     "makes skip": ("PARTIAL", "It makes {test} skip, which could not be loaded before."),
-    "old build": ("UNCHECKED", "The run did not build {path}, so it may have used an old build. Give build=."),
+    "old build": ("UNCHECKED", "The run did not build {path}, so it may have used an old build. " + controls.GIVE_BUILD),
     "installed copy": (
         "UNCHECKED",
         "The run used an installed copy of {path}, and not the changed one. Install it as editable.",
@@ -93,7 +94,10 @@ def judge_root(result: Result, waived: Collection[str] = ()) -> Verdict:
     if obstacle := first_obstacle(result, waived):
         return Verdict("UNCHECKED", obstacle)
     if result.ending != "finished":
-        setting = {"timed out": " (see timeout=)", "ran out of memory": " (see memory_mb=)"}
+        setting = {
+            "timed out": f" {controls.SEE_TIMEOUT}",
+            "ran out of memory": f" {controls.SEE_MEMORY}",
+        }
         advice = setting.get(result.ending, "")
         return Verdict("FAIL", f"The check {result.ending}{_during(result)}{advice}.")
     if failing := [test for test in result.failing if test not in waived]:
@@ -229,7 +233,9 @@ def unusable_baseline(baseline: Result) -> str | None:
     if baseline.tests.get(BUILD) == "failed":
         return f"The project does not build ({baseline.headline(BUILD)})."
     if baseline.ending != "finished":
-        return f"The project's own tests {baseline.ending}{_during(baseline)}; see timeout= and check=."
+        return (
+            f"The project's own tests {baseline.ending}{_during(baseline)} {controls.SEE_TIMEOUT}."
+        )
     is_blind = COMMAND in baseline.failing or baseline.named("error")
     if is_blind and not (set(baseline.named("passed", "failed")) - {BUILD, COMMAND}):
         why = first_obstacle(baseline) or baseline.signature

@@ -1,6 +1,7 @@
 """From a model's name to the model."""
 
 from bonsai_nb.core.config import Settings
+from bonsai_nb.core.controls import CHOOSE_MODEL
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.models.base import Model
 from bonsai_nb.models.embedded import Embedded
@@ -11,11 +12,6 @@ from bonsai_nb.models.replay import Replay
 from bonsai_nb.models.weights import BONSAI
 
 SEARCH = "search"
-HOW_TO_CHOOSE = (
-    'Choose a model with model="bonsai-4b" (runs on this machine), "ollama:ID", "openai:ID", '
-    '"anthropic:ID", "gemini:ID", "openrouter:ID", "azure:DEPLOYMENT", "pi:PROVIDER:ID" or '
-    '"PATH.gguf", or set BONSAI_MODEL.'
-)
 
 
 def choose_model(settings: Settings) -> Model:
@@ -31,8 +27,8 @@ def choose_model(settings: Settings) -> Model:
     if name in BONSAI or name.endswith(".gguf"):
         return Embedded(name, settings)
     if name == SEARCH:
-        raise InputError(f"This needs a model. The built-in search can only fix. {HOW_TO_CHOOSE}")
-    raise InputError(f"Unknown model {name!r} (from {settings.origin('model')}). {HOW_TO_CHOOSE}")
+        raise InputError(f"This needs a model. The built-in search can only fix. {CHOOSE_MODEL}")
+    raise InputError(f"Unknown model {name!r} (from {settings.origin('model')}). {CHOOSE_MODEL}")
 
 
 def usual_context(settings: Settings) -> int:

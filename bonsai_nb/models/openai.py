@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
@@ -37,7 +37,7 @@ _UNWANTED_ECHO = re.compile(
     r".*(unsupported|not permitted|not allowed|unknown|unrecognized)"
 )
 _ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)
-_RAISE_CONTEXT = " Raise the server's context size, or set context= so that less is sent."
+_RAISE_CONTEXT = f" Raise the server's context size, or have less sent {controls.SEE_CONTEXT}."
 
 
 class _Transient(Exception):
@@ -326,7 +326,7 @@ class Server:
         said = wire.complaint(response.text)
         problem = f"answered {status}: {said.rstrip('.')}"
         if status < 500 and wire.is_too_long(response.text):
-            advice = " Raise it with context=." if self._is_ollama else _RAISE_CONTEXT
+            advice = f" Raise it {controls.SEE_CONTEXT}." if self._is_ollama else _RAISE_CONTEXT
             return ContextFull(str(self._error(problem, advice)))
         advice = ""
         if status in (401, 403) or "API key" in said:

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from bonsai_nb.analysis.failures import Failure
+from bonsai_nb.core import controls
 from bonsai_nb.core.errors import Exit, InputError, ReductionError
 from bonsai_nb.core.ipynb import CodeCell
 from bonsai_nb.core.job import Job
@@ -140,7 +141,7 @@ def _reach(saved: CodeCell, task: Task, found: Inventory, job: Job) -> None:
     here = f"Here it fails first in {met[0]}." if met else "From top to bottom it does not fail."
     raise ReductionError(
         f"The error that the notebook was saved with was not reached: cell {saved.number}, "
-        f"{saved_error}. {here} It was run with {task.python}. --match picks another failure.",
+        f"{saved_error}. {here} It was run with {task.python}. Pick another failure {controls.MATCH}.",
         Exit.FELL_SHORT if met else Exit.NOTHING_FAILS,
     )
 

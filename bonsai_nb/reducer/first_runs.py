@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.check import COMMAND
 from bonsai_nb.core.errors import Exit, InputError, ReductionError
 from bonsai_nb.core.job import Job
@@ -64,7 +64,7 @@ class FirstRuns:
         kinds = list(dict.fromkeys(self._said(run) for run in failing))
         raise ReductionError(
             f"The failure is unstable: {len(self.runs)} runs failed in {len(kinds)} ways, such as "
-            f"{' and '.join(map(repr, kinds[:2]))}. Name the steady part with --match.",
+            f"{' and '.join(map(repr, kinds[:2]))}. Name the steady part {controls.MATCH}.",
             Exit.UNSTABLE,
         )
 

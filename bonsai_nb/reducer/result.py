@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from bonsai_nb.analysis.curves import Point, size_curve
+from bonsai_nb.core import controls
 from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.core.text import counted, some
@@ -105,13 +106,13 @@ class Reduction:
         return (
             "nothing was left to try"
             if self.exhausted
-            else "the budget ran out; --max-runs allows more"
+            else f"the budget ran out; {controls.MORE_CANDIDATES}"
         )
 
     @property
     def state(self) -> str:
         if self.interrupted:
-            advice = " `resume` goes on." if self.output else ""
+            advice = f" {controls.RESUME}" if self.output else ""
             return f"Interrupted, and not verified.{advice}"
         if not self.verified:
             return "Not verified."

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.activities import EDIT
 from bonsai_nb.core.errors import ConflictError, ConsentError, InputError
 from bonsai_nb.core.events import Provenance
@@ -137,7 +137,7 @@ def _require_possible(state: State, verb: Verb, branch: Branch, test: str) -> No
         raise InputError(f"Node {branch.id} holds no change. {branch.provenance.problem}")
     is_in_kernel = branch.planted.source == "cell"
     if verb == "apply" and is_in_kernel and all(is_cell(p, branch.planted) for p in branch.changes):
-        raise InputError("A cell has no file to write to. Click Replace cells, or take node.cells.")
+        raise InputError(f"A cell has no file to write to. {controls.TAKE_CELLS}")
     if verb == "apply" and root not in state.roots:
         raise ConflictError("The project that this node came from is missing or has changed.")
     if verb == "waive":

@@ -11,7 +11,7 @@ from bonsai_nb.agent.loop import Loop
 from bonsai_nb.agent.tools import table
 from bonsai_nb.agent.tools.searching import Searcher
 from bonsai_nb.agent.working_copy import Copy
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.errors import Cancelled, CheckError, InputError, ModelError
 from bonsai_nb.core.events import AnyEvent, Decided, RunState, Stopped, Tasked
 from bonsai_nb.core.job import Job
@@ -240,7 +240,7 @@ def _get_ready(state: State, start: Branch, job: Job) -> None:
     state.catch_up(job)
     root = judge.result(state.tree.root(start))
     if why := judge.check and root and first_obstacle(root, judge.set_aside(start)):
-        raise CheckError(f"{why} Or set that test aside with waive(name), or use no check.")
+        raise CheckError(f"{why} Or {controls.WAIVE}, or use no check.")
 
 
 def _opening(state: State, order: Order, copy: Copy, job: Job) -> str:

@@ -10,6 +10,7 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.activities import FIX, TESTS, Activity
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings
+from bonsai_nb.core.controls import CHOOSE_MODEL, MORE_BRANCHES, WAIVE
 from bonsai_nb.core.edits import text_of, unified_diff
 from bonsai_nb.core.errors import CheckError, EditError, InputError, ModelError
 from bonsai_nb.core.events import AnyEvent, Noted
@@ -28,10 +29,8 @@ from bonsai_nb.judge.verdict import BEST_FIRST, first_obstacle
 from bonsai_nb.models.choose import SEARCH, choose_model
 from bonsai_nb.models.replies import split_reasoning
 from bonsai_nb.session import bisecting, observing, questions, tracing, views
-from bonsai_nb.session.searching import Searching, explained, how_to_choose
+from bonsai_nb.session.searching import Searching, explained
 from bonsai_nb.session.state import Caller, State
-
-_MORE = "Raise n for more."
 
 
 def require_count(n: int) -> None:
@@ -208,9 +207,7 @@ class Growth:
         )  # else the tests that already fail are set aside
         if why := is_target and root and first_obstacle(root, self.judge.set_aside(self.parent)):
             can_waive = not self.state.project.cells  # later cells need that one's values
-            raise CheckError(
-                f"{why} Or set that test aside with waive(name)." if can_waive else why
-            )
+            raise CheckError(f"{why} Or {WAIVE}." if can_waive else why)
 
     # With a model
 
@@ -227,7 +224,7 @@ class Growth:
         for index in range(self.count):
             self.caller.once(self._key(index), partial(setitem, due, index), partial(recall, index))
         if not due:
-            self.say(f"{self._tally(list(grown.values()))}, from the record. {_MORE}")
+            self.say(f"{self._tally(list(grown.values()))}, from the record. {MORE_BRANCHES}")
             return list(grown.values())
 
         self._get_ready()
@@ -301,7 +298,7 @@ class Growth:
 
     def _recall_search(self, event: AnyEvent) -> list[Branch]:
         assert isinstance(event, Noted)
-        self.say(f"From the record: {event.text} {_MORE}")
+        self.say(f"From the record: {event.text} {MORE_BRANCHES}")
         return [self.tree.branches[uid] for uid in event.nodes]
 
     def _search(self, key: str) -> list[Branch]:
@@ -309,7 +306,7 @@ class Growth:
         search = Searching(self.state, self.job, self.count, self.hint, not self.caller.replay)
         scope = search.scope(self.parent)
         if not scope:
-            self.say(f"{search.why_not(self.parent)} {how_to_choose(self.caller)}")
+            self.say(f"{search.why_not(self.parent)} {CHOOSE_MODEL}")
             return []
         has_children = bool(self.parent.children)
         found = search.run(self.parent, scope)
@@ -317,11 +314,11 @@ class Growth:
         lines = [f"{tried}: {self._tally(found.branches)}."] if found.branches else []
         if found.unmended:
             lead = "It gets further, but has no fix for" if lines else "The search has no fix for"
-            lines += [f"{lead} {explained(found.unmended, self.state)}", how_to_choose(self.caller)]
+            lines += [f"{lead} {explained(found.unmended, self.state)}", CHOOSE_MODEL]
         elif not lines:
             other = " new" if has_children and not self.caller.replay else ""
             ending = f" ({found.ending})" if found.ending else ""
-            lines = [f"{tried} and found no{other} fix{ending}. {how_to_choose(self.caller)}"]
+            lines = [f"{tried} and found no{other} fix{ending}. {CHOOSE_MODEL}"]
         self._note("\n".join(lines), key, found.branches)
         return found.branches
 

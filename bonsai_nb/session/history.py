@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from bonsai_nb.core import backups
+from bonsai_nb.core import backups, controls
 from bonsai_nb.core.apply import (
     file_at,
     folders_above,
@@ -228,10 +228,7 @@ class History:
 
     def _folder(self, branch: Branch) -> Path:
         if branch.planted.source == "code":
-            raise InputError(
-                "Pasted code has no file to write to. Take the node's .code, "
-                "or start the session from a Path."
-            )
+            raise InputError(f"Pasted code has no file to write to. {controls.TAKE_CODE}")
         if folder := self._folder_of(branch):
             return folder
         raise ConflictError("The project that this node came from is missing or has changed.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bonsai_nb.analysis.locate import locate as rank
+from bonsai_nb.core import controls
 from bonsai_nb.core.activities import FIX, ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
@@ -23,7 +24,7 @@ from bonsai_nb.fix.examples.making import ExampleTest
 from bonsai_nb.judge.verdict import unusable_baseline
 from bonsai_nb.languages.pasted import tidy
 from bonsai_nb.models.base import Request
-from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH, choose_model
+from bonsai_nb.models.choose import SEARCH, choose_model
 from bonsai_nb.models.replies import declined, split_reasoning
 from bonsai_nb.run import git
 from bonsai_nb.session import actions, bisecting, growing, reports, tracing, views
@@ -95,9 +96,7 @@ def reproduce(
     if test is not None:
         return _said(caller, _propose(caller, _given_test(caller, test), ""))
     if not state.issue:
-        raise InputError(
-            "There is no issue to reproduce. Give a test, or use bonsai.repo().session()."
-        )
+        raise InputError("There is nothing to reproduce. Give an issue or a test.")
     has_model = state.settings(model).model != SEARCH
     example = None if hint and has_model else _issues_example(caller)
     # A model can read what is right from the prose, where the example knows only what is wrong.
@@ -108,7 +107,7 @@ def reproduce(
     if not has_model:
         raise InputError(
             "The issue has no example that uses the project, so writing a test needs a model, "
-            f"unless you give the test. {HOW_TO_CHOOSE}"
+            f"unless you give the test. {controls.CHOOSE_MODEL}"
         )
     return _said(caller, _ask_for_test(caller, hint, model))
 
@@ -322,7 +321,7 @@ def _reported(caller: Caller, branches: list[Branch]) -> list[Branch]:
                 asked.add(test)
                 caller.say(
                     f"Node {branch.id} fixes the issue and breaks `{test}`. Does that test assert "
-                    f"the bug itself? {why} If so, change it, or set it aside with waive({test!r})."
+                    f"the bug itself? {why} If so, change it, or {controls.WAIVE}."
                 )
     for branch in branches:
         if caller.state.issue and caller.state.judge.result(branch):

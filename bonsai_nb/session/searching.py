@@ -21,11 +21,11 @@ from bonsai_nb.fix.search.screen import Search
 from bonsai_nb.judge import answers
 from bonsai_nb.languages import dataflow
 from bonsai_nb.languages.cells import as_python
-from bonsai_nb.models.choose import HOW_TO_CHOOSE, SEARCH
+from bonsai_nb.models.choose import SEARCH
 from bonsai_nb.run.messages import Failed
 from bonsai_nb.session.kernel import kernel_shell
 from bonsai_nb.session.kernel_history import KernelHistory
-from bonsai_nb.session.state import Caller, State
+from bonsai_nb.session.state import State
 
 _NODES = 6  # a longer chain is one node, since each node costs a run
 _PYTHON_2_EDITS = 12  # each costs a run of the rest of the notebook
@@ -219,18 +219,6 @@ def _unset(state: State) -> dict[str, str]:
     others = {place: as_python(text) for place, text in sources.items() if text.strip() not in own}
     flow = dataflow.statements(others)
     return {name: f"`{name}` is set in {each.cell}." for each in flow for name in each.binds}
-
-
-def how_to_choose(caller: Caller) -> str:
-    """In the terms of the front end that asked."""
-    if caller.clicked:
-        return "To ask a model, choose one in the toolbar."
-    if caller.program:
-        return (
-            f"To ask a model: {caller.program} fix --model bonsai-4b, which runs on this machine. "
-            f"`{caller.program} fix --help` lists the others."
-        )
-    return HOW_TO_CHOOSE
 
 
 def explained(failure: Failed, state: State) -> str:

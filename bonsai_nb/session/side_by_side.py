@@ -97,7 +97,7 @@ def compare(caller: Caller) -> SideBySide:
         judge = state.judge
         run = [branch for branch in ranked(state.visible, judge) if judge.result(branch)]
         if not run:
-            raise InputError("There is no branch to compare yet. Grow some with fix().")
+            raise InputError("There is no branch to compare yet. Grow some fixes first.")
         branches = [state.root, *sorted(run[:_BRANCHES], key=lambda branch: branch.id)]
         questions.compare(state, job)
         versions = [judge.code_of(branch) for branch in branches]

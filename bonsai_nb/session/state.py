@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bonsai_nb.agent.tools.table import Servers
+from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings, remember_trust
@@ -153,9 +154,7 @@ class State:
 
     def _folder_of(self, branch: Branch) -> Path | None:
         if self.project.origin:
-            raise InputError(
-                "A cached clone is never changed. Take node.diff, or the folder of node.report()."
-            )
+            raise InputError(f"A cached clone is never changed. {controls.TAKE_DIFF}")
         root = self.tree.root(branch)
         is_earlier = self.history.looks_back and same_place(root, self.roots)
         return self.project.folder if root in self.roots or is_earlier else None
@@ -168,7 +167,7 @@ class Caller:
     state: State
     replay: bool = True  # a call that is on record is not made again, as Run All needs
     clicked: bool = False  # it has no cell or terminal to print to
-    program: str = ""  # `bonsai-nb` or `%bonsai`, for one of their commands
+    front: controls.Front = "python"  # whose controls a printed message names
 
     @classmethod
     def of(cls, state: State, *, clicked: bool) -> "Caller":
@@ -185,7 +184,7 @@ class Caller:
 
     def print(self, text: str) -> None:
         if not self.clicked:
-            self.state.print(text)
+            self.state.print(controls.worded(text, self.front))
 
     @contextlib.contextmanager
     def job(self, title: str, is_slow: bool = False) -> Iterator[Job]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
 from bonsai_nb.core.check import COMMAND, Result, whole_test
 from bonsai_nb.core.edits import rewrite
@@ -109,7 +110,7 @@ class Search:
                 if self.kept:
                     return
         if hot or cold:
-            self.ending = f"it stopped after {budget:g} s; search_seconds= allows more"
+            self.ending = f"it stopped after {budget:g} s {controls.SEE_SEARCH_SECONDS}"
 
     def _trace(self) -> Spectrum:
         self.job.progress(_STEP, "tracing the tests")

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from bonsai_nb.agent import assistant
+from bonsai_nb.core import controls
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import (
     BonsaiError,
@@ -158,6 +159,7 @@ def _run(words: list[str]) -> Exit:
 
 def _report(error: Exception, words: list[str]) -> Exit:
     text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+    text = controls.worded(text, "command")
     command = next((cli.commands[word] for word in words if word in cli.commands), None)
     code = Exit.ERROR
     facts: dict[str, Any] = {"error": text}

@@ -9,6 +9,7 @@ import click
 
 from bonsai_nb.agent import outline
 from bonsai_nb.core.activities import REPRODUCE, ROOT
+from bonsai_nb.core.controls import worded
 from bonsai_nb.core.errors import Exit
 from bonsai_nb.core.text import some
 from bonsai_nb.judge.verdict import as_a_fix, as_work_done
@@ -76,8 +77,12 @@ def present(result: object, showing: Showing) -> Exit:
         case Cleaned(count):
             _either(showing, {"removed": count}, f"Unfinished reductions removed: {count}.")
         case str():
-            click.echo(printable(result))
+            click.echo(_shown(result))
     return Exit.OK
+
+
+def _shown(text: str) -> str:
+    return printable(worded(text, "command"))
 
 
 def _exit(is_good: object) -> Exit:
@@ -85,7 +90,7 @@ def _exit(is_good: object) -> Exit:
 
 
 def _either(showing: Showing, facts: dict[str, Any], text: str) -> None:
-    click.echo(json.dumps(facts) if showing.as_json else printable(text))
+    click.echo(json.dumps(facts) if showing.as_json else _shown(text))
 
 
 def print_diff(diff: str, err: bool = False) -> None:
@@ -129,9 +134,9 @@ def _fixed(result: Fixed, showing: Showing) -> Exit:
         verdict = click.style(f"{_verdict(node):9}", _COLOURS.get(_verdict(node)), bold=True)
         twin = f" Same as node {node.duplicate_of.id}." if node.duplicate_of else ""
         label = node.provenance.strategy or node.activity
-        click.echo(f"{node.id:3} {verdict} {label}: {printable(node.reason)}{twin}")
+        click.echo(f"{node.id:3} {verdict} {label}: {_shown(node.reason)}{twin}")
     if (ran := session.root.result) and ran.interpreter:
-        click.echo(f"Run with {printable(ran.interpreter)}.", err=True)
+        click.echo(f"Run with {_shown(ran.interpreter)}.", err=True)
     top = next(iter(session.ranked), None)
     source = state_of(session).root.planted.source
     if top and not best and source in ("cell", "notebook") and top.verdict != "FAIL":
@@ -168,9 +173,9 @@ def print_question(session: Session, program: str, *, is_held: bool) -> None:
     asked = questions.open_questions(state)[0]
     opening = "Nothing was applied, as a question is open" if is_held else "A question is open"
     click.secho(f"\n{opening}:", bold=True)
-    click.echo(printable(f"  {questions.wording(asked)}"))
+    click.echo(_shown(f"  {questions.wording(asked)}"))
     stated = shlex.quote(f"{asked.call.source} == VALUE")
-    click.echo(printable(f"To answer it, run `{program} fix` again with --answer {stated}"))
+    click.echo(_shown(f"To answer it, run `{program} fix` again with --answer {stated}"))
 
 
 def _reproduced(node: Node, showing: Showing) -> Exit:
@@ -193,11 +198,11 @@ def _bisected(found: Bisection, showing: Showing) -> Exit:
     for version in found.tried:
         colour = {"good": "green", "bad": "red", "skipped": "yellow"}[version.state]
         why = f": {version.reason}" if version.reason else ""
-        click.echo(f"{click.style(f'{version.state:8}', colour)}{printable(version.title + why)}")
-    click.echo(f"\n{printable(found.summary)}\n")
+        click.echo(f"{click.style(f'{version.state:8}', colour)}{_shown(version.title + why)}")
+    click.echo(f"\n{_shown(found.summary)}\n")
     print_diff(found.diff)
     if node:
-        click.echo(f"\nTaking that back is {node.verdict}. {printable(node.reason)}")
+        click.echo(f"\nTaking that back is {node.verdict}. {_shown(node.reason)}")
         if node.verdict == "PASS" and not state_of(node.session).project.origin:
             click.echo("`bonsai-nb apply` writes it.")
     return _exit(found.commit or found.release)
@@ -259,7 +264,7 @@ def _what_next(node: Node, is_done: bool, applied: bool) -> str:
     text = "`bonsai-nb undo` takes it back." if applied else text
     if left_out := views.left_out(state_of(node.session), branch_of(node)):
         accept = f"bonsai-nb apply --node {node.id} --accept-tests"
-        text += f" To include its edits to {printable(', '.join(left_out))}: `{accept}`."
+        text += f" To include its edits to {_shown(', '.join(left_out))}: `{accept}`."
     return text
 
 
@@ -274,13 +279,13 @@ def print_ending(run: Run, label: str = "") -> None:
     state = click.style(run.state.capitalize(), "green" if run.ok else "red", bold=True)
     if step := run.pending:
         how = "" if run.interactive else f" To approve it beforehand: --allow {step.tool}"
-        click.echo(f"{label}{state}: {printable(f'`{step.title}` was not approved.{how}')}")
+        click.echo(f"{label}{state}: {_shown(f'`{step.title}` was not approved.{how}')}")
     elif run.state == "answered":
-        click.echo(printable(run.summary))
+        click.echo(_shown(run.summary))
     else:
-        click.echo(f"{label}{state}: {printable(run.summary)}".removesuffix(": "))
+        click.echo(f"{label}{state}: {_shown(run.summary)}".removesuffix(": "))
     if run.nodes:
-        click.echo(printable(f"Node {run.node.id} is {run.node.verdict}. {run.node.reason}"))
+        click.echo(_shown(f"Node {run.node.id} is {run.node.verdict}. {run.node.reason}"))
     elif run.state == "done":
         click.echo("It changed no file.")
     sent, reused, written = run.tokens
@@ -294,7 +299,7 @@ def print_ending(run: Run, label: str = "") -> None:
 
 def _banner(text: str, is_good: bool, showing: Showing, bold: bool = False) -> None:
     colour = False if showing.no_color or os.environ.get("NO_COLOR") else None
-    click.secho(printable(text), fg="green" if is_good else "red", bold=bold or None, color=colour)
+    click.secho(_shown(text), fg="green" if is_good else "red", bold=bold or None, color=colour)
 
 
 def _reduction(result: Reduction, showing: Showing) -> Exit:
@@ -306,7 +311,7 @@ def _reduction(result: Reduction, showing: Showing) -> Exit:
         _banner(f"\n{result.state}\n", result.verified, showing, bold=True)
         _print_figures(result, showing.verbose)
     for problem in result.problems:
-        click.echo(f"bonsai-nb: {printable(problem)}", err=True)
+        click.echo(f"bonsai-nb: {_shown(problem)}", err=True)
     return Exit.INTERRUPTED if result.interrupted else _exit(result.verified)
 
 
@@ -329,7 +334,7 @@ def _print_figures(result: Reduction, verbose: bool) -> None:
         ]
     for name, value in rows:
         if value:
-            click.echo(printable(f"{name:14}{value}"))
+            click.echo(_shown(f"{name:14}{value}"))
 
 
 def _verification(found: Verification, showing: Showing) -> Exit:
@@ -354,7 +359,7 @@ def _models(result: Models, showing: Showing) -> None:
         if offer.needs_download:
             notes.append(f"fetch with `bonsai-nb models --download {offer.name}`")
         mark = "*" if offer.name == settings.model else " "
-        click.echo(printable(f"{mark} {offer.name or '-':14} {'; '.join(filter(None, notes))}"))
+        click.echo(_shown(f"{mark} {offer.name or '-':14} {'; '.join(filter(None, notes))}"))
     click.echo(
         f"\n* chosen by {settings.origin('model')}. Use --model or BONSAI_MODEL for another."
     )
@@ -367,5 +372,5 @@ def _checkup(result: Checkup, showing: Showing) -> Exit:
         click.echo(json.dumps({"ok": is_well, "checks": [f._asdict() for f in result.findings]}))
     else:
         for name, state, text in result.findings:
-            click.echo(f"{click.style(f'{state:7}', _COLOURS[state])}{name:13}{printable(text)}")
+            click.echo(f"{click.style(f'{state:7}', _COLOURS[state])}{name:13}{_shown(text)}")
     return _exit(is_well)

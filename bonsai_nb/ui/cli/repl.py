@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import click
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.text import some
 from bonsai_nb.core.tree import Branch
@@ -84,7 +85,7 @@ def chat(session: Session, interactive: bool, may_download: bool) -> None:
         except KeyboardInterrupt:
             click.echo("\nStopped. The steps so far are kept.", err=True)
         except BonsaiError as error:
-            click.secho(printable(str(error)), fg="red", err=True)
+            click.secho(printable(controls.worded(str(error), "command")), fg="red", err=True)
     if not talk.last:
         return
     terminal.offer(state, terminal.best_of(state, [transcript_of(talk.last)]))

@@ -1,7 +1,7 @@
 """`fix`, `locate` and `reproduce`."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +86,7 @@ def fix(
         raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
     if test:
         asking(lambda: session.reproduce(test))
-    commanded = Session(replace(caller_of(session), program=front.program))
-    asking(lambda: session.patch(*patch) if patch else commanded.fix(n, hint), may_download)
+    asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
     caller = caller_of(session)
     for statement in answer:
         answering.give(caller, questions.as_stated(caller, statement), ())

@@ -4,6 +4,7 @@ import os
 import re
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.record import records_of
 from bonsai_nb.repository.repo import repo
-from bonsai_nb.session.handles import Session
+from bonsai_nb.session.handles import Session, caller_of
 from bonsai_nb.session.kernel import kernel_shell
 from bonsai_nb.ui.commands.front_end import FrontEnd
 from bonsai_nb.ui.commands.grammar import json_option, with_options
@@ -49,6 +50,11 @@ session_options = with_options(
 
 
 def open_session(front: FrontEnd, options: dict[str, Any]) -> Session | None:
+    session = _open(front, options)
+    return None if session is None else Session(replace(caller_of(session), front="command"))
+
+
+def _open(front: FrontEnd, options: dict[str, Any]) -> Session | None:
     path, check, command = (options.pop(key) for key in ("path", "check", "command"))
     issue, error = options.pop("issue"), options.pop("error")
     if check and command:

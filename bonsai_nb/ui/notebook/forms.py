@@ -6,6 +6,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.errors import BonsaiError
 from bonsai_nb.core.text import clean
 
@@ -38,9 +39,13 @@ def as_text(value: object) -> str:
     return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
 
+def as_message(text: str) -> str:
+    return as_text(controls.worded(text, "click"))
+
+
 def as_alert(error: Exception) -> str:
     """A thread's traceback would be lost, so one that was not expected is shown whole."""
     is_expected = isinstance(error, BonsaiError)
     trace = "".join(traceback.format_exception(error))
     text = str(error) if is_expected else f"This is a bug in bonsai_nb.\n{trace}"
-    return f"<pre role='alert'>{as_text(text)}</pre>"
+    return f"<pre role='alert'>{as_message(text)}</pre>"

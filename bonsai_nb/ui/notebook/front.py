@@ -1,13 +1,14 @@
 """The notebook as a front end: what the magic's commands do there, and what they show."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from bonsai_nb.agent import assistant
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
 from bonsai_nb.reducer.result import Reduction, Verification
-from bonsai_nb.session.handles import Bisection, Node, Run, Session, state_of
+from bonsai_nb.session.handles import Bisection, Node, Run, Session, caller_of, state_of
 from bonsai_nb.session.kernel import kernel_shell
 from bonsai_nb.ui.cli import presenter
 from bonsai_nb.ui.commands.agent import Worked
@@ -49,7 +50,7 @@ class MagicFrontEnd:
                 return None
         if state_of(session).root.planted.source != "code":
             _latest[:] = [session]
-        return session
+        return Session(replace(caller_of(session), front="python"))
 
     def keep(self, session: Session, node: Node | None, apply: bool) -> None:
         if apply and node:

@@ -10,7 +10,8 @@ import click
 from IPython.core.getipython import get_ipython
 from IPython.core.magic import no_var_expand
 
-from bonsai_nb.core.errors import InputError
+from bonsai_nb.core import controls
+from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.ipynb import CodeCell
 from bonsai_nb.languages.cells import magics_in
 from bonsai_nb.session import observing
@@ -46,7 +47,11 @@ def bonsai(line: str, cell: str | None = None) -> Any:
     if invocation is None:
         return None
     front = MagicFrontEnd(Cells(cell), invocation.showing)
-    return front.present(invocation.run(front))
+    try:
+        return front.present(invocation.run(front))
+    except BonsaiError as error:
+        error.args = (controls.worded(str(error), "command"),)
+        raise
 
 
 def point_at(source: str) -> None:

@@ -97,7 +97,7 @@ class ReduceForm(Form):
         try:
             reducer = make(self._job)
             reducer.wants_snippet = True
-            view = ReductionView(reducer.result)
+            view = ReductionView(reducer.result, "click")
             reducer.on_change = view.follow
             self._below.children = [view]
             self.result = reducer.run()

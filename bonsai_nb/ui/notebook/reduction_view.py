@@ -8,6 +8,7 @@ import ipywidgets as widgets
 import traitlets
 
 from bonsai_nb.analysis.curves import size_curve
+from bonsai_nb.core import controls
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.text import some
 from bonsai_nb.reducer.result import Reduction, amount
@@ -29,8 +30,9 @@ class _Curve(anywidget.AnyWidget):
 
 
 class ReductionView(Form):
-    def __init__(self, result: Reduction):
+    def __init__(self, result: Reduction, front: controls.Front = "python"):
         self._result = result
+        self._front = front
         self._drawn = 0.0
         self._headline = widgets.HTML()
         self._curve = _Curve()
@@ -61,8 +63,9 @@ class ReductionView(Form):
             *map(str, result.data),
             *result.notes,
         ]
-        state = as_text(result.state if result.seconds else "Reducing…")
-        self._headline.value = "<br>".join([f"<b role='status'>{state}</b>", *map(as_text, lines)])
+        lines.insert(0, result.state if result.seconds else "Reducing…")
+        state, *rest = (as_text(controls.worded(line, self._front)) for line in lines)
+        self._headline.value = "<br>".join([f"<b role='status'>{state}</b>", *rest])
         self._curve.figure = size_curve(result.points)
         self._curve.snippet = result.snippet
         paths, chosen = sorted(result.files)[:_LISTED], self._files.value
