@@ -73,7 +73,9 @@ class Interpreter:
         folders = {
             f for prefix in (first, Path(self.python).parent.parent) for f in sites_under(prefix)
         }
-        names = [found.name for folder in folders for found in folder.glob("*.dist-info")]
+        names = [
+            name for site in folders for name in _names_in(site) if name.endswith(".dist-info")
+        ]
         return fingerprint(os.path.realpath(self.python), sorted(names))
 
     def needs(self, program: Path) -> list[Path]:
@@ -82,14 +84,16 @@ class Interpreter:
         paths += [
             Path(entry) for entry in self.search_path.split(os.pathsep) if os.path.isabs(entry)
         ]
-        for executable in (program, program.resolve(), Path(self.python)):
+        for executable in dict.fromkeys([program, program.resolve(), Path(self.python)]):
             for real in (executable, executable.with_name("python").resolve()):
                 if real.parent.name in (_BIN, "shims") and not _is_users_own(real.parent.parent):
                     paths.append(real.parent.parent)
+        paths = list(dict.fromkeys(paths))
         for site in [site for prefix in paths for site in sites_under(prefix)]:
-            for file in site.glob("*.pth"):  # editable installs
-                lines = file.read_text("utf-8-sig", "replace").splitlines()
-                paths += [Path(line) for line in lines if os.path.isabs(line)]
+            for name in _names_in(site):
+                if name.endswith(".pth"):  # editable installs
+                    lines = (site / name).read_text("utf-8-sig", "replace").splitlines()
+                    paths += [Path(line) for line in lines if os.path.isabs(line)]
         return paths
 
 
@@ -101,7 +105,17 @@ def our_pytest() -> str:
 
 
 def sites_under(prefix: Path) -> list[Path]:
-    return [*prefix.glob("lib/python*/site-packages"), *prefix.glob("Lib/site-packages")]
+    """Every run asks this of each entry of PATH, for which `glob` is too slow."""
+    pythons = [f"lib/{name}" for name in _names_in(f"{prefix}/lib") if name.startswith("python")]
+    sites = (f"{prefix}/{folder}/site-packages" for folder in [*pythons, "Lib"])
+    return [Path(site) for site in sites if os.path.isdir(site)]
+
+
+def _names_in(folder: str | Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _is_users_own(folder: Path) -> bool:

@@ -202,7 +202,8 @@ class Place:
         task = workspace.scratch / f"task-{uuid.uuid4().hex[:8]}"
         report = Report(task.with_suffix(".report"))
         with task.open("x") as stream:
-            json.dump({**command.task, "report": str(report.path), "warm": bool(perform)}, stream)
+            whole = {**command.task, "report": str(report.path), "warm": bool(perform)}
+            stream.write(json.dumps(whole))  # many times faster than `json.dump`
         reporters = Reporters(
             command.argv, files, workspace, report.path, self.interpreter.search_path
         )

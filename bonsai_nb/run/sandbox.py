@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -114,9 +114,7 @@ class Sandbox:
     def hidden(self) -> list[Path]:
         """Folders that look empty under bubblewrap. Under Landlock, their files cannot be read."""
         folders = list(self.masked)
-        if (
-            self.kind == "bubblewrap" or self.foreign
-        ):  # these hold other programs' sockets and files
+        if self.kind == "bubblewrap" or self.foreign:  # other programs keep sockets and files there
             folders += [Path("/tmp"), Path(tempfile.gettempdir()), Path("/run"), Path("/var/tmp")]
         folders += [Path.home()] if self.foreign and Path.home() != Path("/") else []
         return sorted({folder.resolve() for folder in folders if folder.is_dir()})
@@ -145,11 +143,9 @@ class Sandbox:
         wanted = [*needs, Path("/etc/resolv.conf"), *beside]
         if project.folder and not self.foreign and not is_shared_folder(project.folder):
             wanted.append(project.folder)
-        return {
-            path
-            for path in {*wanted, *(path.resolve() for path in wanted)}
-            if path.exists() and any(folder in path.parents for folder in hidden)
-        }
+        names = set(map(str, wanted))
+        names |= set(map(os.path.realpath, names))
+        return {Path(name) for name in names if _is_below(name, hidden) and os.path.exists(name)}
 
     def _reads(self, workspace: Workspace, needs: Sequence[Path]) -> dict[Path, bool]:
         """For Landlock: whether each path may be read. The longest one that fits decides."""
@@ -165,8 +161,8 @@ class Sandbox:
     ) -> Iterator[tuple[object, ...]]:
         """In order, as a later mount covers an earlier one."""
         project, hidden = workspace.project, self.hidden()
-        for folder in hidden:
-            stand_in = workspace.scratch / f"hidden-{hidden.index(folder)}"
+        for number, folder in enumerate(hidden):
+            stand_in = workspace.scratch / f"hidden-{number}"
             stand_in.mkdir(exist_ok=True)
             yield "--bind", stand_in, folder
 
@@ -177,10 +173,12 @@ class Sandbox:
         }
         shown.update(readable, writable)
         for path in [*self.stores(), *project.withheld]:
+            if not os.path.exists(path):
+                continue
             is_covered = workspace.mounted and workspace.inside in path.parents
             real = path.resolve()
-            is_seen = set(hidden).isdisjoint(real.parents) or not shown.isdisjoint(real.parents)
-            if real.exists() and is_seen and not is_covered:
+            is_seen = not _is_below(real, hidden) or _is_below(real, shown)
+            if is_seen and not is_covered:
                 layers[real] = ("--tmpfs", real) if real.is_dir() else ("--ro-bind", _EMPTY, real)
         for path in readable + writable:
             if not path.exists():
@@ -202,6 +200,11 @@ class Sandbox:
                 is_granted = path.resolve() in readable
                 if path.exists() and not is_granted and workspace.mounts.keys() & set(path.parents):
                     yield ("--tmpfs", path) if path.is_dir() else ("--ro-bind", _EMPTY, path)
+
+
+def _is_below(path: str | Path, folders: Iterable[Path]) -> bool:
+    """As `folder in path.parents`, which is too slow for every run."""
+    return str(path).startswith(tuple(os.path.join(folder, "") for folder in folders))
 
 
 def _is_passed_on(name: str) -> bool:
