@@ -188,6 +188,13 @@ class Judge:
         self.assessor.forget(draft)
         return is_good
 
+    def repeat_failure(self, branch: Branch, job: Job) -> None:
+        """Makes now the failure's second run, which any PASS below this node will take."""
+        self._baselines(self._draft(branch, {}), job)
+        origin = self._origins(branch)[-1]
+        self._watch(origin, job)
+        self._run_again(origin, job, until=2)
+
     def protection(self, branch: Branch, job: Job) -> Callable[[str], set[int] | None]:
         """For a file as this node has it, the lines that no fix may change, or None for all."""
         draft = self._draft(branch, {})

@@ -72,6 +72,7 @@ class Imported:
 class Screened:
     candidate: int
     passed: bool
+    seconds: float  # that it cost, which a busy machine hardly changes
     kind: Literal["screened"] = "screened"
 
 

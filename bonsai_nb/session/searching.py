@@ -3,7 +3,8 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 
 from bonsai_nb.analysis.failures import is_assertion
 from bonsai_nb.core.cells import OUTPUT, KernelCells, NotebookCells
@@ -141,10 +142,7 @@ class Searching:
                 if is_back and set(seen.failing) < set(result.failing):
                     why = f"With this, {cell} gives its saved output again ({kind})."
                     made = Provenance("fix", SEARCH, kind, self.hint, reasoning=why)
-                    candidate = Candidate(changes, made)
-                    parent = self._twin(parent, candidate) or self.state.tree.grow(
-                        parent, candidate
-                    )
+                    parent = self._node(parent, Candidate(changes, made))
                     judge.run(parent, self.job)
                     self.found.branches = [parent]
                     break
@@ -153,8 +151,7 @@ class Searching:
     def _grow(self, parent: Branch, chain: Chain) -> Branch:
         parts = [chain.steps] if len(chain.steps) > _NODES else [(step,) for step in chain.steps]
         for steps in parts:
-            candidate = self._candidate(parent, steps)
-            parent = self._twin(parent, candidate) or self.state.tree.grow(parent, candidate)
+            parent = self._node(parent, self._candidate(parent, steps))
             self.state.judge.run(parent, self.job)
         return parent
 
@@ -172,6 +169,9 @@ class Searching:
         made = Provenance("fix", SEARCH, strategy, self.hint, reasoning=reasoning)
         return Candidate(Chain(steps, None).changes, made)
 
+    def _node(self, parent: Branch, candidate: Candidate) -> Branch:
+        return self._twin(parent, candidate) or self.state.tree.grow(parent, candidate)
+
     def _twin(self, parent: Branch, candidate: Candidate) -> Branch | None:
         tree = self.state.tree
         digest = tree.snapshot(parent).changed(candidate.changes).digest
@@ -185,17 +185,17 @@ class Searching:
             scope.snapshot, result, scope.targets, scope.runner, self.job, self.count, self.hint
         )
         search.protected = scope.protected
+        search.meanwhile = partial(judge.repeat_failure, parent, self.job)
         search.answers = answers.in_force(judge.tree, parent)
         if self.wants_new:
             search.is_known = lambda candidate: self._twin(parent, candidate) is not None
         grown: list[Branch] = []
-        for candidate in search:
+        for candidates in search:
             self.job.progress("search", f"confirming fix {len(grown) + 1} with a full run")
-            if judge.holds_up(parent, candidate, self.job):
-                grown.append(
-                    self._twin(parent, candidate) or self.state.tree.grow(parent, candidate)
-                )
-                search.kept += 1
+            holds_up = partial(judge.holds_up, parent, job=self.job)
+            are_good = self.job.map(holds_up, candidates, len(candidates))
+            grown += [self._node(parent, each) for each in compress(candidates, are_good)]
+            search.kept = len(grown)
         self.found.tried += search.tried
         self.found.ending = search.ending
         if grown:

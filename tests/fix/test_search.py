@@ -5,7 +5,10 @@ import textwrap
 import pytest
 
 import bonsai_nb as bonsai
-from bonsai_nb.fix.search.mutations import Mutator, sites
+from bonsai_nb.fix.search.mutations import Edit, Mutator, sites
+from bonsai_nb.fix.search.screen import Tally
+from bonsai_nb.fix.search.tidy import applied, tidied
+from bonsai_nb.run.messages import Screened
 from support.samples import BUGGY, CHECK, FIXED, PYTEST, write
 
 SLIPS = {
@@ -116,3 +119,55 @@ def test_nearly_every_edit_of_real_code_is_valid_python():
         except SyntaxError:
             broken += 1
     assert len(edits) > 100 and broken < len(edits) / 50
+
+
+@pytest.mark.parametrize(
+    ("old", "replaced", "by", "new"),
+    [
+        ("s / (len(x) - 1)", "1", "0", "s / len(x)"),
+        ("s / (len(x) - 1)", "-", "*", "s / len(x)"),
+        ("s / (len(x) - 1)", "len(x) - 1", "len(x)", "s / len(x)"),
+        ("s / ((a + b) * 2)", "2", "1", "s / (a + b)"),
+        ("x[n - 1]", "n", "n + 1", "x[n]"),
+        ("s / (n - 1)", "n - 1", "(n - 1 + 1)", "s / n"),
+        ("x[n - 2]", "n", "n + 1", "x[n + 1 - 2]"),
+        ("f(2 * a)", "2", "1", "f(a)"),
+        ("1 - a", "1", "0", "0 - a"),
+        ("a * 2.0", "2.0", "1.0", "a * 1.0"),
+        ("f(a) * 1", "a", "b", "f(b) * 1"),
+    ],
+)
+def test_an_edit_is_spelt_as_a_person_would(old, replaced, by, new):
+    start = old.index(replaced)
+    assert applied(old, tidied(old, Edit(start, start + len(replaced), by, 1, ""))) == new
+
+
+def test_spellings_of_one_fix_are_one_node():
+    code = "def mean(xs):\n    return sum(xs) / (len(xs) - 1)\n"
+    (node,) = bonsai.Session(code, "assert mean([2, 4]) == 3\nassert mean([1, 2, 9]) == 4").fix()
+    assert node.code == code.replace("(len(xs) - 1)", "len(xs)")
+
+
+@pytest.mark.parametrize(("seconds", "winners", "tried"), [(0.001, [3, 100], 154), (0.25, [3], 16)])
+def test_what_is_found_does_not_depend_on_which_lane_is_faster(seconds, winners, tried):
+    outcomes = [Screened(place, place in (3, 100, 300), seconds) for place in range(400)]
+    for order in (outcomes, outcomes[::2] + outcomes[1::2], outcomes[1::2] + outcomes[::2]):
+        tally = Tally([1] * len(outcomes), lanes=2, wanted=4, candidate=str)
+        for outcome in order:
+            tally.add([outcome])
+        assert (list(tally.winners), len(tally.tried)) == (winners, tried)
+
+
+def test_far_fetched_edits_are_tried_only_while_nothing_has_passed():
+    for passing, winners in (({0, 1, 2, 3}, [0, 1]), ({2, 3}, [2, 3])):
+        tally = Tally([1, 0.1, 0.01, 0.001], lanes=1, wanted=4, candidate=str)
+        tally.add(Screened(place, place in passing, 0) for place in range(4))
+        assert list(tally.winners) == winners
+
+
+def test_a_lane_that_dies_does_not_hold_up_the_other():
+    tally = Tally([1] * 10, lanes=2, wanted=1, candidate=str)
+    tally.add([Screened(1, False, 0), Screened(3, True, 0)])
+    assert not tally.is_settled
+    tally.add((), ended_lane=0)
+    assert (list(tally.winners), tally.tried) == ([3], {1, 3})

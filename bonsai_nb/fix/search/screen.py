@@ -1,10 +1,12 @@
 """The fixer that needs no model: try small edits where the failing tests point, best first."""
 
+import math
 import os
+import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
@@ -18,6 +20,7 @@ from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.tree import Candidate
 from bonsai_nb.fix.search.suspects import Spectrum, Suspect, rank_edits
+from bonsai_nb.fix.search.tidy import applied, tidied
 from bonsai_nb.languages.syntax import Source, line_range, meaning
 from bonsai_nb.run.messages import Message, Screened, Tested
 from bonsai_nb.run.runner import Runner
@@ -27,6 +30,22 @@ _BATCH = 20_000
 _TESTS_PER_EDIT = 300  # the full run that confirms a winner has the rest
 _HUNG_TESTS = 4  # each costs a second to trace
 _FALSE_WINNERS = 6  # each costs a full run
+# After the first edit that passes, the search goes on until it meets one of these limits.
+_FURTHER_EDITS = 150
+_FURTHER_SECONDS = 3  # of processor time
+_FAR_FETCHED = 1 / 20  # of that edit's score
+_NO_HORIZON = math.inf, math.inf
+
+Way = Literal["hot", "cold"]  # see the probe's screen.py
+# Each way has its turn until this share of the time is spent. Hot edits are many times cheaper,
+# but the likeliest cold ones should not wait for them all.
+_ROUNDS: list[tuple[Way, float]] = [
+    ("hot", 0.3),
+    ("cold", 0.5),
+    ("hot", 0.85),
+    ("cold", 1),
+    ("hot", 1),
+]
 
 
 def _whole_tests(failing: list[str], passing: list[str]) -> tuple[list[str], set[str]]:
@@ -36,10 +55,64 @@ def _whole_tests(failing: list[str], passing: list[str]) -> tuple[list[str], set
 
 
 @dataclass
+class Tally:
+    """Takes the lanes' outcomes in the order of the edits, and says when there are enough.
+
+    It counts edits and processor time, so that a busy machine finds what an idle one does.
+    """
+
+    scores: Sequence[float]  # of the edits, best first
+    lanes: int
+    wanted: int
+    candidate: Callable[[int], Candidate | None]
+    winners: dict[int, Candidate] = field(default_factory=dict)
+    reached: int = 0  # every edit before this one is accounted for
+    tried: set[int] = field(default_factory=set)
+    _spent: float = 0
+    _horizon: tuple[float, float] = _NO_HORIZON  # in edits, and in seconds
+    _waiting: dict[int, Screened] = field(default_factory=dict)
+    _ended: set[int] = field(default_factory=set)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_settled(self) -> bool:
+        edits, seconds = self._horizon
+        return len(self.winners) >= self.wanted or self.reached >= edits or self._spent >= seconds
+
+    def look_a_little_further(self) -> None:
+        """The first edit that passes is often not the right one, but that one is seldom far."""
+        least = self.scores[max(self.reached - 1, 0)] * _FAR_FETCHED
+        plausible = sum(score >= least for score in self.scores)
+        edits = min(plausible, self.reached + max(_FURTHER_EDITS, self.reached / 2))
+        seconds = self._spent + max(_FURTHER_SECONDS, self._spent / 2)
+        self._horizon = edits, seconds
+
+    def add(self, outcomes: Iterable[Screened], ended_lane: int | None = None) -> None:
+        with self._lock:
+            self._waiting |= {screened.candidate: screened for screened in outcomes}
+            if ended_lane is not None:
+                self._ended.add(ended_lane)
+            while self.reached < len(self.scores) and not self.is_settled:
+                place = self.reached
+                screened = self._waiting.pop(place, None)
+                if screened is None and place % self.lanes not in self._ended:
+                    break  # a lane that lags may still hold a more plausible winner
+                self.reached += 1
+                if screened:
+                    self.tried.add(place)
+                    self._spent += screened.seconds
+                if screened and screened.passed and (found := self.candidate(place)):
+                    self.winners[place] = found
+                    if self._horizon == _NO_HORIZON:
+                        self.look_a_little_further()
+
+
+@dataclass
 class Search:
     """Iterate to get candidates that passed screening, most plausible first.
 
-    The caller confirms each with a full run, and reports back through `kept`.
+    They come as many at a time as can be run side by side. The caller confirms each with a full
+    run, and reports back through `kept`.
     """
 
     snapshot: Snapshot
@@ -52,30 +125,39 @@ class Search:
     protected: Callable[[str], Collection[int] | None] = lambda _: ()  # lines, or None for all
     is_known: Callable[[Candidate], bool] = lambda _: False
     answers: Sequence[Answer] = ()  # which an edit must also agree with
+    meanwhile: Callable[[], None] = lambda: None  # for a core that is idle during the trace
     kept: int = 0
     tried: int = 0
     screening_seconds: float = 0
     ending: str = "every edit was tried"
     _seen: set[str] = field(default_factory=set)
 
-    def __iter__(self) -> Iterator[Candidate]:
-        try:
-            yield from self._candidates()
-        finally:
-            self.job.progress(_STEP, None)
-
-    def _candidates(self) -> Iterator[Candidate]:
-        if not hasattr(os, "fork"):
-            self.ending = "it needs fork, which this system lacks"
-            return
+    def __post_init__(self) -> None:
         # A reproduction test screens alone; the full run that confirms a winner has the suite.
         added = [test.partition("::")[0] for test in self.targets if is_added(test)]
         self._alone = added[0] if added and added[0].endswith(".py") else None
         kept = (path for path in self.snapshot if path == self._alone or not is_added(path))
         self._files = {path: self.snapshot[path] for path in kept}
-        self._spectrum = self._trace()
+        self._spectrum = Spectrum(*_whole_tests(self.targets, self.result.named("passed")))
+
+    def __iter__(self) -> Iterator[list[Candidate]]:
+        try:
+            yield from self._candidates()
+        finally:
+            self.job.progress(_STEP, None)
+
+    def _candidates(self) -> Iterator[list[Candidate]]:
+        if not hasattr(os, "fork"):
+            self.ending = "it needs fork, which this system lacks"
+            return
+        chores = [self._trace, self.meanwhile][: self.runner.width]
+        self.job.map(lambda chore: chore(), chores, len(chores))
         self._texts, suspects = rank_edits(
-            self.snapshot, self._spectrum, self.result, self._editable, self.hint
+            self.snapshot,
+            self._spectrum,
+            self.result,
+            lambda path, _: self.protected(path),
+            self.hint,
         )
         if not suspects:
             self.ending = "the failing tests ran no Python code that it may change"
@@ -89,19 +171,23 @@ class Search:
         hot = [s for s in suspects if is_hot and s.can_be_hot]
         cold = [s for s in suspects if not is_hot or s.needs_cold]
 
-        budget, offered = runner.settings.search_seconds, 0
-        # Hot edits are many times cheaper, but the likeliest cold ones should not wait for them all.
-        rounds = [("hot", 0.3), ("cold", 0.5), ("hot", 0.85), ("cold", 1), ("hot", 1)]
+        budget = runner.settings.search_seconds
+        offered = 0
         queues = {"hot": hot, "cold": cold}
-        for way, share in rounds:
+        for way, share in _ROUNDS:
             while queues[way] and self.screening_seconds < budget * share:
-                winners = self._screen(way, queues[way], budget * share - self.screening_seconds)
+                left = budget * share - self.screening_seconds
+                winners = self._screen(way, queues[way], left)
                 if winners and way == "hot":  # a constant may explain it better than its use does
                     likelier = [s for s in cold if s.score > winners[0][0] and not s.can_be_hot]
-                    winners += self._screen("cold", likelier, 2) if likelier else []
-                for _, candidate in sorted(winners, key=lambda winner: -winner[0]):
-                    yield candidate
-                    offered += 1
+                    if likelier:
+                        winners += self._screen("cold", likelier, left, has_a_winner=True)
+                waiting = [candidate for _, candidate in sorted(winners, key=lambda w: -w[0])]
+                while waiting:
+                    some = waiting[: min(runner.width, self.wanted - self.kept)]
+                    del waiting[: len(some)]
+                    yield some
+                    offered += len(some)
                     if self.kept >= self.wanted:
                         return
                     if offered - self.kept >= _FALSE_WINNERS:
@@ -112,9 +198,9 @@ class Search:
         if hot or cold:
             self.ending = f"it stopped after {budget:g} s {controls.SEE_SEARCH_SECONDS}"
 
-    def _trace(self) -> Spectrum:
+    def _trace(self) -> None:
         self.job.progress(_STEP, "tracing the tests")
-        spectrum = Spectrum(*_whole_tests(self.targets, self.result.named("passed")))
+        spectrum = self._spectrum
         task = {"hang_seconds": 1 if self.result.ending != "finished" else 0}
         hung: list[str] = []
 
@@ -129,55 +215,47 @@ class Search:
         )
         spectrum.add(seen)
         traced = seen.to_result()
-        if (
-            task["hang_seconds"] or self._alone
-        ):  # only now do we know these tests, as the probe names them
+        # Only now do we know these tests, as the probe names them.
+        if task["hang_seconds"] or self._alone:
             spectrum.failing = [t for t in traced.failing if t in spectrum.seconds] or self.targets
             spectrum.passing = set(traced.named("passed"))
         if not any(test in spectrum.seconds for test in spectrum.failing):
             spectrum.failing = [""]  # it failed outside any test
-        return spectrum
-
-    def _editable(self, path: str, text: str) -> Collection[int] | None:
-        return self.protected(path)
 
     def _screen(
-        self, way: str, queue: list[Suspect], seconds: float
+        self, way: Way, queue: list[Suspect], seconds: float, has_a_winner: bool = False
     ) -> list[tuple[float, Candidate]]:
         """Takes edits off the queue until some pass, and a little longer in case more do."""
-        batch, done = queue[:_BATCH], set[int]()
-        winners: dict[int, Candidate] = {}
-        started, tried_before = time.monotonic(), self.tried
-        deadline = started + seconds
+        batch = queue[:_BATCH]
+        lanes = min(self.runner.width, cores(), 8, 1 + len(batch) // 20)
+        scores = [suspect.score for suspect in batch]
+        tally = Tally(scores, lanes, self.wanted, lambda place: self._candidate(batch[place]))
+        if has_a_winner:
+            tally.look_a_little_further()
+        started = time.monotonic()
 
         def watch(messages: list[Message]) -> bool:
-            nonlocal deadline
-            now = time.monotonic()
-            for screened in (message for message in messages if isinstance(message, Screened)):
-                done.add(screened.candidate)
-                if screened.passed and (found := self._candidate(batch[screened.candidate])):
-                    winners[screened.candidate] = found
-                    deadline = min(deadline, now + max(2, (now - started) / 2))
-            self.tried = tried_before + len(done)
-            self.job.progress(_STEP, f"{self.tried:,} edits tried, {len(winners)} pass so far")
-            # A lane that lags may still hold a more plausible winner.
-            is_settled = len(winners) >= self.wanted and done.issuperset(range(max(winners)))
-            return is_settled or (now > deadline and bool(done))
+            tally.add(message for message in messages if isinstance(message, Screened))
+            tried = self.tried + len(tally.tried)
+            self.job.progress(_STEP, f"{tried:,} edits tried, {len(tally.winners)} pass so far")
+            is_late = time.monotonic() - started > seconds
+            return tally.is_settled or (is_late and bool(tally.tried))
 
         def lane(number: int) -> None:
             task = self._task(way, dict(list(enumerate(batch))[number::lanes]))
             self.runner.observe(
                 self._files, self.job, seconds + self.runner.seconds, (), task, watch, self._alone
             )
+            tally.add((), ended_lane=number)
 
-        lanes = min(self.runner.width, cores(), 8, 1 + len(batch) // 20)
         self.job.map(lane, range(lanes), lanes)
         self.screening_seconds += time.monotonic() - started
+        self.tried += len(tally.tried)
         # If nothing was screened, this way does not work for this command.
-        queue[:] = [suspect for i, suspect in enumerate(queue) if done and i not in done]
-        return [(batch[index].score, winners[index]) for index in sorted(winners)]
+        queue[:] = [s for place, s in enumerate(queue) if tally.tried and place not in tally.tried]
+        return [(batch[place].score, found) for place, found in tally.winners.items()]
 
-    def _task(self, way: str, suspects: dict[int, Suspect]) -> dict[str, Any]:
+    def _task(self, way: Way, suspects: dict[int, Suspect]) -> dict[str, Any]:
         spectrum = self._spectrum
         failing = sorted(spectrum.failing, key=spectrum.seconds.__getitem__)
         names = [*failing, *sorted(spectrum.passing, key=lambda t: (spectrum.seconds[t], t))]
@@ -192,11 +270,9 @@ class Search:
                     covering = sorted(places[test] for test in tests if test in spectrum.passing)
                     groups[id(site)] = [*range(len(failing))][:50] + covering[:_TESTS_PER_EDIT]
                 lines, starts = line_range(site.scopes[0]), sources[path].starts
-                header = (
-                    f"class {site.owner}:"
-                    if site.owner
-                    else "if 1:" * bool(site.scopes[0].col_offset)
-                )
+                header = "if 1:" if site.scopes[0].col_offset else ""
+                if site.owner:
+                    header = f"class {site.owner}:"
                 candidate["function"] = (
                     starts[lines.start - 1],
                     starts[lines.stop - 1],
@@ -238,8 +314,10 @@ class Search:
 
     def _candidate(self, suspect: Suspect) -> Candidate | None:
         """The edit as a candidate, unless it only spells an earlier one differently."""
-        path, edit, old = suspect.path, suspect.edit, self._texts[suspect.path]
-        new = old[: edit.start] + edit.text + old[edit.end :]
+        path = suspect.path
+        old = self._texts[path]
+        edit = tidied(old, suspect.edit)
+        new = applied(old, edit)
         try:
             changes = {path: rewrite(self.snapshot, path, new)}
         except EditError:

@@ -141,9 +141,12 @@ def _fork_bounded() -> int:
 
 
 def _conclude(candidate: dict[str, Any], pid: int, seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    passed = wait(pid, lambda: time.monotonic() > deadline) == 0
-    report.emit("screened", candidate=candidate["id"], passed=passed)
+    started = time.monotonic()
+    before = sum(os.times()[2:4])
+    passed = wait(pid, lambda: time.monotonic() > started + seconds) == 0
+    # Tests that only wait use no processor time, and still cost some.
+    cost = max(sum(os.times()[2:4]) - before, (time.monotonic() - started) / 5)
+    report.emit("screened", candidate=candidate["id"], passed=passed, seconds=cost)
     return passed
 
 
