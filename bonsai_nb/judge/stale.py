@@ -11,12 +11,10 @@ from bonsai_nb.core.check import Objection
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import File, Files
-from bonsai_nb.languages.table import language_of
+from bonsai_nb.languages.table import is_compiled, language_of
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.witnessed import Witnessed
 
-_COMPILED = {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".pyx", ".pxd", ".f", ".f90"}
-_COMPILED |= {".rs", ".go", ".java", ".kt", ".cs", ".swift", ".scala"}
 _LISTS = re.compile(
     r"(requirements|constraints)[\w.-]*\.(txt|in)|environment\.ya?ml|Pipfile|go\.mod"
     r"|.*\.lock|package-lock\.json|pnpm-lock\.yaml"
@@ -33,7 +31,7 @@ def not_run(
     )
     for path in paths:
         is_unread = seen.reads is not None and path not in seen.reads
-        if PurePosixPath(path).suffix in _COMPILED:
+        if is_compiled(path):
             if _has_old_build(path, seen) and (
                 is_unread or (seen.reads is None and seen.witnessed.native)
             ):

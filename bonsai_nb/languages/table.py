@@ -40,6 +40,8 @@ _LANGUAGES = {
     ".sql": Language("sql"),
 }
 _UNKNOWN = Language("")
+_COMPILED = {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".pyx", ".pxd", ".f", ".f90"}
+_COMPILED |= {".rs", ".go", ".java", ".kt", ".cs", ".swift", ".scala"}
 _GRAMMARS = {  # each one's module, and its function there
     "python": ("tree_sitter_python", "language"),
     "json": ("tree_sitter_json", "language"),
@@ -51,6 +53,10 @@ _GRAMMARS = {  # each one's module, and its function there
 
 def language_of(path: str) -> str:
     return _LANGUAGES.get(PurePosixPath(path).suffix, _UNKNOWN).name
+
+
+def is_compiled(path: str) -> bool:
+    return PurePosixPath(path).suffix in _COMPILED
 
 
 def grammar_of(path: str) -> str:

@@ -1,5 +1,6 @@
 """The one installer: runs a project's set-up on a copy, confined, with the network on."""
 
+import json
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.core.snapshot import Snapshot, fingerprint, read_file
+from bonsai_nb.languages.table import is_compiled
 from bonsai_nb.run import environments, older
 from bonsai_nb.run.commands import Command
 from bonsai_nb.run.interpreter import PYTHON, Interpreter
@@ -47,21 +49,27 @@ _YARNS = (".pnp.", ".yarn/")
 
 
 class Installation:
-    """In `folder`, or else in our cache, once for each version of the project's manifests."""
+    """In `folder`, or else in our cache, once for each version of the files that set-up reads."""
 
     def __init__(self, project: Project, toolchain: Toolchain, folder: Path | None = None):
         self.project, self.toolchain = project, toolchain
-        manifests = Snapshot({p: file for p, file in project.files.items() if is_manifest(p)})
+        inputs = {
+            path: file
+            for path, file in project.files.items()
+            if is_manifest(path) or (toolchain.compiles and is_compiled(path))
+        }
         # The folder is part of it, or one repository's install script could serve another.
-        identity = (project.origin or str(project.folder), manifests.digest, toolchain.setup)
+        identity = (project.origin or str(project.folder), Snapshot(inputs).digest, toolchain.setup)
         self._is_cached = folder is None
         self.folder = folder or home("cache") / "environments" / fingerprint(*identity, sys.version)
         self.source = self.folder / "copy"
         self.log = self.folder / "setup.log"
+        # Written last. It lists the files in `source` that were given to set-up, not made by it.
+        self._ready = self.folder / "ready"
 
     @property
     def is_ready(self) -> bool:
-        return (self.folder / "ready").exists()
+        return self._ready.exists() and self._ready.stat().st_size > 0
 
     @property
     def variables(self) -> dict[str, str]:
@@ -73,10 +81,13 @@ class Installation:
             if not self.is_ready:
                 shutil.rmtree(self.folder, ignore_errors=True)  # an interrupted attempt
                 try:
-                    self._install(self._place(sandbox, readable), job)
+                    given = self._install(self._place(sandbox, readable), job)
                 finally:
                     job.progress("set-up", None)
-                (self.folder / "ready").touch()
+                staged = self._ready.with_suffix(".part")
+                staged.unlink(missing_ok=True)  # set-up may have left a link there
+                staged.write_text(json.dumps(given))
+                staged.replace(self._ready)
         if self._is_cached:
             note_use(self.folder, _KEPT)
 
@@ -95,6 +106,8 @@ class Installation:
     def added_to(self, project: Project) -> Project:
         """With the packages and the generated files that set-up left."""
         extras, links = dict(project.extras), dict(project.links)
+        # Another version may have been installed, with files that this one has not.
+        known = {*json.loads(self._ready.read_bytes()), *self.project.files}
         for folder, children, names in os.walk(self.source):
             here = Path(folder)
             packages = [name for name in children if name in ("node_modules", ".venv")]
@@ -102,18 +115,19 @@ class Installation:
             children[:] = [c for c in children if c not in {*_NOT_GENERATED, *packages}]
             for path in (here / name for name in names):
                 name = self._name_of(path)
-                is_known = name in self.project.files or name in self.toolchain.files
                 is_users = name in extras and not name.startswith(_YARNS)
-                if not is_known and not is_users and (file := read_file(path)):
+                if name not in known and not is_users and (file := read_file(path)):
                     extras[name] = file
         return replace(project, extras=extras, links=links)
 
     def _name_of(self, path: Path) -> str:
         return path.relative_to(self.source).as_posix()
 
-    def _install(self, place: Place, job: Job) -> None:
-        workspace = Workspace(self.folder)
-        place.fill(workspace, {**self.project.files, **self.toolchain.files})
+    def _install(self, place: Place, job: Job) -> list[str]:
+        """Returns the files that are none of its making."""
+        workspace, files = Workspace(self.folder), {**self.project.files, **self.toolchain.files}
+        place.fill(workspace, files)
+        extras = self._times_of_extras()
 
         def run(step: Argv) -> Observation:
             job.progress("set-up", show(step))
@@ -142,6 +156,11 @@ class Installation:
             job.progress("set-up", show(self.toolchain.warm_up))
             place.run_in(workspace, {}, Command(self.toolchain.warm_up, _SECONDS), job)
         shutil.rmtree(workspace.tmp, ignore_errors=True)
+        return [*files, *(name for name, _ in extras & self._times_of_extras())]
+
+    def _times_of_extras(self) -> set[tuple[str, int]]:
+        paths = {name: self.source / name for name in self.project.extras}
+        return {(name, path.lstat().st_mtime_ns) for name, path in paths.items() if path.exists()}
 
     def _place(self, sandbox: Sandbox, readable: Sequence[Path]) -> Place:
         passed = {n: value for n, value in os.environ.items() if n.upper().startswith(_PASSED_ON)}

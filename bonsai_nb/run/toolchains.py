@@ -50,6 +50,7 @@ class Toolchain:
     variables: dict[str, str] = field(default_factory=dict)  # for set-up and for every run
     files: Files = field(default_factory=dict)  # that set-up needs besides the project's
     warm_up: Argv = ()  # after set-up, to fill a cache; it may fail
+    compiles: bool = False  # set-up builds the project's own extensions, and no run does so again
 
 
 def is_manifest(path: str) -> bool:
@@ -87,7 +88,8 @@ def _python(files: Files) -> Toolchain | None:
     # Without its history, a project that takes its version from git cannot be built.
     version = {} if "PKG-INFO" in files else {"SETUPTOOLS_SCM_PRETEND_VERSION": "999.0.0"}
     setup = (create, (*install, *arguments))
-    return Toolchain("Python", python_project.test_command(files), (), setup, version, pins)
+    test, is_package = python_project.test_command(files), "--editable" in arguments
+    return Toolchain("Python", test, (), setup, version, pins, compiles=is_package)
 
 
 def package_json(files: Files) -> dict[str, Any]:
@@ -160,7 +162,8 @@ def _node(files: Files) -> Toolchain | None:
     needs_setup = has_dependencies or "pnpm-workspace.yaml" in files or chosen.is_berry
     setup = (chosen.install(frozen=True, with_scripts=True),) if needs_setup else ()
     build = (manager, "run", "build") if "build" in known else ()
-    return Toolchain(manager, test, build, setup, _KEPT_FROM_HOME if setup else {})
+    variables = _KEPT_FROM_HOME if setup else {}
+    return Toolchain(manager, test, build, setup, variables, compiles="binding.gyp" in files)
 
 
 def _cargo(files: Files) -> Toolchain | None:
