@@ -56,15 +56,16 @@ class Bisector:
         self._outputs: dict[str, str] = {}
         self._passes_needed = 1
         self.runs = 0
+        self.regressed: list[str] = []  # the tests that pass only at the good end; one is followed
 
     def find(self) -> Culprit:
         try:
             self._confirm_ends()
             suspects = self._narrow()
-            parents = self._versions.parents[suspects[-1]]
+            self._require_good_parents(suspects)
             if len(suspects) > 1:
                 return Culprit(suspects)
-            self._require_good_parents(suspects[0])
+            parents = self._versions.parents[suspects[0]]
             good = next((p for p in parents if self._state(p) == "good"), "")
             if not good:  # they cannot be run, and were cleared only by a later commit
                 return Culprit(suspects)
@@ -85,7 +86,7 @@ class Bisector:
     def _finding(self, version: str, own: Files | None = None) -> Finding:
         try:
             result = self._result(version, own)
-        except CheckError as error:
+        except (CheckError, InputError) as error:  # such as a manifest that does not parse
             return Finding("skipped", str(error).partition(". ")[0])
         if own is None:
             self._outputs[version] = result.output
@@ -131,21 +132,22 @@ class Bisector:
         versions = self._versions
         good, bad = versions.title(versions.good), versions.title(versions.bad)
         failed = self._failure_at_bad_end()
-        targets = [t for t in failed.failing if t not in failed.obstacles]
-        if not targets:
+        # What fails after a failed build is only its consequence.
+        failing = [BUILD] if BUILD in failed.failing else failed.failing
+        if not (targets := [test for test in failing if test not in failed.obstacles]):
             raise CheckError(next(iter(failed.obstacles.values())))
         symptoms = [Symptom.of(failed, test) for test in targets]
         why = ""
-        versions.try_another_way(targets)
-        while True:
+        for _ in versions.ways(targets):
             passed = self._result(versions.good)
             findings = {symptom: symptom.seen_in(passed) for symptom in symptoms}
             if regressed := [s for s, finding in findings.items() if finding.state == "good"]:
                 break
             why = why or findings[symptoms[0]].reason or f"it fails too ({passed.signature})"
-            if not versions.try_another_way(targets):
-                raise InputError(f"The good end, {good}, is not good: {why}. Name another.")
-        self.symptom = next((s for s in regressed if s.test != BUILD), regressed[0])
+        else:
+            raise InputError(f"The good end, {good}, is not good: {why}. Name another.")
+        self.symptom = regressed[0]
+        self.regressed = [symptom.test for symptom in regressed]
         self._note(versions.good, Finding("good"))
         self._repeat([versions.good, versions.bad])
         self._allow_for_flakiness(versions.bad)
@@ -185,6 +187,7 @@ class Bisector:
         """Starts over whenever repeating the boundary shows that the check is flaky."""
         history = History(self._versions.parents)
         while True:
+            self._job.stop_if_cancelled()
             suspects = history.narrow(self._settle, self._states(), self._width)
             inside = set(suspects)
             edge = {p for version in suspects for p in history.parents[version]} - inside
@@ -193,16 +196,16 @@ class Bisector:
             self._repeat([v for v in [suspects[-1], *sorted(edge)] if self._state(v) != "skipped"])
             for version in [v for v in self._seen if self._state(v) == "bad"]:
                 self._allow_for_flakiness(version)
-            if all(self._state(version) == state for version, state in before.items()):
-                if not any(self._state(v) == "bad" for v in edge if v in history.parents):
-                    return suspects
+            if self._states() == before:
+                return suspects
 
     def _states(self) -> States:
         return {version: state for version in list(self._seen) if (state := self._state(version))}
 
-    def _require_good_parents(self, culprit: str) -> None:
-        parents, title = self._versions.parents[culprit], self._versions.title(culprit)
+    def _require_good_parents(self, suspects: list[str]) -> None:
+        parents = [parent for version in suspects for parent in self._versions.parents[version]]
         if not parents:
+            title = self._versions.title(suspects[0])
             raise InputError(
                 f"It fails as far back as this history goes, to {title}. If the clone is shallow, "
                 "`git fetch --unshallow` gets the rest."

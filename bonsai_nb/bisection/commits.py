@@ -12,7 +12,7 @@ from bonsai_nb.core.apply import folders_above
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.errors import CheckError, InputError
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.paths import is_added
+from bonsai_nb.core.paths import is_test_path
 from bonsai_nb.core.project import Project, require_room
 from bonsai_nb.core.snapshot import File, Files, read_file
 from bonsai_nb.core.walk import Walk
@@ -27,14 +27,15 @@ class Commits:
         self,
         project: Project,
         files: Files,
+        added: frozenset[str],
         check: Check,
         ends: tuple[str, str | None],
         scratch: Path,
         job: Job,
     ):
-        """`files` are the project as it is now, with any test that was added."""
+        """`files` are the project as it is now, with the tests that were `added` to it."""
         assert project.folder
-        self._project, self._now, self._check = project, files, check
+        self._project, self._now, self._added, self._check = project, files, added, check
         self._top = git.top(project.folder)
         self._within = project.folder.relative_to(self._top)
         self._scratch = scratch
@@ -48,13 +49,11 @@ class Commits:
         self._read: dict[str, Files] = {}
         self._alike = {file: file for file in files.values()}  # so that commits share their bytes
         self.unshown: set[str] = set()  # tracked, but too large for a session, or ignored
-        self._carried: Files = {}
-        self._ways: Iterator[set[str]] | None = None
         self._tracked = self._files_at(head, job)
         today = {path: read_file(project.folder / path) for path in self.unshown}
         self._now = {**{path: file for path, file in today.items() if file}, **files}
         self._titles, self.parents = self._history()
-        own = {path: file for path, file in self._now.items() if not is_added(path)}
+        own = {path: file for path, file in self._now.items() if path not in added}
         if not ends[1] and own != self._tracked:
             self.parents[UNCOMMITTED], self.bad = [head], UNCOMMITTED
         if not self.parents:
@@ -62,6 +61,8 @@ class Commits:
                 f"{ends[0]} already holds {ends[1] or 'HEAD'}, so no commit lies between them. "
                 "The good end must be the older one."
             )
+        self._carried: Files = {}
+        next(self.ways([]))  # the bad end, which is run first, needs them too
 
     def _resolve(self, name: str) -> str:
         if found := git.resolve(self._top, name):
@@ -91,7 +92,7 @@ class Commits:
     def variant(self, version: str, job: Job, own: Files | None = None) -> Variant:
         """Dependencies, and data that git does not track, are the user's own as they are now."""
         files = {**(self.own_files(version, job) if own is None else own), **self._carried}
-        code = {path: file for path, file in files.items() if not is_added(path)}
+        code = {path: file for path, file in files.items() if path not in self._added}
         changed = {p for p in {*files, *self._tracked} if files.get(p) != self._now.get(p)}
         covered = {*changed, *folders_above(changed)}
         project = replace(
@@ -102,31 +103,26 @@ class Commits:
         )
         return Variant(project, files)
 
-    def try_another_way(self, failing: list[str]) -> bool:
-        self._ways = self._ways or self._sets_to_carry(failing)
-        for paths in self._ways:
-            if not self._carried or paths != self._carried.keys():
-                self._carried = {path: self._now[path] for path in paths}
-                return True
-        return False
-
-    def _sets_to_carry(self, failing: list[str]) -> Iterator[set[str]]:
-        """What is run on every commit as it is today: a test is often newer than the bug.
+    def ways(self, failing: list[str]) -> Iterator[None]:
+        """Some files are run on every commit as they are today: a test is often newer than the bug.
 
         The bug may be in one of those files, so less is carried if the good end fails with them.
         """
         then = self._files_at(self.good, Job())
         words = set(re.findall(r"[\w./-]+", " ".join(self._check.argv)))
-        named = {p for p in self._now if {p, f"./{p}", _module(p)} & words and p not in then}
-        needed = named | set(filter(is_added, self._now))
-        tests = {
+        named = {p for p in self._now if {p, f"./{p}", _module(p)} & words}
+        needed = named.difference(then) | self._added
+        tests = set(filter(is_test_path, named)) | {
             path
             for path in self._now
             if any(test.startswith((f"{path}::", f"{_module(path)}.")) for test in failing)
             or path in failing
         }
         untracked = self._now.keys() - self._tracked.keys()
-        yield from (needed | tests | untracked, needed | tests, needed)
+        choices = (needed | tests | untracked, needed | tests, needed)
+        for paths in dict.fromkeys(map(frozenset, choices)):
+            self._carried = {path: self._now[path] for path in paths}
+            yield
 
     def _files_at(self, commit: str, job: Job) -> Files:
         with self._reading:
@@ -150,7 +146,8 @@ class Commits:
             file = read_file(entry.path)
             if file and file.data.startswith(_LFS_POINTER):  # its content is not in the history
                 file = self._now.get(entry.name)
-            elif entry.is_large or entry.kind != "source":
+            # Today's rules count too: they need not have been committed.
+            elif entry.is_large or entry.kind != "source" or self._project.ignores(entry.name):
                 self.unshown.add(entry.name)
             if file:
                 yield entry.name, self._alike.setdefault(file, file)

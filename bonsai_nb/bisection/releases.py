@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import metadata
 from itertools import pairwise
@@ -91,8 +92,8 @@ class Releases:
     def pin(self, version: str) -> str:
         return f"{self.name}@{version}" if self.is_npm else f"{self.name}=={version}"
 
-    def try_another_way(self, failing: list[str]) -> bool:
-        return False
+    def ways(self, failing: list[str]) -> Iterator[None]:
+        yield
 
     def own_files(self, version: str, job: Job) -> Files:
         top = self._install(version, job)
@@ -144,7 +145,7 @@ class Releases:
         return True
 
     def _installed(self, name: str) -> str:
-        found = metadata.distributions(name=name, path=list(map(str, self._sites)))
+        found = metadata.distributions(name=name, path=self._place.interpreter.import_path())
         return next((each.version for each in found), "")
 
     def _python(self) -> tuple[int, int]:

@@ -25,13 +25,12 @@ class History:
     def narrow(self, test: Callable[[list[str]], States], known: States, width: int) -> list[str]:
         """The versions of which one is the first bad one. The last of them is known to be bad.
 
-        `known` must hold a bad version. `test` gets up to `width` versions at a time.
+        `known` must say that the newest is bad. `test` gets up to `width` versions at a time.
         """
         states, guesses = dict(known), 0
         while True:
             bits = min(
-                (self._suspects(v, states) for v in self.order if states.get(v) == "bad"),
-                key=int.bit_count,
+                (self._suspects(v, states) for v in self._first_bad(states)), key=int.bit_count
             )
             suspects = [version for i, version in enumerate(self.order) if bits >> i & 1]
             if len(suspects) == 1:
@@ -45,6 +44,23 @@ class History:
             if not due or guesses > _INSIDE_A_STRETCH:
                 return suspects
             states |= test(due)
+
+    def _first_bad(self, states: States) -> list[str]:
+        """The oldest bad versions from which the failure may have come down to the newest.
+
+        One that only good versions follow was mended, and the newest fails for a later reason.
+        """
+        unmended = {self.order[-1]}
+        for version in reversed(self.order):
+            if version in unmended:
+                unmended.update(p for p in self.parents[version] if states.get(p) != "good")
+        bad = {v: i for i, v in enumerate(self.order) if v in unmended and states.get(v) == "bad"}
+        bits = sum(1 << index for index in bad.values())
+        return [
+            version
+            for version, index in bad.items()
+            if self._ancestors[version] & bits == 1 << index
+        ]
 
     def _suspects(self, bad: str, states: States) -> int:
         """A good version clears its ancestors, unless the bug came and went before it."""

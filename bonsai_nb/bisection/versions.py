@@ -1,6 +1,6 @@
 """What a bisection needs of the things that it searches: commits, or a dependency's releases."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -42,5 +42,5 @@ class Versions(Protocol):
     def own_files(self, version: str, job: Job) -> Files:
         """The files that differ from version to version."""
 
-    def try_another_way(self, failing: list[str]) -> bool:
-        """Changes how old versions are set up, as the good one did not pass. False if none is left."""
+    def ways(self, failing: list[str]) -> Iterator[None]:
+        """Sets old versions up in one way after another, until the good one passes."""

@@ -28,6 +28,14 @@ from bonsai_nb.core.snapshot import (
 from bonsai_nb.run import github_hosts
 
 _URL = re.compile(r"(https?|ssh|git|file)://\S+$|[\w.-]+@[\w.-]+:\S+$")
+# Git sets these for its hooks and aliases. They would point every command at that repository.
+_OF_ONE_REPOSITORY = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
 
 
 def is_url(text: str) -> bool:
@@ -49,7 +57,7 @@ def _git(
 ) -> process.Completed:
     if not shutil.which("git"):
         raise InputError("This needs git, which was not found.")
-    env = {name: v for name, v in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    env = {name: v for name, v in os.environ.items() if name not in _OF_ONE_REPOSITORY}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
     env |= {"GIT_CEILING_DIRECTORIES": tempfile.gettempdir(), **variables}
     settings = ("-c", "core.autocrlf=false", "-c", "core.fsmonitor=false")
@@ -181,7 +189,10 @@ def borrow_objects(source: Path, target: Path) -> None:
 
 
 def unpack(folder: Path, commit: str, job: Job) -> None:
-    done = _git("read-tree", "-u", "--reset", commit, cwd=folder, job=job)
+    """Into a folder of `borrow_objects`. The user's global hooks are not for it."""
+    only_here = ("--git-dir=.git", "--work-tree=.", "-c", f"core.hooksPath={os.devnull}")
+    words = ("read-tree", "-u", "--reset", "--no-recurse-submodules", commit)
+    done = _git(*only_here, *words, cwd=folder, job=job)
     if done.exit_code != 0:
         raise CheckError(f"Git cannot read it: {done.output.strip()[-200:]}")
 

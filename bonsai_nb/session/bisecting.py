@@ -48,6 +48,7 @@ class _Target:
     files: Files
     check: Check
     directory: str = ""  # the session's folder within the project
+    added: frozenset[str] = frozenset()  # by this session, and not by one whose fix was applied
 
     @classmethod
     def of(cls, state: State, start: Branch, whole: bool) -> "_Target":
@@ -58,8 +59,10 @@ class _Target:
         if isinstance(project.cells, KernelCells):  # its variables came from today's version
             check = replace(check, setup=tuple(text_of(c.path, files[c.path]) for c in cells[:-1]))
             project = replace(project, cells=None)
+        root = state.tree.base(start)
+        added = [path for path in files if is_added(path) and files[path] != root.get(path)]
         if project.whole or not whole:
-            return cls(project, files, check)
+            return cls(project, files, check, added=frozenset(added))
         if not project.folder or project.cells:
             raise InputError("For a notebook file, give a release that worked, as in pandas==2.2.")
         around = read_project(git.top(project.folder))
@@ -67,7 +70,8 @@ class _Target:
         directory = "/".join(project.folder.relative_to(around.folder).parts)
         # The code itself is new to git, so it goes along to every commit.
         ours = {posixpath.join(directory, path): file for path, file in files.items()}
-        return cls(around, around.files | ours, check, directory)
+        placed = frozenset(posixpath.join(directory, path) for path in added)
+        return cls(around, around.files | ours, check, directory, placed)
 
 
 def bisect(caller: Caller, good: str, bad: str | None) -> Bisected:
@@ -98,12 +102,15 @@ def _bisect(caller: Caller, start: Branch, ends: tuple[str, str | None], key: st
     ):
         place = runner.prepare(job)
         versions: Commits | Releases
-        target = _Target.of(state, start, whole=not is_release(ends[0]))
-        if is_release(ends[0]):
+        of_releases = is_release(ends[0]) and not _is_tag(ends[0], state.project.folder)
+        target = _Target.of(state, start, whole=not of_releases)
+        if of_releases:
             versions = Releases(target.project, target.files, place, ends, state.trust)
         else:
             folder = Path(scratch).resolve()
-            versions = Commits(target.project, target.files, target.check, ends, folder, job)
+            versions = Commits(
+                target.project, target.files, target.added, target.check, ends, folder, job
+            )
         name = _name_of(state, start, versions)
         places = {version: place for place, version in enumerate(versions.parents, 1)}
 
@@ -127,7 +134,7 @@ def _bisect(caller: Caller, start: Branch, ends: tuple[str, str | None], key: st
         )
         culprit = bisector.find()
 
-    found = _outcome(versions, culprit, bisector.runs)
+    found = _outcome(versions, culprit, bisector.regressed, bisector.runs)
     update = {
         "bisection": name,
         "root": start.planted.id,
@@ -141,6 +148,14 @@ def _bisect(caller: Caller, start: Branch, ends: tuple[str, str | None], key: st
     if is_code and (node := _take_back(caller, start, target, culprit)):
         update["node"] = node.uid
     return state.tree.add(found.model_copy(update=update))
+
+
+def _is_tag(name: str, folder: Path | None) -> bool:
+    """A repository of several npm packages tags its releases as PACKAGE@VERSION."""
+    try:
+        return bool(folder and git.resolve(git.top(folder), name))
+    except InputError:
+        return False
 
 
 def _name_of(state: State, start: Branch, versions: Versions) -> str:
@@ -178,13 +193,15 @@ def _check_runner(state: State, target: _Target, job: Job) -> RunCheck:
             ),
         )
         # A reproduction is the check, and the suite has nothing to add.
-        alone = min(filter(is_added, variant.files), default=None)
+        alone = min(target.added, default=None)
         return runner.observe(variant.files, job, ours.seconds, alone=alone).to_result()
 
     return run
 
 
-def _outcome(versions: Commits | Releases, culprit: Culprit, runs: int) -> Bisected:
+def _outcome(
+    versions: Commits | Releases, culprit: Culprit, tests: list[str], runs: int
+) -> Bisected:
     *unclear, bad = culprit.suspects
     unshown = versions.unshown if isinstance(versions, Commits) else set()
     shown = [hunk for hunk in culprit.hunks if hunk.path not in unshown]
@@ -194,11 +211,16 @@ def _outcome(versions: Commits | Releases, culprit: Culprit, runs: int) -> Bisec
         titles = [versions.title(version) for version in culprit.suspects]
         summary = (
             f"The first bad {kind} is one of {len(titles)}, from {titles[0]} to {titles[-1]}. "
-            "All but the last could not be tested."
+            "All but the last were skipped, or lie between skipped ones."
         )
+        if not all(versions.parents[version] for version in unclear):
+            summary += " The history ends there, so in a shallow clone it may be an older one."
     else:
         summary = f"It broke in {versions.title(bad)}"
         summary += f", by {counted(len(culprit.hunks), 'hunk')}." if culprit.hunks else "."
+    if len(tests) > 1:
+        others = counted(len(tests) - 1, "other test")
+        summary += f" That is for {tests[0]}; the {others} may have broken elsewhere."
     if data := sorted({hunk.path for hunk in culprit.hunks} & unshown):
         summary += f" The change to {some(data)} is not shown, as that is large or ignored."
     found = Bisected(summary=summary, suspects=culprit.suspects, diff=diff, runs=runs)

@@ -1,16 +1,26 @@
 import json
+import math
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.bisection import bisector
 from bonsai_nb.core.events import Tried
 from bonsai_nb.session.handles import state_of
 from support.histories import BAD, GOOD, SCRIPT, commit, git, history
 from support.samples import write
 
 CHECK = [sys.executable, "check.py"]
+
+
+@pytest.fixture(autouse=True)
+def as_if_the_check_were_slow(monkeypatch):
+    """A quick check is repeated for as long as this."""
+    monkeypatch.setattr(bisector, "_QUICK_SECONDS", 0)
 
 
 @pytest.fixture
@@ -82,10 +92,72 @@ def test_a_test_that_is_newer_than_the_bug_is_run_on_old_commits(line):
 
 
 @pytest.mark.slow
-def test_a_flaky_failure_gives_the_true_commit(line):
+def test_a_flaky_failure_gives_the_true_commit(line, monkeypatch):
+    monkeypatch.setattr(bisector, "_QUICK_SECONDS", math.inf)
     folder, ids = line
     write(folder, {"flaky.py": "import os\nif os.urandom(1)[0] < 150:\n    import check\n"})
     assert bonsai.Session(folder, [sys.executable, "flaky.py"]).bisect(ids[0]).commit == ids[2]
+
+
+@pytest.mark.slow
+def test_on_an_executor(line):
+    folder, ids = line
+    write(folder, {"there.py": "import os\nif 'ON_A_WORKER' in os.environ:\n    import check\n"})
+    before = everything_in(folder)
+    mark = {"initializer": exec, "initargs": ["import os; os.environ['ON_A_WORKER'] = '1'"]}
+    with ProcessPoolExecutor(2, get_context("spawn"), **mark) as workers:
+        session = bonsai.Session(folder, [sys.executable, "there.py"], executor=workers)
+        found = session.bisect(ids[0])
+        assert (found.commit, found.node.verdict) == (ids[2], "PASS")
+    assert everything_in(folder) == before
+
+
+@pytest.mark.slow
+def test_an_issues_example_is_the_check(line):
+    folder, ids = line
+    case = "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): calc.total([])"
+    # An earlier fix brought its own reproduction, which is no longer special.
+    commit(folder, {"tests/test_calc.py": case, "tests/test_bonsai_a.py": case})
+    report = "Wrong sum\n\n```python\nfrom calc import total\ntotal([1, 2])  # 2, should be 3\n```"
+    session = bonsai.repo(folder).session(report)
+    assert session.reproduce().verdict == "REPRODUCED"
+    found = session.bisect(ids[0])
+    assert (found.commit, found.node.verdict) == (ids[2], "PASS")
+
+
+def test_an_uncommitted_check_is_run_at_a_named_bad_end_too(line):
+    folder, ids = line
+    git(folder, "tag", "calc@1.0", ids[0])  # which is no release to download
+    write(folder, {"new.py": SCRIPT})
+    found = bonsai.Session(folder, [sys.executable, "new.py"]).bisect("calc@1.0", ids[3])
+    assert found.commit == ids[2]
+
+
+def test_the_commit_that_only_made_a_test_script_stricter_is_not_blamed(tmp_path):
+    folder, first = tmp_path / "p", {"calc.py": GOOD, "helper.py": "", "test_all.py": "import calc"}
+    good, culprit = commit(folder, first), commit(folder, {"calc.py": BAD})
+    commit(folder, {"test_all.py": SCRIPT})
+    assert bonsai.Session(folder, [sys.executable, "test_all.py"]).bisect(good).commit == culprit
+
+
+def test_a_broken_build_is_the_failure_and_a_hooks_variables_lead_nowhere(line, monkeypatch):
+    folder, ids = line
+    session = bonsai.repo(folder).session(check=CHECK, build=CHECK)
+    before = everything_in(folder)
+    monkeypatch.setenv("GIT_DIR", str(folder / ".git"))
+    monkeypatch.setenv("GIT_WORK_TREE", str(folder))
+    assert session.bisect(ids[0]).commit == ids[2] and everything_in(folder) == before
+
+
+def test_a_range_is_not_given_for_a_failure_from_before_the_branches_parted(line):
+    folder, ids = line
+    git(folder, "checkout", "-q", "-b", "mended")
+    commit(folder, {"calc.py": GOOD})
+    git(folder, "checkout", "-q", ids[4])
+    commit(folder, {"helper.py": "def (:"})
+    commit(folder, {"helper.py": ""})
+    with pytest.raises(bonsai.InputError, match="It already fails at"):
+        bonsai.Session(folder, CHECK).bisect("mended")
 
 
 def test_it_replays_and_resumes(line):
@@ -147,11 +219,13 @@ def test_what_it_found_leads_the_prompt_and_answers_questions(line):
 def test_a_change_to_data_can_be_the_culprit_and_is_not_shown(tmp_path, why):
     folder, rows = tmp_path / "p", "1" * 999 + "\n"
     rows *= 5500 if why == "large" else 1
-    files = {"rows.txt": rows, ".bonsaiignore": "rows.txt" if why == "private" else ""}
-    good = commit(folder, {**files, "check.py": "rows = open('rows.txt').read().split()\n"})
+    good = commit(
+        folder, {"rows.txt": rows, "check.py": "rows = open('rows.txt').read().split()\n"}
+    )
     commit(folder, {"check.py": "rows = open('rows.txt').read().split()\nint(rows[-1])\n"})
     culprit = commit(folder, {"rows.txt": rows + "n/a\n"})
     commit(folder, {"notes.txt": "a"})
+    write(folder, {".bonsaiignore": "rows.txt" if why == "private" else ""})
     found = bonsai.Session(folder, CHECK).bisect(good)
     assert (found.commit, found.diff, found.node) == (culprit, "", None)
     assert "rows.txt is not shown" in found.summary

@@ -45,6 +45,22 @@ def test_a_long_broken_stretch_is_not_crawled_through():
         assert suspects == expected and len(tested) < 50
 
 
+def test_a_failure_that_was_mended_is_not_blamed_for_its_return():
+    line = {n: [n - 1] if n else [] for n in range(13)}
+    suspects, _ = narrowed(line, lambda n: "bad" if 3 <= n <= 5 or n >= 11 else "good", 2)
+    assert suspects == [11]
+
+
+def test_a_failure_that_was_mended_on_one_branch_is_followed_down_the_other():
+    parents = {"1": ["0"], "2": ["1"], "3": ["2"], "mend": ["3"], "4": ["3"], "5": ["4", "mend"]}
+    known = {"mend": "good", "4": "bad", "5": "bad"}
+
+    def test(versions):
+        return {version: "good" if version == "1" else "bad" for version in versions}
+
+    assert History(parents).narrow(test, known, 1) == ["2"]
+
+
 def files(**texts):
     return {name: File(text.encode()) for name, text in texts.items()}
 
