@@ -135,8 +135,7 @@ def _fixed(result: Fixed, showing: Showing) -> Exit:
         twin = f" Same as node {node.duplicate_of.id}." if node.duplicate_of else ""
         label = node.provenance.strategy or node.activity
         click.echo(f"{node.id:3} {verdict} {label}: {_shown(node.reason)}{twin}")
-    if (ran := session.root.result) and ran.interpreter:
-        click.echo(f"Run with {_shown(ran.interpreter)}.", err=True)
+    _say_interpreter(session.root)
     top = next(iter(session.ranked), None)
     source = state_of(session).root.planted.source
     if top and not best and source in ("cell", "notebook") and top.verdict != "FAIL":
@@ -166,6 +165,11 @@ def _fixed(result: Fixed, showing: Showing) -> Exit:
     return _exit(best and not result.is_held)
 
 
+def _say_interpreter(node: Node) -> None:
+    if node.result and node.result.interpreter:
+        click.echo(f"Run with {_shown(node.result.interpreter)}.", err=True)
+
+
 def print_question(session: Session, program: str, *, is_held: bool) -> None:
     state = state_of(session)
     if not questions.is_pressing(state):
@@ -181,6 +185,8 @@ def print_question(session: Session, program: str, *, is_held: bool) -> None:
 def _reproduced(node: Node, showing: Showing) -> Exit:
     if node.result:
         node.report()
+    if not showing.as_json:
+        _say_interpreter(node)
     facts = _summary(node)
     text = f"{node.diff}\n{node.verdict}: {node.reason}".lstrip()
     _either(showing, facts, f"{text}\nReports: {facts['reports']}" if facts["reports"] else text)
@@ -199,6 +205,7 @@ def _bisected(found: Bisection, showing: Showing) -> Exit:
         colour = {"good": "green", "bad": "red", "skipped": "yellow"}[version.state]
         why = f": {version.reason}" if version.reason else ""
         click.echo(f"{click.style(f'{version.state:8}', colour)}{_shown(version.title + why)}")
+    _say_interpreter(node or found.session.root)
     click.echo(f"\n{_shown(found.summary)}\n")
     print_diff(found.diff)
     if node:
