@@ -1,4 +1,4 @@
-"""Input past these sizes is refused. docs/configuration.md lists them for users."""
+"""Input past these sizes is refused. docs/limits.md lists them for users."""
 
 MB = 1024 * 1024
 
