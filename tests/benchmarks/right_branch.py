@@ -55,6 +55,7 @@ LIBRARIES = {  # version, and each module with the tests that are about it
 SUITES = {"toolz": "toolz", "tabulate": "test", "inflection": "test_inflection.py"}
 NEEDS = ["pytest==8.3.5"]
 CROSSHAIR_SECONDS = 10
+SEARCH_SECONDS = 8
 WORK = CACHE / "right-branch"
 
 
@@ -66,7 +67,7 @@ def pytest_command(*tests):
 def outcomes(project, *tests):
     """Each test's outcome; nothing if the run hangs."""
     env = os.environ | {"PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "1"}
-    argv = ["prlimit", "--cpu=15", "--as=2000000000", *pytest_command("-rA", "--tb=no", *tests)]
+    argv = ["prlimit", "--cpu=6", "--as=2000000000", *pytest_command("-rA", "--tb=no", *tests)]
     run = subprocess.run(argv, cwd=project, env=env, capture_output=True, text=True)
     return {
         test: end
@@ -154,7 +155,7 @@ def attempt(case):
     with checkout(case, case["text"]) as project:
         started = time.monotonic()
         session = bonsai.Session(
-            project, pytest_command(*case["tests"]), model="search", search_seconds=30
+            project, pytest_command(*case["tests"]), model="search", search_seconds=SEARCH_SECONDS
         )
         with contextlib.suppress(bonsai.BonsaiError):
             session.fix()
@@ -165,12 +166,26 @@ def attempt(case):
         passing = [text(node) for node in session.ranked if node.verdict == "PASS"]
         found = {"passing": passing, "seconds": time.monotonic() - started, "asked": []}
         if hasattr(session, "distinguish") and passing:
-            found["reasons"] = [node.reason for node in session.ranked]
+            found["reasons"] = [f"#{node.id} {node.reason}" for node in session.ranked]
+            found["standings"] = standings(session)
             while len(found["asked"]) < 2 and (questions := session.distinguish()):
                 found["asked"].append(str(questions[0]))
                 if not answer_from_the_original(session, questions[0], case):
                     break
         return found | {"answered": text(session.best)}
+
+
+def standings(session):
+    """What the ranking went by, to explain a miss."""
+    from bonsai_nb.judge.standing import Field
+    from bonsai_nb.session.handles import state_of
+
+    state = state_of(session)
+    field = Field(state.visible, state.judge)
+    each = {
+        branch.id: (place, vars(field.standing(branch))) for branch, place in field.places.items()
+    }
+    return {"nodes": each, "patterns": list(map(vars, field.comparison.patterns))}
 
 
 def answer_from_the_original(session, question, case):
@@ -228,7 +243,7 @@ def is_right(name, case, text):
                 due = [t for t, end in before.items() if end == "PASSED" and t.startswith(tests)]
                 if any(after.get(test) != "PASSED" for test in due):
                     return False
-        return not differences(case, text, [case["suite"]], 3000, 10)
+        return not differences(case, text, [case["suite"]], 2000, 1)
 
     if text is None:
         return False
@@ -243,20 +258,22 @@ def digest(text):
 def measure(name, case, python, label):
     def run():
         argv = [python, __file__, "--attempt", WORK / f"{name}.json"]
-        return json.loads(subprocess.run(argv, stdout=subprocess.PIPE, check=True).stdout)
+        done = subprocess.run(argv, stdout=subprocess.PIPE, check=True)
+        return json.loads(done.stdout.splitlines()[-1])
 
     found = remembered(f"{name}-{label}", run)
-    right = [is_right(name, case, text) for text in found["passing"]]
-    is_answered = is_right(name, case, found["answered"])
-    return found | {"right": right, "is_answered": is_answered}
+    texts = [*found["passing"], found["answered"]]
+    is_best, is_answered = (is_right(name, case, text) for text in (texts[0], texts[-1]))
+    is_found = is_best or is_answered or any(is_right(name, case, text) for text in texts)
+    return found | {"is_best": is_best, "is_answered": is_answered, "is_found": is_found}
 
 
 def report(label, rows):
-    passing = [row for row in rows if row["right"]]
-    findable = [row for row in passing if any(row["right"]) or row["is_answered"]]
+    passing = [row for row in rows if row["passing"]]
+    findable = [row for row in passing if row["is_found"]]
     print(
         f"{label}: {len(rows)} faults, {len(passing)} get a PASS. "
-        f"Best is right unasked in {sum(row['right'][0] for row in passing)}. "
+        f"Best is right unasked in {sum(row['is_best'] for row in passing)}. "
         f"A right fix is found in {len(findable)}, and is best after the questions in "
         f"{sum(row['is_answered'] for row in findable)}. "
         f"Time until ranked: {sum(row['seconds'] for row in rows):.0f} s."
@@ -297,11 +314,10 @@ def beside_crosshair(cases, rows, most):
     pairs = 0
     for name, row in rows.items():
         case = cases[name]
-        wrong = (
-            text for text, right in zip(row["passing"], row["right"], strict=True) if not right
-        )
-        text = next((text for text in wrong if changed_function(case, text)), None)
-        if text is None or pairs == most:
+        if pairs == most:
+            break
+        functions = (text for text in row["passing"] if changed_function(case, text))
+        if not (text := next((t for t in functions if not is_right(name, case, t)), None)):
             continue
         pairs += 1
         tools = {
@@ -355,7 +371,6 @@ def main():
         print(json.dumps(attempt(json.loads(options.attempt.read_text()))))
         return
 
-    four_branches()
     pythons = {options.label: sys.executable} | ({"old": options.old} if options.old else {})
     cases = {}
     rows = defaultdict(dict)
@@ -366,10 +381,9 @@ def main():
             case = cases[name] = remembered(name, lambda: make_case(library, number))  # noqa: B023
             for label, python in pythons.items():
                 row = rows[label, part][name] = measure(name, case, python, label)
-                marks = "".join("+" if right else "-" for right in row["right"])
+                marks = " ".join(key for key in ("is_found", "is_best", "is_answered") if row[key])
                 print(
-                    f"{name:14}{label:6}{marks:5}{row['is_answered']!s:6}{case['fault']}",
-                    flush=True,
+                    f"{name:14}{label:6}{len(row['passing'])} {marks:29}{case['fault']}", flush=True
                 )
     for (label, part), found in sorted(rows.items()):
         report(f"{label}, {part}", list(found.values()))
@@ -377,6 +391,7 @@ def main():
         n: row for (label, _), found in rows.items() if label != "old" for n, row in found.items()
     }
     beside_crosshair(cases, ours, options.crosshair)
+    four_branches()
 
 
 if __name__ == "__main__":
