@@ -90,6 +90,11 @@ _PASSWORD_PLACES = [
         rf"credentials? ?= ?[(\[]{_PAIR}",
         rf", ?(?:password|passwd|pwd?) = \(?{_PAIR}",
         rf"login\({_PAIR}",
+        rf"""login\([\w.]{{1,40}},\s*{_QUOTE}([^"'\\\s]{{4,200}})""",
+        rf"""ftp(?:_tls)?\({_QUOTE}[^"'\n]{{1,80}}["'],{_PAIR}""",
+        rf"""sequelize\({_QUOTE}[^"'\n]{{1,80}}["'],{_PAIR}""",
+        rf"""user(?:name)?: [^\n]{{1,80}},\s*pass: {_QUOTE}([^"'\\\s]{{4,200}})""",
+        r""":([^\s"'/@:]{4,200}+)@(?:tcp|unix)\(""",  # Go's user:password@tcp(host)
     )
 ]
 _TOKEN_PLACES = [
@@ -97,6 +102,8 @@ _TOKEN_PLACES = [
     for pattern in (
         r"://([\w-]{12,200}+):?@\w",
         r"bearer ([\w.~+/=-]{8,})",
+        rf"""login\({_QUOTE}([\w-]{{16,200}})""",
+        rf"""jwt\.(?:sign|verify|encode|decode)\([^\n]{{1,200}}?, ?{_QUOTE}([^"'\\\s]{{8,200}})""",
         r"hooks\.slack\.com/\w+/([\w/]{20,})",
         r"/api/webhooks/\d+/([\w-]{20,})",
         r"telegram\.org/bot(\d+:[\w-]{20,})",
@@ -104,7 +111,7 @@ _TOKEN_PLACES = [
     )
 ]
 _AUTHORIZATION = re.compile(
-    r"""authorization\\?["']?\]?[ \t]*[:=,][ \t]*b?\\?["']?(?:[a-z-]{3,12} )?([\w.~+/=:-]{8,}+)(?![(\[])"""
+    r"""authorization\\?["']?\]?[ \t]*[:=,][ \t]*b?\\?["']?([a-z-]{3,12} )?([\w.~+/=:-]{8,}+)(?![(\[])"""
 )
 _COOKIES = re.compile(r"""cookie\\?["']?\]?[ \t]*[:=,][ \t]*b?\\?["']?([\w.-]+=[^\n"']+)""")
 _COOKIE = re.compile(r"=([^\s;\\]{12,})")
@@ -118,7 +125,7 @@ _KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/=]{4,})")
 
 # From a telling word in a name to where the name's value starts.
 _ASSIGNED = r"""[\w-]{0,40}+ (?P<closed>\\?["']\]?)? (?P<sign>
-      :[ ]?[\w.\[\]|&' ]{1,30}[ ]=[ ] | [ \t]*+(?:[=!]==?|=>|:=|<-|=|:)[ \t]*+
+      :[ ]?[\w.\[\]|&' ]{1,30}[ ]=[ ] | [ \t]*+(?:[=!]==?|=>|:=|<-|\|\|=|\?\?=|=|:)[ \t]*+
     | (?<=["']),\s*+(?:default=)? | \)?[ ](?:or|\|\||\?\?)[ ] | [ ]value= | > | \((?=["']) | [ \t]++)
     (?:secret\w*\( | (?:os\.)?(?:getenv|environ\.get)\(["']\w+["'],[ ]? | \(\s*\n\s*)?"""
 _WORDS = ("pass", "pw", "secret", "token", "key", "auth", "credential", "_pat")
@@ -203,7 +210,17 @@ def recognise(text: str) -> Iterator[Found]:
             if not is_stand_in(value):
                 yield Found(*found.span(1), is_sure=False)
     spans = [found.span(1) for pattern in _TOKEN_PLACES for found in pattern.finditer(lower)]
-    spans += [found.span(1) for found in _AUTHORIZATION.finditer(lower)]
+    for found in _AUTHORIZATION.finditer(lower):
+        # After a scheme it is no code, so it may be made of words.
+        value, has_scheme = text[found.start(2) : found.end(2)], bool(found[1])
+        if (
+            has_scheme
+            and re.fullmatch(r"(?=.*\d).{10,}|[^\W_]{16,}", value)
+            and not is_stand_in(value)
+        ):
+            yield Found(*found.span(2), is_sure=False)
+        else:
+            spans.append(found.span(2))
     for header in _COOKIES.finditer(lower):
         spans += [cookie.span(1) for cookie in _COOKIE.finditer(lower, *header.span(1))]
     for start, end in spans:
@@ -245,7 +262,8 @@ def _assigned(text: str, found: re.Match[str]) -> tuple[int, int] | None:
 def _is_quoted_secret(value: str, to: _Assignment) -> bool:
     sign, kind = to.sign.strip(), to.kind
     in_call = to.before.rstrip("\\\"'").endswith("(")  # as in getenv or setdefault
-    is_setting = in_call and (to.name.isupper() or bool(re.search(r"\d{2}", value)))
+    is_setter = bool(re.search(r"(?i)(option|\.set|header)\(\W{1,2}$", to.before))
+    is_setting = is_setter or (in_call and (to.name.isupper() or bool(re.search(r"\d{2}", value))))
     if sign in ("", "(") and not to.is_option:  # SQL's PASSWORD 'x', but also prose
         kind = max(kind, Named.TOKEN)
     is_odd = looks_random(value) and value.count("_") < 3

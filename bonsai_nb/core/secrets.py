@@ -16,11 +16,14 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.secret_shapes import (
     Found,
+    Named,
     is_default,
     is_likely,
     is_place,
     is_secret_name,
+    is_stand_in,
     looks_random,
+    named,
     recognise,
 )
 from bonsai_nb.core.snapshot import File, Files
@@ -54,6 +57,8 @@ _ENTRY = re.compile(
 _NETRC = re.compile(r"\bpassword\s+(\S+)")
 _PGPASS = re.compile(r"^(?:[^:\n]+:){4}(.+)$", re.MULTILINE)
 _SETTINGS_FILE = re.compile(r"conf|setting|secret|cred|token|key|pass|auth|local|env|const", re.I)
+_SETTINGS_FORMATS = (".ini", ".cfg", ".conf", ".cnf", ".properties", ".yaml", ".yml")
+_IS_WORD = re.compile(r"[A-Za-z_. -]{0,11}|[a-z]{0,15}|\d{0,8}")
 _SCANNED_BYTES = 4 * limits.MB  # of a project's files; any other is scanned when it is sent
 
 _PIECE = 8  # this many characters in a row, from a known value, give part of it away
@@ -199,8 +204,16 @@ class Secrets:
                 else:
                     runs.append([start, start + _PIECE])
             for start, end in runs:
-                if looks_random(word[0][start:end]):  # not the "production" of a passphrase
+                if self._gives_away(word[0][start:end]):
                     yield Found(word.start() + start, word.start() + end, is_sure=False)
+
+    def _gives_away(self, part: str) -> bool:
+        """A random part does, and half of any value, unless it is the "production" of a phrase."""
+        holding = (value for value in self.values - self.guessed if part in value)
+        return looks_random(part) or any(
+            2 * len(part) >= len(value) and part not in re.findall(r"[^\W\d_]+", value)
+            for value in holding
+        )
 
     def _beside_cuts(self, text: str) -> Iterator[Found]:
         """The two ends of a value that pytest, unittest or pandas shortened."""
@@ -247,6 +260,8 @@ def _spellings(value: str) -> set[str]:
     data = value.encode(errors="replace")
     found = {value, repr(value)[1:-1], json.dumps(value)[1:-1], repr(data)[2:-1]}
     found |= {quote(data, safe=""), quote_plus(data), data.decode("latin-1")}
+    if looks_random(value):
+        found |= {value.upper(), value.lower()}
     if len(data) >= _PIECE:
         for lead in range(3):  # less the letters that also depend on its neighbours
             encoded = base64.b64encode(bytes(lead) + data).decode()
@@ -258,7 +273,7 @@ def _in_text(text: str) -> Iterator[str]:
     for found in recognise(text):
         value = text[found.start : found.end]
         # A word, or a short name, is hidden where it stands; it has other uses elsewhere.
-        if not re.fullmatch(r"[A-Za-z_. -]{0,11}|[a-z]{0,15}|\d{0,8}", value):
+        if not _IS_WORD.fullmatch(value):
             yield from {value, unquote(value)}
 
 
@@ -303,6 +318,20 @@ def _in_files(files: Files) -> Iterator[str]:
         if len(data) <= min(left, _SCANNED_BYTES // 8) and b"\0" not in data:
             left -= len(data)
             yield from _in_file(data, is_secret_name(PurePosixPath(path).stem))
+            yield from _in_settings(data) if path.endswith(_SETTINGS_FORMATS) else ()
+
+
+@lru_cache(maxsize=4096)
+def _in_settings(data: bytes) -> list[str]:
+    """With no code in the file, `password = sunflower7` names no variable."""
+    entries = _ENTRY.findall(data.decode("utf-8-sig", "replace"))
+    values = (
+        bare.partition(" #")[0].strip()
+        for name, *_, bare in entries
+        if named(name) is Named.PASSWORD
+    )
+    plain = (v for v in values if re.fullmatch(r"[^\s$!&*%]\S+", v) and not _IS_WORD.fullmatch(v))
+    return [value for value in plain if not (is_stand_in(value) or is_place(value))]
 
 
 @lru_cache(maxsize=4096)  # a session asks again with each new check

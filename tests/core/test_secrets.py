@@ -90,6 +90,13 @@ PASSWORD_FOR_DB = "@@"
 GITHUB_PAT = f"@@"
 spark.conf.set("fs.s3a.secret.key", "@@")
 https://hooks.slack.com/services/T01/B01/@@@@
+process.env.API_KEY ||= "@@"
+smtp.login(user, "@@")
+huggingface_hub.login("@@@@")
+ftp = FTP("host", "me", "@@")
+new Sequelize('shop', 'me', '@@', {})
+jwt.sign(payload, '@@')
+shop_user:@@@tcp(db:3306)/shop
 """.replace(r"\\\"", r"\"")
 ORDINARY = r"""
 def login(user, password=None, token: str = "", key=len):
@@ -169,6 +176,9 @@ def test_ordinary_text_is_left_alone(line):
         "amqp://me:{}@mq/|a/b+c9Zq",
         "SECRET_KEY = '{}'|django-insecure-$k%7(a!z#&*",
         "password = '{}'|contraseña9",
+        "auth: {{ user: 'me', pass: '{}' }}|sunflower",
+        "reader.option('password', '{}')|sunflower",
+        "Authorization: Bearer {}|hunter2hunter",
     ],
 )
 def test_a_password_need_not_look_random(line):
@@ -227,6 +237,7 @@ def test_a_private_key_is_hidden_and_what_follows_is_not(spell):
         ("Zk2p/Lx 9w@é", json.dumps("Zk2p/Lx 9w@é") + quote("Zk2p/Lx 9w@é", safe="")),
         (LONG, f"{LONG[:30]}\n{LONG[30:]}"),
         ("hunter2", "tried hunter2."),
+        ("sunflower2sunday", "it starts with sunflower2s"),
     ],
 )
 def test_a_known_value_is_hidden_in_its_other_forms(value, shown):
@@ -275,13 +286,21 @@ def test_values_come_from_all_that_a_run_can_see(monkeypatch, tmp_path):
     }
     files = {
         "local.py": File(b"DB = {'password': 'typed-in-the-code'}"),
+        "app.ini": File(b"[db]\npassword = sunflower7\n"),
         "token.txt": File(b"alone-in-a-file\n"),
     }
     settings = load_settings({"api_key": "our-own-model-key"})
     secrets = Secrets.of(settings, [write(tmp_path, stores) / name for name in stores], files)
     secrets = pickle.loads(pickle.dumps(secrets))
     values = ["from the shell", "inside7a9url", "a-token-with-a-suffix", "with space", "bare-value"]
-    values += [LONG, "netrcword", "pgpassword9", "typed-in-the-code", "alone-in-a-file"]
+    values += [
+        LONG,
+        "netrcword",
+        "pgpassword9",
+        "sunflower7",
+        "typed-in-the-code",
+        "alone-in-a-file",
+    ]
     assert {secrets.redact(value) for value in [*values, "our-own-model-key"]} == {"[redacted]"}
     ordinary = " ".join([*shown.values(), "db.internal"])
     assert secrets.redact(ordinary) == ordinary and "netrcword" not in repr(secrets)
