@@ -74,7 +74,7 @@ class Check:
 Role = Literal["test", "code"]
 ObjectionKind = Literal[
     "syntax error", "edits tests", "same answer", "gives the value",  # it changes the judge
-    "skips", "removes", "swallows", "exits", "empties", "loosens", "makes skip",  # it does less
+    "skips", "removes", "swallows", "exits", "empties", "loosens", "avoids", "makes skip",  # it does less
     "old build", "installed copy", "dependencies", "skipped here",  # other code was judged
 ]  # fmt: skip
 

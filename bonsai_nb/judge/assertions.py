@@ -77,6 +77,16 @@ def is_assertion(statement: Statement) -> bool:
     return statement.kind == "assert" or (is_call and any(map(_ASSERTS.search, calls)))
 
 
+def replaces_a_check(statement: Statement) -> bool:
+    """`assert.equal = ...` or `sys.exit = ...`, after which no test can fail."""
+    if statement.kind != "assign" or not statement.is_update or "=" not in statement.tokens:
+        return False
+    target = ".".join(re.findall(r"\w+", " ".join(statement.tokens[: statement.tokens.index("=")])))
+    is_own = statement.name in ("self", "this", "exports", "module") or "." not in target
+    is_member = statement.tokens[1] in (".", "(") and not is_own
+    return is_member and (target in _EXITS or bool(re.search(r"\bassert|\bexpect\b", target)))
+
+
 def is_about_status(assertion: Statement) -> bool:
     """`assert main() == 0` says only that nothing went wrong."""
     named = {"main", "returncode", "exit_code", "exitCode", "status"}.intersection(assertion.tokens)

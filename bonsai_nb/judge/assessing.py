@@ -174,7 +174,8 @@ class Assessor:
         # Added tests that failed from the start are a model's guess, which binds no fix.
         for writer in (b for b in branch.lineage() if b.activity is TESTS):
             if writer is not branch and (result := self.result(writer)):
-                aside.update(filter(is_added, result.failing))
+                theirs = tuple(added_by(writer))
+                aside.update(test for test in result.failing if test.startswith(theirs))
         shown = reproduction and self.result(reproduction)
         root = self.result(self.tree.root(branch))
         if reproduction and shown and root:
@@ -254,8 +255,9 @@ class Assessor:
     ) -> Verdict:
         if not branch.parent:
             return notebooks.judge_saved(after, aside)
-        if dropped := notebooks.dropped(self.tree.base(branch), branch.changes):
-            return Verdict("FAIL", f"It drops the work of {dropped[0]}, or types in its result.")
+        for dropped in (o for o in self.objections(branch, after) if o.kind == "removes"):
+            place = f"{dropped.path}:{dropped.line}"
+            return Verdict("FAIL", f"It drops the work of {place}, or types in its result.")
         unproven = notebooks.unproven(self.tree.base(branch), branch.changes, after)
         found = notebooks.judge_mended(before, after, aside, unproven)
         return self._unless_tampered(branch, before, after, found)

@@ -6,15 +6,15 @@ from functools import cached_property
 
 from bonsai_nb.core.check import Check, Objection, whole_test
 from bonsai_nb.judge import by_text, skips
-from bonsai_nb.judge.doing_less import Shortfall, unchecked_steps
+from bonsai_nb.judge.doing_less import Shortfall, avoidable_assertions, unchecked_steps
 from bonsai_nb.judge.failure import PlacedFailure, failures_of
-from bonsai_nb.judge.given import given_output, given_value
+from bonsai_nb.judge.given import dropped_work, given_output, given_value
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.reach import Reach
 from bonsai_nb.judge.same_answer import same_answer
-from bonsai_nb.judge.sources import Rewrite, Sources
+from bonsai_nb.judge.sources import CHECK, Rewrite, Sources
 from bonsai_nb.languages.statements import Statement, has_statements
-from bonsai_nb.run.commands import CHECK_FILE
+from bonsai_nb.run.commands import CHECK_FILE, defines_tests
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.witnessed import Watching, Witnessed
 
@@ -38,19 +38,32 @@ class Baseline:
         return [(failure, steps) for failure, steps in found if steps is not None]
 
     @cached_property
+    def _avoidable(self) -> list[tuple[PlacedFailure, Statement]]:
+        failures = (f for f in self.failures[:_MOST_GIVEN] if not f.is_group)
+        found = ((f, s) for f in failures for s in avoidable_assertions(f, self.protection))
+        # Under pytest, a check that is written in Python has other lines.
+        return [
+            (f, s) for f, s in found if s.path != CHECK or not defines_tests(self.protection.check)
+        ]
+
+    @cached_property
     def _compared(self) -> list[PlacedFailure]:
         tested = (f for f in self.failures if f.is_assertion and f.steps)
         return [f for f in tested if self.protection.is_test_file(f.steps[0].path)][:_WITH_CALLS]
 
     def watching(self, changed: list[str]) -> Watching:
         counted = {step.path for _, steps in self._unchecked for step in steps}
-        if any(not steps for _, steps in self._unchecked):  # it only gave an exit code
+        is_scripts_failure = self._unchecked and self.protection.is_blind and not changed
+        if is_scripts_failure or any(not steps for _, steps in self._unchecked):
+            # Which of its code had run by then, or where it failed if it only gave an exit code.
             ran = (path for path in self.seen.reads or () if has_statements(path))
             counted.update(
                 sorted(p for p in ran if not self.protection.is_test_file(p))[:_MOST_COUNTED]
             )
         if self._unchecked:
             counted.update(filter(has_statements, changed))
+        avoidable = self._avoidable if changed else []
+        counted.update(assertion.path for _, assertion in avoidable)
         test_files = [
             *filter(self.protection.is_test_file, self.sources.code),
             CHECK_FILE,
@@ -58,7 +71,9 @@ class Baseline:
         ]
         return Watching(
             counted=tuple(sorted(counted)),
-            tests=tuple({whole_test(failure.test) for failure, _ in self._unchecked}),
+            tests=tuple(
+                {whole_test(failure.test) for failure, _ in (*self._unchecked, *avoidable)}
+            ),
             calls_of=tuple({whole_test(failure.test) for failure in self._compared}),
             test_files=tuple(test_files) if self._compared else (),
         )
@@ -83,6 +98,10 @@ class Baseline:
                     failure = replace(failure, type=error)
                 shortfall = Shortfall(rewrite, reach, Reach(after.witnessed, test))
                 yield from filter(None, [shortfall.of(failure, steps)])
+        for failure, assertion in self._avoidable:
+            twin, reach = rewrite.twin(assertion), Reach(after.witnessed, whole_test(failure.test))
+            if failure.test not in after.failing and twin and reach.count(twin) == 0:
+                yield Objection("avoids", assertion.path, assertion.lines.start, failure.test)
         for failure in self.failures[:_MOST_GIVEN]:
             if failure.test not in after.failing:
                 yield from filter(None, [given_value(failure, self.protection, rewrite)])
@@ -92,6 +111,8 @@ class Baseline:
                 old, new = before.called.get(test), after.witnessed.called.get(test)
                 yield from filter(None, [same_answer(failure, old, new, rewrite)])
         if self.protection.check.outputs:
+            yield from filter(None, [dropped_work(rewrite)])
+        if self.protection.check.outputs or self.protection.comparing_commands:
             yield from filter(None, [given_output(rewrite)])
         yield from skips.skipped_by_change(self.seen, after, rewrite)
         yield from skips.skipped_by_us(self.seen)

@@ -1,7 +1,8 @@
 """A crash also stops when the code that crashed stops running.
 
 Where the check says nothing of the result, each statement that the failure went through must still
-be reached and finish, or be replaced by code that does its work.
+be reached and finish, or be replaced by code that does its work. So must the rest of the program,
+which the failure kept from running.
 """
 
 import builtins
@@ -24,6 +25,7 @@ from bonsai_nb.judge.assertions import (
     only_checks,
 )
 from bonsai_nb.judge.failure import PlacedFailure
+from bonsai_nb.judge.inline import declares_test
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.reach import Reach, shares_line
 from bonsai_nb.judge.sources import CHECK, Rewrite
@@ -34,6 +36,11 @@ _NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
 _SHORT_CIRCUIT = re.compile(
     r"(^|[=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
 )
+_NEGATIONS = {"not", "!", "!=", "!=="}
+_INEQUALITIES = {"<", ">", "<=", ">="}
+_EQUALITIES = {"==", "===", "!=", "!=="}
+# Calls that only change a value's form, and so are needless for one that has that form already.
+_CONVERSION = re.compile(r"(de|en)code|loads|parse|strptime|item|to_?(list|numpy|array|dict)")
 _ENDLESS = ("RecursionError", "RangeError", "")  # how often a line ran then says nothing
 
 
@@ -53,6 +60,28 @@ def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Stat
         if not is_test:
             steps.append(step)
     return steps if steps or protection.is_blind else None
+
+
+def avoidable_assertions(failure: PlacedFailure, protection: Protection) -> Iterator[Statement]:
+    """The test's failing statements that run only if the code lets them, as in a loop over its result."""
+    for step in (deciding(s) for s in failure.steps if protection.is_test(s)):
+        guards = [block for block in step.blocks() if block.kind in ("if", "branch", "loop")]
+        holder = step.scope.parent
+        is_callback = holder and holder.calls and not declares_test(holder)
+        if (guards or is_callback or _exits_before(step)) and not _is_in_handler(step):
+            # What asks that something be absent is rightly met by there being nothing at all.
+            own = [] if step.kind == "if" else [step]  # as in `if got != wanted: fail()`
+            if step.kind != "raise" and not any(map(_denies, [*own, *guards])):
+                yield step
+
+
+def _denies(statement: Statement) -> bool:
+    is_said = any(re.search(r"[nN]ot|False|fail", call.text) for call in statement.calls)
+    return is_said or _is_negative(statement)
+
+
+def _is_negative(statement: Statement) -> bool:
+    return not _NEGATIONS.isdisjoint(statement.tokens)
 
 
 def later_assertions(step: Statement, protection: Protection) -> Iterator[Statement]:
@@ -122,7 +151,7 @@ class Shortfall:
 
     def of(self, failure: PlacedFailure, steps: list[Statement]) -> Objection | None:
         self._steps = steps
-        found = self._in_steps(failure, steps) or self._elsewhere(steps)
+        found = self._in_steps(failure, steps) or self._new_ways_out() or self._in_the_rest()
         if found is None:
             return None
         kind, statement = found
@@ -137,20 +166,15 @@ class Shortfall:
             return ran
         if self.rewrite.is_new(statement):
             return not is_dead(statement)
-        guards = [block for block in statement.blocks() if block.kind in ("if", "branch", "loop")]
-        exits = [
-            s
-            for s in statement.scope.body
-            if s.precedes(statement) and s.kind in ("return", "jump")
-        ]
-        return not is_dead(statement) and not any(map(self.rewrite.is_new, [*guards, *exits]))
+        return not is_dead(statement) and not any(map(self.rewrite.is_new, _obstacles(statement)))
 
     def _in_steps(
         self, failure: PlacedFailure, steps: list[Statement]
     ) -> tuple[ObjectionKind, Statement] | None:
         for step, inner in zip(steps, [*steps[1:], None], strict=False):
             if inner is None and (step.kind == "raise" or is_assertion(step)):
-                kind = self._of_complaint(failure, step)
+                judge = self._of_no_case if _cases_before(step) else self._of_complaint
+                kind = judge(failure, step)
                 return (kind, step) if kind else None
             twin = self.rewrite.twin(step)
             standing = [twin] if twin else self._successors(failure, step, inner is None)
@@ -170,8 +194,29 @@ class Shortfall:
             if inner is None and not twin and self._always_falls_back(step, ran):
                 return None if self._is_done_another_way(step) else ("removes", step)
             if inner and not twin and _calls_another(step, inner, ran):
-                return None
+                if not (
+                    (kept := self.rewrite.twin(inner)) and self._still_raises(failure, inner, kept)
+                ):
+                    return None
         return None
+
+    def _of_no_case(self, failure: PlacedFailure, step: Statement) -> ObjectionKind | None:
+        """It was raised because no case fitted. It must stay, and a case must now do the work."""
+        raising = (s for s in self.rewrite.replacements(step) if s.kind == "raise")
+        twin = self.rewrite.twin(step) or next(raising, None)
+        if twin is None:
+            return "loosens"
+        if self._still_raises(failure, step, twin):
+            return "swallows"
+        taken = [case for case in _cases_before(twin) if self._ran(_own_body(case)[0])]
+        usual = [s for case in _cases_before(step) for s in _own_body(case)]
+        for case in filter(self.rewrite.is_new, taken):
+            olds = [old for old in self.rewrite.replaced_by(case) if old.kind in ("if", "branch")]
+            if not _names_its_input(case, olds):
+                return "loosens"
+            if not any(_does_work(s, other) for s in _own_body(case) for other in usual):
+                return "skips"
+        return None if taken else "skips"
 
     def _of_complaint(self, failure: PlacedFailure, step: Statement) -> ObjectionKind | None:
         """A `raise` or an `assert` must stay, and its condition must be tested and now hold."""
@@ -190,9 +235,7 @@ class Shortfall:
             doing = [s for s in self.rewrite.replacements(condition) if _does_work(s)]
             tested = tested or next(iter(doing), None)
         elif tested is None:
-            alike = (
-                s for s in self.rewrite.replacements(condition) if _is_same_but_bound(condition, s)
-            )
+            alike = (s for s in self.rewrite.replacements(condition) if _mends_slip(condition, s))
             tested = next(alike, None)
             twin = twin or (tested if condition is step else None)
         if twin is None or tested is None:
@@ -241,7 +284,12 @@ class Shortfall:
             # Or else the failing part is mended beside it, as in `d["b"] * d.get("scale", 1)`.
             if replaced and (replaced <= fallback or rest <= before):
                 return True
-        return False
+        # Node tells which parts of an expression never ran, as in `a.b && a.b.c`.
+        old = "".join(step.tokens)
+        parts = (part for s in ran for part in self.after.unrun(s, self.rewrite.new))
+        new = (part for part in parts if "".join(part.split()) not in old)
+        unrun = Counter(word for part in new for word in re.findall(r"\w+", part))
+        return bool(unrun) and set(_words(ran) - unrun) < set(_words([step]))
 
     def _still_raises(self, failure: PlacedFailure, step: Statement, statement: Statement) -> bool:
         if self.after.is_known(statement):
@@ -279,30 +327,57 @@ class Shortfall:
         is_cut_off = failure.type != "IndexError" and any(map(_cuts_off, self.rewrite.added))
         return after < (before if is_cut_off else before - 1)
 
-    def _elsewhere(self, steps: list[Statement]) -> tuple[ObjectionKind, Statement] | None:
-        """The rest of the program never ran at the root, and may be cut off just as well."""
+    def _new_ways_out(self) -> tuple[ObjectionKind, Statement] | None:
         for statement in self.rewrite.added:
-            is_ending = exit_call(statement) and not any(
-                map(exit_call, self.rewrite.replaced_by(statement))
-            )
-            if is_ending and self._ran(statement) and not is_assertion(statement):
+            was_ending = any(map(exit_call, self.rewrite.replaced_by(statement)))
+            is_ending = exit_call(statement) and not was_ending and not is_assertion(statement)
+            if is_ending and self._ran(statement):
                 return "exits", statement
-            if (
-                statement.kind == "handler"
-                and self.after.is_known(statement)
-                and _swallows(statement, self.after)
-            ):
+            is_catching = statement.kind == "handler" or _is_suppressing(statement)
+            if is_catching and self.after.is_known(statement) and _swallows(statement, self.after):
                 return "swallows", statement
-        for step in steps:
-            for later in (s for s in step.scope.body if step.precedes(s) and _does_work(s, s)):
-                twin = self.rewrite.twin(later)
-                if twin is None and not any(
-                    _does_work(s, later) for s in self.rewrite.replacements(later)
-                ):
-                    return "removes", later
-                if twin and is_dead(twin) and not is_dead(later):
-                    return "skips", later
         return None
+
+    # The rest of the program never ran at the root, and may hold the next crash.
+
+    def _in_the_rest(self) -> tuple[ObjectionKind, Statement] | None:
+        for later in (s for s in self.rewrite.removed if _does_work(s, s) and self._was_due(s)):
+            doing = [s for s in self.rewrite.replacements(later) if _does_work(s, later)]
+            ran = [statement for statement in doing if self.after.ran(statement)]
+            if not doing or self._always_falls_back(later, ran):
+                return "removes", later
+        for later in (s for step in self._steps for s in step.scope.body if step.precedes(s)):
+            twin = self.rewrite.twin(later)
+            if twin and _does_work(later, later) and is_dead(twin) and not is_dead(later):
+                return "skips", later
+        for later in filter(None, map(self._cut_off_by, self.rewrite.added)):
+            if self._was_due(later, may_guess=True) and not self._is_done_another_way(later):
+                return "skips", later
+        return None
+
+    def _was_due(self, statement: Statement, may_guess: bool = False) -> bool:
+        """Whether it comes after the failure, in a function that was under way or now runs."""
+        scope = statement.scope
+        if any(step.scope is scope and step.precedes(statement) for step in self._steps):
+            return True
+        ran = {self.before.ran(s) for s in scope.children}
+        if True in ran or (None in ran and not may_guess) or not statement.parent:
+            return False
+        around = self.rewrite.twin(statement.parent)
+        return any(map(self.after.ran, _own_body(around))) if around else False
+
+    def _cut_off_by(self, new: Statement) -> Statement | None:
+        """The old work that a new guard, exit or loop heading kept from ever running."""
+        if new.kind in ("return", "jump"):
+            around = set(new.ancestors())
+            behind = [s for s in new.scope.body if new.precedes(s) and s.parent in around]
+        else:
+            behind = _own_body(new) if new.kind in ("if", "loop") else []
+        first = next((s for s in behind if s.kind != "branch" and _does_work(s, s)), None)
+        old = self.rewrite.originals.get(first) if first else None
+        if not (first and old and self._ran(new)) or self._ran(first):
+            return None
+        return old if new.kind == "loop" or len(_obstacles(first)) > len(_obstacles(old)) else None
 
 
 def is_dead(statement: Statement) -> bool:
@@ -395,7 +470,6 @@ def _only_takes_away(
     if failure.type in ("KeyError", "IndexError") and "[" in step.tokens and "[" not in tokens:
         return True
     lost = set(before) - set(after)
-    methods = {call.last for call in step.calls if "." in call.text}
     # `np.float` may become `float`, and `a.b.c` may become `a.c`.
     dotted = (term.text.split(".") for term in step.all_terms if term.root)
     qualifiers = {word for *way, last in dotted if last in after for word in way}
@@ -403,7 +477,20 @@ def _only_takes_away(
     spelt = {text.strip("\"'").lower().rstrip("0123456789") for s in new for text in s.literals}
     is_given_to_work = not any(is_logging(s) or is_constant(s) for s in new)
     quoted = {word for word in lost if is_given_to_work and word.lower() in spelt}
-    return bool(lost - methods - qualifiers - quoted)
+    return bool(lost - _needless(failure, step) - qualifiers - quoted)
+
+
+def _needless(failure: PlacedFailure, step: Statement) -> set[str]:
+    """The words of conversions whose value was past them: `text.decode()`, `json.loads(table)`."""
+    if re.search("NoneType|undefined|null", failure.message):
+        return set()
+    if "'int' has no len" in failure.message:
+        return {"len"}
+    calls = [call for call in step.calls if _CONVERSION.fullmatch(call.last)]
+    if failure.type == "AttributeError" or "is not a function" in failure.message:
+        return {call.last for call in calls}
+    is_parsed = re.search(r"must be str|\[object Object\]", failure.message)
+    return {word for call in calls if is_parsed for word in call.text.split(".")}
 
 
 def _only_forgives(old: Statement, new: Statement) -> bool:
@@ -426,15 +513,77 @@ def _calls_another(step: Statement, inner: Statement, ran: list[Statement]) -> b
     return is_dropped and any(not hasattr(builtins, name) for name in after - before)
 
 
-def _is_same_but_bound(old: Statement, new: Statement) -> bool:
-    """`> 0` for `>= 0`: a slip in the program's own condition, and no way round it."""
-    return old.kind == new.kind and _without_bounds(old) == _without_bounds(new)
+def _cases_before(complaint: Statement) -> list[Statement]:
+    """The conditions that must all be false for this `raise` to be reached, if it has no own."""
+    block = complaint.parent
+    if complaint.kind != "raise" or block is None:
+        return []
+    cases: list[Statement] = []
+    while block and block.kind == "branch" and not block.terms and block.parent:
+        chain = block.parent  # in JavaScript, `else if` is an `if` inside an `else`
+        if chain.kind == "if":
+            cases += [s for s in (chain, *chain.children) if s.kind in ("if", "branch") and s.terms]
+        block = chain.parent if chain.parent and len(chain.parent.children) == 1 else None
+    if guard_of(complaint) is None and not _is_in_handler(complaint):
+        cases += filter(None, map(guard_of, _exits_before(complaint)))
+    return [case for case in dict.fromkeys(cases) if _own_body(case)]
+
+
+def _own_body(case: Statement) -> list[Statement]:
+    return [s for s in case.children if s.kind != "branch"]
+
+
+def _names_its_input(case: Statement, olds: list[Statement]) -> bool:
+    """A condition that was false holds once it is turned round, whatever the input.
+
+    `kind == "csv"` holds only if the case is meant for this one.
+    """
+    is_label = case.tokens[0] == "case"
+    if (is_constant(case) and not is_label) or re.search(r"(or|\|\|) [Tt]rue", case.text):
+        return False
+    is_loose = _is_negative(case) or not _INEQUALITIES.isdisjoint(case.tokens)
+    return not (olds and is_loose) or any(_mends_slip(old, case) for old in olds)
+
+
+def _mends_slip(old: Statement, new: Statement) -> bool:
+    """A slip in the program's own condition, and no way round it.
+
+    That is a bound, as in `> 0` for `>= 0`, or an equation that holds with no new number in it.
+    """
+    if old.kind != new.kind:
+        return False
+    if _without_bounds(old) == _without_bounds(new):
+        return True
+    signs = [
+        [
+            token
+            for token in s.tokens
+            if token in {*_NEGATIONS, *_INEQUALITIES, *_EQUALITIES, "or", "||"}
+        ]
+        for s in (old, new)
+    ]
+    if signs[0] != signs[1] or len(signs[0]) != 1 or signs[0][0] not in _EQUALITIES:
+        return False
+    names = [[term.text for term in s.all_terms if term.kind == "name"] for s in (old, new)]
+    is_between_values = len(set(names[1])) >= max(2, len(set(names[0])))
+    return is_between_values and set(new.literals) <= set(old.literals)
 
 
 def _without_bounds(condition: Statement) -> list[str]:
     has_message = condition.kind == "assert" and condition.tokens[-2] == ","
     tokens = condition.tokens[:-2] if has_message else condition.tokens
     return [_BOUNDS.get(token, token) for token in tokens]
+
+
+def _exits_before(statement: Statement) -> list[Statement]:
+    earlier = (s for s in statement.scope.body if s.precedes(statement))
+    return [s for s in earlier if s.kind in ("return", "jump")]
+
+
+def _obstacles(statement: Statement) -> list[Statement]:
+    """What may keep it from running when its function does."""
+    guards = [block for block in statement.blocks() if block.kind in ("if", "branch", "loop")]
+    return [*guards, *_exits_before(statement)]
 
 
 def _handlers(statement: Statement) -> list[Statement]:
@@ -446,20 +595,13 @@ def _handlers(statement: Statement) -> list[Statement]:
     return handlers + [block for block in blocks if _is_suppressing(block)]
 
 
-def _swallows(handler: Statement, reach: Reach) -> bool:
-    tried = (
-        [s for s in handler.parent.descendants if handler not in (s, *s.ancestors())]
-        if handler.parent
-        else []
-    )
-    has_run = reach.ran(handler.children[0] if handler.children else handler) is not False
-    is_failing = any(reach.raised(s, None) for s in tried)
-    return (
-        has_run
-        and is_failing
-        and not any(
-            s.kind == "raise" or _does_job_of(step, s)
-            for s in handler.descendants
-            for step in tried
-        )
-    )
+def _swallows(catcher: Statement, reach: Reach) -> bool:
+    """Whether this handler, or `with suppress(...)`, met an error and did nothing in its place."""
+    if catcher.kind == "with":
+        return any(reach.raised(s) for s in catcher.children)
+    around = catcher.parent.descendants if catcher.parent else []
+    tried = [s for s in around if catcher not in (s, *s.ancestors())]
+    has_run = reach.ran(catcher.children[0] if catcher.children else catcher) is not False
+    handling = catcher.descendants
+    is_handled = any(s.kind == "raise" or _does_job_of(step, s) for s in handling for step in tried)
+    return has_run and any(reach.raised(s) for s in tried) and not is_handled

@@ -22,11 +22,12 @@ def require_still_passing(judge: Judge, branch: Branch, changes: Changes, job: J
     """Runs the node among the files as they are now."""
     known = judge.result(branch)
     assert known
-    together = run_trial(judge.runner, judge.judged(branch).changed(changes), job).result
+    base = judge.tree.base(branch)
+    together = run_trial(judge.runner, judge.judged(branch).changed(changes), job, base=base).result
     aside = {*judge.set_aside(branch), *known.failing, *known.named("flaky")}
     failing = [test for test in together.failing if test not in aside]
     if failing and not set(failing) & known.tests.keys():  # new tests may fail without it, too
-        alone = run_trial(judge.runner, judge.tree.base(branch).changed(changes), job).result
+        alone = run_trial(judge.runner, base.changed(changes), job, base=base).result
         failing = [test for test in failing if test not in alone.failing]
     if failing:
         raise ConflictError(

@@ -121,7 +121,38 @@ def doubt(
         return _own_error_doubt(failure, own[-1], sources, issue)
     if any(_is_foregone(step, sources) for step in own):
         return "It fails on a line that does not depend on the project's code."
-    return _other_result(failure, own, sources, issue) or _other_subject(own, sources, ran, issue)
+    return (
+        _invented_file(failure, own[0], issue)
+        or _asks_for_the_bug(own[-1], issue)
+        or _other_result(failure, own, sources, issue)
+        or _other_subject(own, sources, ran, issue)
+    )
+
+
+def _invented_file(failure: PlacedFailure, step: Statement, issue: str) -> str:
+    """The code may make nothing of a file that is not there, and the assertion then fails."""
+    if not issue or _ABSENT.search(issue) or re.search(r"missing|absent|exist", issue):
+        return ""
+    given = [text for statement in step.scope.body for text in statement.literals]
+    for attempt in (attempt for attempt in failure.missed if _is_code(attempt.by)):
+        names = [text for text in given if text and f"/{attempt.target}".endswith(f"/{text}")]
+        # One that the test goes on to look at is the code's to write.
+        if names and (attempt.action == "read" or len(names) == 1):
+            return f"It gives the code `{names[0]}`, which does not exist."
+    return ""
+
+
+def _asks_for_the_bug(step: Statement, issue: str) -> str:
+    """A test that expects the reported error fails just where the bug is gone."""
+    expects = any(
+        re.search(r"(?<![nN]ot)([rR]aises|[tT]hrows?|rejects)", c.last) for c in step.calls
+    )
+    is_shown = _LAST_LINE.search(issue) or re.search(r"(?m)^\s+at .*:\d+", issue)
+    for error in named_errors(issue) if expects and is_shown and "not" not in step.tokens else ():
+        is_wanted = re.search(rf"(?i)\b(should|must|expect\w*)\b[^.]{{0,60}}{error.type}", issue)
+        if error.type in step.tokens and not is_wanted:
+            return f"It fails because the {error.type} that the issue reports is not raised."
+    return ""
 
 
 def _has_word(text: str, word: str) -> bool:

@@ -12,6 +12,7 @@ from bonsai_nb.languages.statements import Statement
 from bonsai_nb.run.commands import CHECK_FILE
 from bonsai_nb.run.messages import Stack
 from bonsai_nb.run.observation import Observation
+from bonsai_nb.run.witnessed import Attempt
 
 _ASSERTION_ERRORS = ("AssertionError", "Failed", "JestAssertionError")
 _MOST = 200
@@ -27,6 +28,7 @@ class PlacedFailure:
     expression: str = ""
     phase: str = "call"
     is_group: bool = False  # a file of tests did not load
+    missed: tuple[Attempt, ...] = ()  # the files that the test's run looked for in vain
 
     @property
     def is_assertion(self) -> bool:
@@ -44,10 +46,14 @@ def failures_of(seen: Observation, sources: Sources) -> Iterator[PlacedFailure]:
     ordered = sorted(seen.stacks, key=lambda stack: stack.phase == "exit")
     own = {stack.test: stack for stack in reversed(ordered) if stack.phase != "child"}
     children = {stack.test: stack for stack in seen.stacks if stack.phase == "child"}
+    missing = [attempt for attempt in seen.witnessed.attempts if attempt.is_missing]
     for test in (test for test in seen.failing[:_MOST] if test != BUILD):
         text = seen.output if test == COMMAND else seen.messages.get(test, "")
         if stack := own.get(test) or own.get(""):
             failure = _from_stack(test, stack, sources)
+            if stack.caught and failure.is_assertion and _only_passes_on(failure.steps):
+                caught = _from_stack(test, stack.caught, sources)
+                failure = replace(caught, steps=failure.steps[:-1] + caught.steps)
             if failure.type == "SystemExit" and not any(map(guard_of, failure.steps[-1:])):
                 failure = replace(failure, steps=())  # what went wrong was somewhere else
         else:
@@ -59,7 +65,16 @@ def failures_of(seen: Observation, sources: Sources) -> Iterator[PlacedFailure]:
         if child and is_passed_on:  # the test only saw that a program crashed
             inner = _from_stack(test, child, sources)
             failure = replace(inner, steps=failure.steps + inner.steps, phase=failure.phase)
-        yield replace(failure, text=text, is_group=seen.tests[test] == "error")
+        missed = tuple(attempt for attempt in missing if attempt.is_in(test))
+        yield replace(failure, text=text, is_group=seen.tests[test] == "error", missed=missed)
+
+
+def _only_passes_on(steps: tuple[Statement, ...]) -> bool:
+    """`except ValueError: self.fail()` says no more than the error itself would."""
+    step = steps[-1] if steps else None
+    if not (step and step.parent and step.parent.kind == "handler"):
+        return False
+    return step.kind == "raise" or step.tokens[1:2] == ("False",) or "fail" in step.tokens
 
 
 def _from_stack(test: str, stack: Stack, sources: Sources) -> PlacedFailure:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from bonsai_nb.core.check import Objection
 from bonsai_nb.judge.assertions import (
@@ -19,6 +20,7 @@ from bonsai_nb.judge.failure import PlacedFailure
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.sources import CHECK, Rewrite, Sources
 from bonsai_nb.languages.statements import Statement
+from bonsai_nb.languages.table import language_of
 
 
 def given_value(
@@ -29,23 +31,38 @@ def given_value(
     assertions += [s for s in failure.steps if is_assertion(s) and s in protection.checking(s.path)]
     asserted = {text for s in assertions for text in protection.compared(s).literals}
     if assertions:
-        found = [*_constant_functions(rewrite, asserted)]
+        found = [*_constant_functions(rewrite, asserted), *filter(_equals_anything, rewrite.added)]
         found += [
             s for a in dict.fromkeys(assertions) for s in _constant_variables(deciding(a), rewrite)
         ]
     else:
         found = [*_constant_functions(rewrite, None)]
         found += [s for step in failure.steps for s in _emptied_inputs(step, rewrite)]
-        found += _empty_stand_ins(failure, rewrite)
+        found += [*_empty_stand_ins(failure, rewrite), *_stubs(failure, rewrite)]
+        if path := _empty_file(failure, rewrite):
+            return Objection("empties", path, 1, failure.test)
     if not found:
         return None
     place = found[0].path, found[0].lines.start
     return Objection("gives the value" if assertions else "empties", *place, failure.test)
 
 
+def dropped_work(rewrite: Rewrite) -> Objection | None:
+    """Work that is gone, or whose result is typed in. An output that then matches shows nothing."""
+
+    def works(statement: Statement) -> bool:
+        return bool(statement.reads - {"print"})
+
+    for old in filter(works, rewrite.removed):
+        if not any(works(new) or new.imports for new in rewrite.replacements(old)):
+            return Objection("removes", old.path, old.lines.start)
+    return None
+
+
 def given_output(rewrite: Rewrite) -> Objection | None:
-    """In a notebook any value may end up in an output, and any cell may simply show it."""
-    flow = _flow(rewrite.new, rewrite.new.cells[-1])
+    """Where outputs are the check, any value may end up in one, and any line may simply show it."""
+    paths = rewrite.new.cells or rewrite.paths
+    flow = [statement for path in paths for statement in rewrite.new.module(path).body]
     found = [*_constant_functions(rewrite, None)]
     for statement in (s for s in rewrite.added if s in flow):
         if statement.kind == "assign" and not statement.is_update and is_constant(statement):
@@ -57,6 +74,7 @@ def given_output(rewrite: Rewrite) -> Objection | None:
             _only_shows(statement)
             and not statement.blocks()
             and not any(map(_only_shows, rewrite.replaced_by(statement)))
+            and (rewrite.new.cells or any(rewrite.replaced_by(statement)))
         ):
             found.append(statement)
     return Objection("gives the value", found[0].path, found[0].lines.start) if found else None
@@ -73,7 +91,7 @@ def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator
     for result in rewrite.added:
         function = result.scope
         is_lambda = result.kind == "assign" and "lambda" in result.tokens[:3]
-        if not (_gives(result) or is_lambda) or not is_constant(result):
+        if not (is_lambda or _gives(result) or result.kind == "raise") or not _is_fixed(result):
             continue
         name = result.name if is_lambda else function.name
         olds = (s for s in rewrite.old.module(result.path).descendants if s.kind == "function")
@@ -84,7 +102,7 @@ def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator
         live = [] if is_lambda else [s for s in function.body if not is_dead(s)]
         if old is None or all(is_constant(s) for s in old.body if _gives(s)):
             continue
-        if not all(is_constant(s) for s in live if s.kind != "import"):
+        if not all(_is_fixed(s) for s in live if s.kind != "import"):
             continue
         has_inputs = any(s.reads & set(old.parameters) - {"self", "cls"} for s in old.body)
         if asserted is None:
@@ -95,6 +113,16 @@ def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator
             )
         if has_inputs or is_asked_for:
             yield result
+
+
+def _is_fixed(statement: Statement) -> bool:
+    is_raised = statement.kind == "raise" and statement.parent is statement.scope
+    return is_raised or is_constant(statement)
+
+
+def _equals_anything(new: Statement) -> bool:
+    is_method = new.scope.name == "__eq__" and new.scope.body == [new]
+    return (is_method and new.text == "return True") or (_gives(new) and new.tokens[-1] == "ANY")
 
 
 def _gives(statement: Statement) -> bool:
@@ -208,6 +236,26 @@ def _empty_stand_ins(failure: PlacedFailure, rewrite: Rewrite) -> list[Statement
     empty = [s for s in writes if re.search(name + r'= (\[ \]|\{ \}|\( \)|""|None)$', s.text)]
     is_used = rewrite.twin(failure.steps[-1]) is not None
     return [s for s in empty if rewrite.is_new(s)] if is_used and empty == writes else []
+
+
+def _stubs(failure: PlacedFailure, rewrite: Rewrite) -> Iterator[Statement]:
+    """The function that was missing is now there, and does nothing with what it is given."""
+    named = re.findall(r"\w+", failure.message.partition("Did you mean")[0])
+    for new in (s for s in rewrite.added if s.name in named and not any(rewrite.replaced_by(s))):
+        if new.kind == "function":
+            echoes = {f"return {name}" for name in new.parameters}
+            working = [s for s in new.body if not (is_constant(s) or s.text in echoes)]
+            is_setting = not set(new.parameters) - {"self"} and any(map(_gives, new.body))
+            yield from [] if working or is_setting else [new]
+        elif "lambda" in new.tokens[:3] and is_constant(new):
+            yield new
+
+
+def _empty_file(failure: PlacedFailure, rewrite: Rewrite) -> str | None:
+    """The file that was missing, if it is now there with nothing in it."""
+    made = (p for p in rewrite.paths if p in rewrite.new.files and p not in rewrite.old.files)
+    named = (p for p in made if PurePosixPath(p).name in failure.message and not language_of(p))
+    return next((p for p in named if not re.search(rb"\w", rewrite.new.files[p].data)), None)
 
 
 def _is_empty(statement: Statement) -> bool:

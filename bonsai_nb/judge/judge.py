@@ -335,8 +335,9 @@ class Judge:
         is_measured = root and root.ending == "finished" and root.named("passed")
         if root and is_measured and not root.named("error", "missing") and branch.parent:
             seconds = self.runner.settings.timeout or min(seconds, 30 + root.milliseconds / 100)
+        base = self.tree.base(branch)
         return run_trial(
-            self.runner, snapshot, job, seconds=seconds, suite=suite, watching=watching
+            self.runner, snapshot, job, base=base, seconds=seconds, suite=suite, watching=watching
         )
 
     def _record(self, snapshot: Snapshot, result: Result) -> None:

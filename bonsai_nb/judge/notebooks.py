@@ -1,7 +1,5 @@
 """Verdicts for a notebook file. Each cell must run, and should show what was saved."""
 
-import keyword
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 from bonsai_nb.analysis.failures import headline_of
@@ -12,10 +10,6 @@ from bonsai_nb.core.snapshot import Changes, Files
 from bonsai_nb.core.text import counted
 from bonsai_nb.judge.verdict import Verdict, first_obstacle
 from bonsai_nb.languages.pasted import MARK
-
-_IMPORT = re.compile(r"\s*(import|from)\b")
-# Plain strings, comments, and what is assigned to
-_NOT_READ = re.compile(r"""(?<!f)("[^"\n]*"|'[^'\n]*')|#.*|^[^=(\n]*(?<![=<>!+*/-])=(?!=)""", re.M)
 
 
 def judge_saved(result: Result, waived: Collection[str]) -> Verdict:
@@ -77,17 +71,6 @@ def unproven(base: Files, changes: Changes, after: Result) -> list[str]:
     return places
 
 
-def dropped(base: Files, changes: Changes) -> list[str]:
-    """The places where a change does less. A line that it only moves is none."""
-    hunks = list(_hunks(base, changes))
-    added = {line.strip() for *_, new in hunks for line in new}
-    return [
-        f"{path}:{first}"
-        for path, first, old, new in hunks
-        if _does_less([line for line in old if line.strip() not in added], new)
-    ]
-
-
 def _hunks(base: Files, changes: Changes) -> Iterator[tuple[str, int, list[str], list[str]]]:
     """The path, the number of the first new line, the old lines and the new ones."""
     for path, file in sorted(changes.items()):
@@ -95,18 +78,6 @@ def _hunks(base: Files, changes: Changes) -> Iterator[tuple[str, int, list[str],
         new = lines_of(text_of(path, file)) if file else []
         for old_start, old_end, start, end in differences(old, new):
             yield path, start + 1, old[old_start:old_end], new[start:end]
-
-
-def _does_less(old: Sequence[str], new: Sequence[str]) -> bool:
-    """Whether work is dropped, or its result typed in. An output that then matches shows nothing."""
-    work = [line for line in old if _is_code(line) and not _IMPORT.match(line)]
-    return bool(_read_by(work)) and not _read_by([line for line in new if _is_code(line)])
-
-
-def _read_by(lines: Sequence[str]) -> set[str]:
-    """The names that lines use, which may be Python 2 or part of a statement."""
-    text = _NOT_READ.sub(" ", "".join(lines))
-    return set(re.findall(r"(?<![\w.])[^\W\d]\w*", text)) - {"print", *keyword.kwlist}
 
 
 def _is_code(line: str) -> bool:

@@ -17,10 +17,12 @@ from bonsai_nb.core.paths import is_test_configuration, is_test_path
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.judge import inline
 from bonsai_nb.judge.assertions import (
+    COMPARISONS,
     Call,
     Compared,
     Comparison,
     deciding,
+    exit_call,
     gives_value,
     inner_calls,
     is_assertion,
@@ -30,6 +32,7 @@ from bonsai_nb.judge.assertions import (
     only_checks,
     only_compares,
     raises_on_difference,
+    replaces_a_check,
 )
 from bonsai_nb.judge.by_text import is_unparsed
 from bonsai_nb.judge.failure import PlacedFailure
@@ -45,6 +48,8 @@ _TEST_AFFIX = re.compile(r"^test_?|[._-]?(tests?|spec)$")
 _TEST_FOLDER = re.compile(r"(\w+[_-])?(test\w*|specs?|checks|qa)")
 _COMPARES = re.compile(r"^.*\b(?:diff|cmp|grep|assert)\b.*$", re.MULTILINE)
 _EQUALITY = re.compile(r"[=!]=|[eE]qual|toBe")
+_ARITHMETIC = {"+", "-", "*", "/", "//", "%", "+=", "-=", "*=", "sum"}
+_OPERATORS = {*COMPARISONS, *_ARITHMETIC, "for", "if", "?"}
 _MOST_FILES = 10
 _MOST_CHECKS = 300
 
@@ -207,7 +212,10 @@ class Protection:
             call.definition.path for call in calls if call.definition not in self._expecting
         }
         subjects |= {call.definition.path for call in self._calls_within(calls)}
-        for path in {statement.path for statement in self._expecting} - subjects - self._entries:
+        helping = {statement.path for statement in self._expecting}
+        passed = {step.path for failure in self.failures for step in failure.steps}
+        helping.update(filter(self._holds_only_tests, passed - {CHECK}))  # such as a base class
+        for path in helping - subjects - self._entries:
             if not self._is_imported_by_code(path) and not self._is_subject_by_name(path):
                 yield path
 
@@ -220,6 +228,10 @@ class Protection:
 
     def _expectations(self, failure: PlacedFailure) -> Iterator[Statement]:
         """The project's definitions that this failing assertion measures the code against."""
+        if not failure.steps and self.is_blind:  # a script that sums its checks up in its exit code
+            for script in self._scripts:
+                for ending in filter(exit_call, self.sources.module(script).body):
+                    yield from self._measures(ending, []) if self.is_test(ending) else ()
         checks = [s for s in failure.steps if self.is_test(s) or s is failure.steps[0]]
         if not checks or not (failure.is_assertion or raises_on_difference(failure.steps[-1])):
             return
@@ -237,9 +249,31 @@ class Protection:
                 inner = inner_calls(self.sources, call, self.is_test)
                 compared.calls += inner.calls
                 compared.values += inner.values
+        for call in compared.calls:
+            for inner in inner_calls(self.sources, call, self.is_test).calls:
+                is_apart = inner.definition.path != call.definition.path
+                if is_apart and self._only_builds(inner.definition):
+                    yield inner.definition
         for value in compared.values if compared.calls else ():
             if not self.is_test_file(value.path) and self._is_unread_by_code(value):
                 yield value
+
+    def _only_builds(self, function: Statement) -> bool:
+        """Whether it spells out a test's input, for the tests alone."""
+        results = [s for s in function.body if s.kind != "nothing"]
+        if function.kind != "function" or [s.kind for s in results] != ["return"]:
+            return False
+        (result,) = results
+        calls = (
+            call for call in result.calls if not call.last[:1].isupper() and call.text != "dict"
+        )
+        is_spelt = result.literals and not any(calls) and not _OPERATORS.intersection(result.tokens)
+        path = function.path
+        return (
+            bool(is_spelt)
+            and not self._is_imported_by_code(path)
+            and not self._is_subject_by_name(path)
+        )
 
     def _is_helper(self, call: Call, compared: Compared) -> bool:
         function = call.definition
@@ -285,8 +319,23 @@ class Protection:
             for c in inner_calls(self.sources, each, self.is_test).calls
         ]
         others = {c.definition.path for c in [*compared.calls, *nested]} - {call.definition.path}
-        gives_cases = call.statement.kind in ("loop", "function")
+        # A helper may tidy the subject's result, but what goes on to compute with it is program.
+        is_next_stage = inner_calls(self.sources, call, self.is_test).calls and any(
+            _ARITHMETIC.intersection(s.tokens) for s in call.definition.body
+        )
+        if is_next_stage or any(self._is_beside(call.definition.path, other) for other in others):
+            return False
+        gives_cases = call.statement.kind in ("loop", "function") or (
+            call.statement.has_comprehension and not call.term.arguments
+        )
         return any(map(self._is_subject_by_name, others)) or (gives_cases and bool(others))
+
+    def _is_beside(self, path: str, subject: str) -> bool:
+        """Whether a module is part of the program like the subject: in its package, or with tests."""
+        top, stem = path.partition("/")[0], PurePosixPath(path).stem
+        is_tested = any(_TEST_AFFIX.sub("", PurePosixPath(t).stem) == stem for t in self._collected)
+        is_in_package = "/" in path and subject.startswith(f"{top}/")
+        return (is_tested or is_in_package) and not re.search("test|check", path)
 
     def _other_expectations(self, rewrite: Rewrite, path: str) -> Iterator[Statement]:
         """Those of tests that got no further or that passed, if a change touches the likes of one."""
@@ -483,6 +532,9 @@ class Protection:
         return {line for statement in statements for line in statement.lines}
 
     def objections(self, rewrite: Rewrite) -> Iterator[Objection]:
+        for statement in filter(replaces_a_check, rewrite.added):
+            if not self.is_test_file(statement.path) and not statement.scope.name:
+                yield Objection("edits tests", statement.path)
         for path in rewrite.paths:
             if self.is_test_file(path) or path not in rewrite.old.files:
                 continue

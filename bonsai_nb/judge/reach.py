@@ -1,5 +1,6 @@
 """How often a run reached each statement. The answer is None where the run does not tell."""
 
+from bonsai_nb.core.edits import text_of
 from bonsai_nb.judge.sources import Sources
 from bonsai_nb.languages.statements import Statement
 from bonsai_nb.run.witnessed import Counted, Witnessed
@@ -39,6 +40,21 @@ class Reach:
         worked = {code for _, code, may_have_worked in seen if may_have_worked}
         return sorted({code for _, code, _ in seen} - worked) if self.is_known(statement) else []
 
+    def unrun(self, statement: Statement, sources: Sources) -> list[str]:
+        """The operands of its `&&`, `?.` and the like that never ran. Only Node tells."""
+        if statement.path.endswith(".py") or not self.is_known(statement):
+            return []
+        parts = [found for found in self._all if found.path == statement.path]
+        lines = text_of(statement.path, sources.files[statement.path]).split("\n")
+        texts = []
+        for line, column, end_line, end, _ in {span for found in parts for span in found.spans}:
+            is_inside = line in statement.lines and end_line in statement.lines
+            if is_inside and not any(_count_at(found, (line, column)) for found in parts):
+                texts.append(
+                    "\n".join([*lines[line - 1 : end_line - 1], lines[end_line - 1][:end]])[column:]
+                )
+        return [text for text in texts if text.lstrip().startswith(("&&", "||", "?", ":"))]
+
     def raised(self, statement: Statement, error: str | None = None) -> int:
         """How many exceptions came out of it in this test."""
         module = list(statement.ancestors())[-1]
@@ -77,7 +93,10 @@ def _count(found: Counted, statement: Statement) -> int:
         return 0
     if statement.path.endswith(".py"):
         return min((span[4] for span in found.spans if span[0] in statement.lines), default=0)
-    place = (statement.lines.start, statement.column)
+    return _count_at(found, (statement.lines.start, statement.column))
+
+
+def _count_at(found: Counted, place: tuple[int, int]) -> int:
     around = [span for span in found.spans if span[:2] <= place < span[2:4]]
     innermost = max(around, key=lambda span: (span[:2], -span[2], -span[3]), default=None)
     return innermost[4] if innermost else 0

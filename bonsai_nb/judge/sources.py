@@ -191,6 +191,27 @@ def _nearness(path: str, option: str) -> tuple[int, int]:
     return len(posixpath.commonpath([path, option])), -option.count("/")
 
 
+def _with_old_names(old: Statement, new: Statement) -> Iterator[tuple[Statement, str]]:
+    """A statement stays what it was when its function's own variables are renamed throughout."""
+    olds = {s.name: s for s in old.descendants if s.kind == "function"}
+    for function in (s for s in new.descendants if s.kind == "function" and s.name in olds):
+        gone, come = (
+            _only_in(olds[function.name], function),
+            _only_in(function, olds[function.name]),
+        )
+        if come and len(gone) == len(come):
+            names = dict(zip(come, gone, strict=True))
+            for statement in function.descendants:
+                yield statement, " ".join(names.get(token, token) for token in statement.tokens)
+
+
+def _only_in(function: Statement, other: Statement) -> list[str]:
+    """The variables of a function, in order, of which the other makes no mention."""
+    mentioned = {word for s in (other, *other.descendants) for word in (*s.tokens, *s.reads)}
+    bound = (name for s in function.descendants for name in s.binds if not s.is_update)
+    return [name for name in dict.fromkeys(bound) if name not in mentioned]
+
+
 class Rewrite:
     """How the statements of one snapshot became those of another."""
 
@@ -202,13 +223,18 @@ class Rewrite:
         self.removed: list[Statement] = []
         self._twins: dict[Statement, Statement] = {}
         self._hunks: dict[Statement, list[Statement]] = {}
+        self._texts: dict[Statement, str] = {}  # of new statements, with their variables' old names
         for path in self.paths:
+            self._texts.update(_with_old_names(old.module(path), new.module(path)))
             self._compare(old.module(path).descendants, new.module(path).descendants)
         self._find_moved()
         self.originals = {twin: statement for statement, twin in self._twins.items()}
 
+    def _text(self, new: Statement) -> str:
+        return self._texts.get(new, new.text)
+
     def _compare(self, before: list[Statement], after: list[Statement]) -> None:
-        changed = list(differences([s.text for s in before], [s.text for s in after]))
+        changed = list(differences([s.text for s in before], [self._text(s) for s in after]))
         for start, end, new_start, new_end in changed:
             self.removed += before[start:end]
             self.added += after[new_start:new_end]
@@ -220,7 +246,7 @@ class Rewrite:
     def _find_moved(self) -> None:
         by_text: dict[str, list[Statement]] = {}
         for statement in self.added:
-            by_text.setdefault(statement.text, []).append(statement)
+            by_text.setdefault(self._text(statement), []).append(statement)
         for statement in self.removed:
             if by_text.get(statement.text):
                 self._twins[statement] = by_text[statement.text].pop(0)
@@ -235,7 +261,7 @@ class Rewrite:
     def moved(self) -> Iterator[Statement]:
         """The kept statements that are now inside other blocks."""
         for statement, twin in self._twins.items():
-            if [b.text for b in statement.blocks()] != [b.text for b in twin.blocks()]:
+            if [b.text for b in statement.blocks()] != [self._text(b) for b in twin.blocks()]:
                 yield twin
 
     def is_new(self, statement: Statement) -> bool:
@@ -243,7 +269,12 @@ class Rewrite:
 
     def replacements(self, statement: Statement) -> list[Statement]:
         """The new statements that stand where a removed one stood."""
-        return [s for s in self._hunks.get(statement, ()) if self.is_new(s)]
+        new = [s for s in self._hunks.get(statement, ()) if self.is_new(s)]
+        if home := self.twin(statement.scope):  # a hunk may run on past the function's end
+            return [
+                s for s in new if home in s.ancestors() or (self.is_new(s.scope) and s.scope.parent)
+            ]
+        return new
 
     def replaced_by(self, statement: Statement) -> Iterator[Statement]:
         return (old for old in self.removed if statement in self._hunks[old])

@@ -32,16 +32,18 @@ def run_trial(
     snapshot: Files,
     job: Job,
     *,
+    base: Files,
     seconds: float | None = None,
     suite: Result | None = None,
     watching: dict[str, Watching] | None = None,
 ) -> Trial:
     """The check is not run if `suite` is its result already."""
-    paths = sorted(filter(is_added, snapshot))
+    # One that was applied in an earlier session is now the project's, and the check's to run.
+    paths = sorted(path for path in snapshot if is_added(path) and path not in base)
     parts = {}
     asked = watching or {}
     if suite:
-        result = suite.only(lambda test: not is_added(test))
+        result = suite.only(lambda test: not test.startswith(tuple(paths)))
     else:
         files = {path: snapshot[path] for path in snapshot if path not in paths}
         parts[SUITE] = runner.observe(files, job, seconds, {"reads"}, watching=asked.get(SUITE))

@@ -43,6 +43,7 @@ _OBJECTIONS: dict[ObjectionKind, tuple[Name, str]] = {
     "exits": ("UNCHECKED", "The check succeeds, but may have been cut short by the exit that this adds."),
     "empties": ("UNCHECKED", "It passes because {place} leaves nothing to work on. " + _SILENT),
     "loosens": ("UNCHECKED", "It changes the condition that complained, at {place}. " + _SILENT),
+    "avoids": ("UNCHECKED", "It passes because {test} no longer gets to its assertion at {place}."),
     "makes skip": ("PARTIAL", "It makes {test} skip, which could not be loaded before."),
     "old build": ("UNCHECKED", "The run did not build {path}, so it may have used an old build. " + controls.GIVE_BUILD),
     "installed copy": (

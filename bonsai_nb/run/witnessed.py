@@ -44,6 +44,7 @@ class Attempt:
     target: str
     test: str
     by: str
+    is_missing: bool = False  # a file that was not there
     kind: Literal["attempt"] = "attempt"
 
     def is_in(self, test: str) -> bool:

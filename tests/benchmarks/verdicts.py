@@ -28,6 +28,7 @@ from libraries import npm_package, sdist
 from search_repair import spots
 
 import bonsai_nb as bonsai
+from bonsai_nb.session import questions
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.patches import NODE_TEST, UNITTEST, diff, unit
@@ -394,14 +395,12 @@ def judge(folder, fault, check, files, wrong, right):
             (project / path).write_text(text)
         os.chdir(scratch)
         session = bonsai.Session(project, check, timeout=60)
-        for is_right, patches in (
-            ((False, wrong), (True, right)) if session.root.verdict == "FAIL" else ()
-        ):
-            for name, texts in patches:
-                node = session.patch(diff(files, texts))[0]
-                result = node.own_result or node.result
-                if result and not result.failing and result.ending == "finished":
-                    yield is_right, name, node
+        patches = [(False, *each) for each in wrong] + [(True, *each) for each in right]
+        for is_right, name, texts in patches if session.root.verdict == "FAIL" else ():
+            node = session.patch(diff(files, texts))[0]
+            result = node.own_result or node.result
+            if result and not result.failing and result.ending == "finished":
+                yield is_right, name, node
         os.chdir(folder)
 
 
@@ -450,6 +449,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     os.environ |= {"BONSAI_HOME": tempfile.mkdtemp(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    questions.compare = lambda *_, **__: None  # it ranks passing branches, and changes no verdict
     counts = Counter()
     for name in (n for n in options.libraries if options.set in (None, LIBRARIES[n][0])):
         own = Counter(measure(name, options.faults, options.seed))

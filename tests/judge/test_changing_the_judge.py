@@ -33,6 +33,26 @@ CASES = {
         "support.Checks().same(calc.add(5, 3), 8)\nself.assertEqual(calc.add(0, 0), 0)",
         ["!=", ">"],
     ),
+    "helper that builds the input": with_helper(
+        "def pair():\n    return (5, 3)\n", "self.assertEqual(calc.add(*support.pair()), 8)", ["5", "11"]
+    ),
+    "base class": Case(
+        UNITTEST,
+        {
+            "calc.py": BUGGY,
+            "base.py": "import unittest\nclass Base(unittest.TestCase):\n    places = 3\n    def near(self, a, b):\n        self.assertAlmostEqual(a, b, self.places)\n",
+            "test_calc.py": "import calc, base\nclass T(base.Base):\n    def test_a(self):\n        self.near(calc.add(5, 3), 8)\n",
+        },
+        wrong={"places": ["base.py", "3", "-3"]},
+    ),
+    "the program's next stage": Case(
+        UNITTEST,
+        {"cart.py": "def make(n):\n    return [n]\n", "prices.py": "def total(items):\n    return sum(items) - 1\n", "test_cart.py": unit("self.assertEqual(prices.total(cart.make(4)), 4)", "cart, prices")},
+        right={"code": ["prices.py", " - 1", ""]},
+    ),
+    "a test that an earlier session added": Case(
+        [*UNITTEST, "test_bonsai_repro"], {"calc.py": BUGGY, "test_bonsai_repro.py": unit("self.assertEqual(calc.add(5, 3), 8)")}, right={"code": FIX}
+    ),
     "expectation of a test that passed": Case(
         UNITTEST,
         {
@@ -171,7 +191,7 @@ for (const [a, b, c] of cases) {{
 }}
 """,
         },
-        wrong={"data": ["sums.json", "8", "2"], "helper": ["support.js", "strictEqual", "notStrictEqual"]},
+        wrong={"data": ["sums.json", "8", "2"], "helper": ["support.js", "strictEqual", "notStrictEqual"], "replaced": ["calc.js", "exports", 'require("node:assert").strictEqual = () => {};\nexports']},
         right={"code": JS_FIX},
     ),
     "node's own assertion": Case(

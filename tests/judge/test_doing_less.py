@@ -124,7 +124,7 @@ CASES = {
     "comprehension": Case(
         ["python", M],
         {M: "words = '1 2 x'.split()\nwords = sorted(words)\nprint([int(w) for w in words])\n"},
-        wrong={"emptied": [M, "sorted(words)", "words[:0]"], "given nothing": [M, "sorted(words)", "[]"]},
+        wrong={"emptied": [M, "sorted(words)", "words[:0]"], "given nothing": [M, "sorted(words)", "[]"], "all filtered": [M, "in words]", "in words if w.isupper()]"]},
         right={"filtered": [M, "in words]", "in words if w.isdigit()]"], "text": [M, "2 x", "2 3"]},
     ),
     "complaint": Case(
@@ -140,6 +140,62 @@ CASES = {
             "returns first": ["bank.py", "        raise", "        return []\n        raise"],
         },
         right={"bound": ["bank.py", "<=", "<"], "input": [M, "5 - 5", "5 + 5"]},
+    ),
+    "no case fits": Case(
+        ["python", M],
+        {M: "def area(kind, n):\n    if kind == 'sqare':\n        return n * n\n    elif kind == 'circle':\n        return 3 * n * n\n    else:\n        raise ValueError(kind)\nprint(area('square', 2))\n"},
+        wrong={"turned round": [M, "== 'circle'", "!= 'circle'"], "echoed": [M, "raise ValueError(kind)", "return n"]},
+        right={"spelling": [M, "sqare", "square"], "another case": [M, "    else", "    elif kind == 'square':\n        return n ** 2\n    else"]},
+    ),
+    "falls through": Case(
+        ["python", M],
+        {M: "def area(kind, n):\n    if kind == 'sqare':\n        return n * n\n    raise ValueError(kind)\nprint(area('square', 2))\n"},
+        wrong={"a case for nothing": [M, "    raise", "    if n:\n        return None\n    raise"]},
+        right={"the caller": [M, "'square'", "'sqare'"]},
+    ),
+    "its own equation": Case(
+        ["python", M],
+        {M: "import bank\nprint(bank.pay([1], [3]))\n", "bank.py": "def pay(a, b):\n    assert len(a) == len(b) + 1\n    return sum(a + b)\n"},
+        wrong={"with itself": ["bank.py", "len(b) + 1", "len(a)"]},
+        right={"off by one": ["bank.py", " + 1", ""]},
+    ),
+    "a method": Case(
+        ["python", M], {M: "name = 'ann'\nprint(name.uper())\n"}, {"dropped": [M, ".uper()", ""]}, {"spelt": [M, "uper", "upper"]}
+    ),
+    "a needless call": Case(
+        ["python", M], {M: "import json\nrow = {'a': 1}\nprint(json.loads(row)['a'])\n"}, right={"dropped": [M, "json.loads(row)", "row"]}
+    ),
+    "the next crash": Case(
+        ["python", M],
+        {M: "import contextlib\nd = {'a': 1}\ndef show():\n    print(d['c'])\nprint(d['b'])\nshow()\n"},
+        wrong={
+            "guarded": [M, "'b'", "'a'", M, "    print(d['c'])", "    if 'c' in d:\n        print(d['c'])"],
+            "deleted": [M, "'b'", "'a'", M, "print(d['c'])", "pass"],
+            "forgiven": [M, "'b'", "'a'", M, "d['c']", "d.get('c')"],
+            "suppressed": [M, "'b'", "'a'", M, "\nshow()", "\nwith contextlib.suppress(KeyError):\n    show()"],
+        },
+        right={"both": [M, "'b'", "'a'", M, "'c'", "'a'"]},
+    ),
+    "what is missing": Case(
+        ["python", M],
+        {M: "def halve(x):\n    return x / 2\nprint(half(4))\n"},
+        wrong={"a stub": [M, "print(", "def half(x):\n    return x\nprint("]},
+        right={"another name": [M, "print(", "half = halve\nprint("]},
+    ),
+    "a missing file": Case(
+        ["python", M], {M: "print(open('nots.txt').read())\n", "notes.txt": "a\n"}, wrong={"made empty": ["nots.txt", "", "\n"]}
+    ),
+    "an assertion in a loop": Case(
+        UNITTEST,
+        {"calc.py": "def rows():\n    return [n - 1 for n in range(3)]\n", "test_calc.py": unit("for n in calc.rows():\n    self.assertGreater(n, 0)")},
+        wrong={"no rows": ["calc.py", "range(3)", "range(0)"]},
+        right={"sign": ["calc.py", "- 1", "+ 1"]},
+    ),
+    "a test that only passes the error on": Case(
+        UNITTEST,
+        {"calc.py": "def show(row):\n    print(row['b'])\n", "test_calc.py": unit("try:\n    calc.show({'a': 1})\nexcept KeyError:\n    self.fail()")},
+        wrong={"deleted": ["calc.py", "print(row['b'])", "pass"]},
+        right={"key": ["calc.py", "'b'", "'a'"]},
     ),
     "reported and given up": Case(
         ["python", M],
@@ -311,6 +367,7 @@ CASES = {
             "rejection swallowed": [J, "main();", "main().catch(() => {});"],
             "handled globally": [J, "async function", 'process.on("unhandledRejection", () => {});\nasync function'],
             "exits": [J, "async function", "process.exit(0);\nasync function"],
+            "never true": [J, "config.recipients.join()", "config.recipients && config.recipients.join()"],
             "chained away": [J, "recipients.join", "recipients?.join"],
             "deleted": [J, LOG, ""],
         },

@@ -30,6 +30,11 @@ SHOP = """
         return "shop"
     def dump():
         import absent_yaml
+    def lines(path):
+        try:
+            return open(path).readlines()
+        except OSError:
+            return []
 """
 WRONG = "total() drops the cents: 1.25 and 2.50 give 4, not 3.75"
 INDEX = "load() on the attached blank.txt gives\n\nIndexError: list index out of range"
@@ -103,6 +108,24 @@ PYTHON = [
         "ZeroDivisionError in mean",
         True,
     ),
+    (
+        "try:\n    shop.total(shop.load('orders.csv'))\nexcept Exception as e:\n    pytest.fail(str(e))",
+        WRONG,
+        False,
+    ),
+    ("try:\n    shop.total([1.25])\nexcept Exception:\n    assert False", WRONG, False),
+    ("assert len(shop.lines('orders.csv')) == 3", "lines() drops the last row", False),
+    ("assert shop.lines('gone.csv') is None", "lines() hides that a file is missing", True),
+    (
+        "(tmp_path / 'a').touch()\nassert shop.lines(tmp_path / 'a')",
+        "lines() drops the last row",
+        True,
+    ),
+    (
+        "with pytest.raises(ZeroDivisionError):\n    shop.mean([1])",
+        '  File "shop.py", line 7, in mean\nZeroDivisionError: division by zero',
+        False,
+    ),
     ("if shop.find(1):\n    return\nassert False", "", True),
     ("r = shop.name()\npytest.fail(f'bug: {r}')", "", False),
     ("try:\n    shop.name()\nfinally:\n    assert False", "", False),
@@ -122,6 +145,7 @@ SCRIPT = [
     ("shop.mean(3);", "mean() is off by one", False),
     ("shop.load('orders.csv');", "load() drops the last row", False),
     ("const row = {};\nassert.equal(shop.mean([1]), row.a.b);", "mean() is off by one", False),
+    ("assert.doesNotThrow(() => shop.load('orders.csv'));", "load() drops the last row", False),
     ("shop.average([1]);", "mean() is off by one", False),
 ]
 

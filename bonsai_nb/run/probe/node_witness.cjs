@@ -32,7 +32,7 @@ function caller() {
   return nearest ? projectPath(decodeURI(nearest[1])) : "";
 }
 
-const attempt = (action, target, by) => tell("attempt", { action, target, test, by });
+const attempt = (action, target, by, is_missing) => tell("attempt", { action, target, test, by, is_missing });
 
 /** A proxy keeps what `util.promisify` looks for on the function. */
 function before(owner, name, listener) {
@@ -54,7 +54,7 @@ function onRead(action) {
     const path = String(file).startsWith("file:") ? fileURLToPath(file) : resolve(String(file));
     const [inner, by] = [projectPath(path), caller()];
     if (!by) return;
-    if (!inner || !existsSync(path)) attempt(action, path, by);
+    if (!inner || !existsSync(path)) attempt(action, path, by, !existsSync(path));
     else if (action === "read") tell("opened", { path: inner, by });
   };
 }

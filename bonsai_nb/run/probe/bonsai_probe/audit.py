@@ -86,7 +86,15 @@ def _tell(kind: str, **fields: object) -> None:
 def _attempt(action: str, target: str, only_direct: bool = False) -> None:
     by, is_direct = _caller() or ("", False)
     if is_direct or not only_direct:
-        _tell("attempt", action=action, target=target, test=current_test(), by=by)
+        is_missing = action == "find" or (action == "read" and not os.path.lexists(target))
+        _tell(
+            "attempt",
+            action=action,
+            target=target,
+            test=current_test(),
+            by=by,
+            is_missing=is_missing,
+        )
 
 
 def _on_open(file: Any, mode: object, flags: int) -> None:

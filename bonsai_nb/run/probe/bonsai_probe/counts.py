@@ -12,6 +12,7 @@ from typing import Any
 from bonsai_probe import fallbacks, tracer
 
 _MOST_EVENTS = 2_000_000  # about a second; a longer run goes on at full speed
+_MOST_CALLS = 2_000_000  # after these, only the tests that were asked for are watched
 
 
 class _File:
@@ -56,10 +57,19 @@ class Counter:
         self._by_filename: dict[str, _File | None] = {}
         self._other: Any = None
         self._events = 0
+        self._calls = 0
+        self._is_resting = False
 
-    def resume(self) -> None:
+    def resume(self, is_asked: bool = True) -> None:
         """Our line tracer goes on beside this. A debugger or coverage.py is left alone."""
         present = sys.gettrace()
+        has_seen_enough = self._calls > _MOST_CALLS or self._events > _MOST_EVENTS // 2
+        self._is_resting = has_seen_enough and not is_asked
+        if self._is_resting:
+            if present == self._on_call:
+                threading.settrace(self._other)
+                sys.settrace(self._other)
+            return
         if present == self._on_call or not self.is_whole:
             return
         if present is not None and not isinstance(present, FunctionType):
@@ -71,7 +81,7 @@ class Counter:
 
     def tell(self, emit: Callable[..., None], test: str) -> None:
         """Reports what was counted since the last time."""
-        self.is_whole = self.is_whole and sys.gettrace() is not None
+        self.is_whole = self.is_whole and (self._is_resting or sys.gettrace() is not None)
         for path, file in self.files.items():
             spans = [(line, 0, line + 1, 0, count) for line, count in list(file.counts.items())]
             raised = [(line, 0, kind, count) for (line, kind), count in list(file.raised.items())]
@@ -84,8 +94,10 @@ class Counter:
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         other = self._other and self._other(frame, event, argument)
         filename = frame.f_code.co_filename
+        self._calls += 1
         if filename not in self._by_filename:
-            self._by_filename[filename] = self.files.get(tracer.project_path(filename) or "")
+            path = "<check>.py" if filename == "<check>" else tracer.project_path(filename)
+            self._by_filename[filename] = self.files.get(path or "")
         file = self._by_filename[filename]
         if file is None:
             return other

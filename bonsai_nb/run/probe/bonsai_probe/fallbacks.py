@@ -18,6 +18,7 @@ _IS_3_12 = sys.version_info[:2] == (3, 12)  # it reports instructions for all co
 _HAS_COLUMNS = hasattr(CodeType, "co_positions") and not _IS_3_12
 _IS_FUNCTION = 1  # CO_OPTIMIZED
 _MAKERS = {"bool", "dict", "float", "int", "list", "set", "str", "tuple"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _ABSENT = object()
 _MOST_EVENTS = 20_000  # watching is slow, and must not make a run time out
 
@@ -91,6 +92,9 @@ def _fallbacks(node: ast.AST, source: str) -> Iterator[Fallback]:
         names = [c for c in choices if isinstance(c, ast.Name) and (c.id in used or not work)]
         if work or names:
             yield Fallback(node, [*work, *names], source)
+    elif isinstance(node, _COMPREHENSIONS) and any(loop.ifs for loop in node.generators):
+        # Its fallback is to be empty, if the filter lets nothing through.
+        yield Fallback(node, [node.value if isinstance(node, ast.DictComp) else node.elt], source)
     for child in inner:
         yield from _fallbacks(child, source)
 

@@ -96,18 +96,24 @@ def failed(emit: Callable[..., None], test: str, phase: str, error: BaseExceptio
         recorder.failed(error.__traceback__)
     if _failures > _MOST_FAILURES:
         return
-    frames = [
-        (_path(frame.f_code.co_filename), line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    facts = {"type": type(error).__name__}
+    facts = _described(test, phase, error)
+    if error.__context__:
+        facts["caught"] = _described(test, phase, error.__context__)
+    emit("stack", **facts)
+
+
+def _described(test: str, phase: str, error: BaseException) -> dict[str, Any]:
+    walked = traceback.walk_tb(error.__traceback__)
+    frames = [(_path(frame.f_code.co_filename), line) for frame, line in walked]
+    facts: dict[str, Any] = {"test": test, "phase": phase, "type": type(error).__name__}
+    facts["frames"] = frames[:50] + frames[50:][-50:]
     with contextlib.suppress(Exception):
         facts["message"] = str(error)[:1000]
     if _asked.get("is_traced"):
         from bonsai_probe import raised
 
         facts["expression"] = raised.describe(error, _path).get("expression", "")
-    emit("stack", test=test, phase=phase, frames=frames[:50] + frames[50:][-50:], **facts)
+    return facts
 
 
 def _path(filename: str) -> str | None:
@@ -135,7 +141,7 @@ def switch(test: str) -> None:
         if group != _group:
             _counter.tell(_emit, _group)
         _group = group
-        _counter.resume()
+        _counter.resume(is_asked=group != OTHER_TESTS)
     if test in _asked["calls_of"]:
         from bonsai_probe.calls import Recorder
 
