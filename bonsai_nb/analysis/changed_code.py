@@ -1,6 +1,7 @@
 """Which Python functions some versions of a project change, and what their source suggests."""
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from bonsai_nb.core.snapshot import Files
 from bonsai_nb.languages.syntax import Function
 
 _CONSTANTS = 40
+_DOCSTRINGS = 12
 _LONGEST_TEXT = 16
 _ORDER = re.compile(r"\b(mid|middle|lo)\b.*\b(hi|high|right)\b|bisect|binary.?search", re.DOTALL)
 _SAID_SORTED = re.compile(r"(?<![a-z])(sorted|ascending|ordered|increasing)(?![a-z])", re.I)
@@ -20,6 +22,8 @@ class ChangedCode:
     functions: dict[str, list[str] | None] = field(default_factory=dict)  # None: the whole file
     constants: list[object] = field(default_factory=list)  # worth trying as arguments
     needs_order: bool = False  # it is meant for sorted lists
+    # Of each docstring, its file, and its examples with what they print or raise.
+    examples: list[tuple[str, list[tuple[str, str]]]] = field(default_factory=list)
 
 
 def changed_code(root: Files, versions: Sequence[Files], paths: Sequence[str]) -> ChangedCode:
@@ -37,10 +41,38 @@ def changed_code(root: Files, versions: Sequence[Files], paths: Sequence[str]) -
         if any(defined):
             found.functions[path] = None if is_whole else sorted({n.name for n in differing})
         nodes += differing or defined[0][:20]
+        docstrings = _docstrings(modules, {node.name for node in differing})
+        found.examples += [(path, each) for each in map(_examples, docstrings) if each]
     constants = (value for node in nodes for value in _constants(node))
     found.constants = list(dict.fromkeys(constants))[:_CONSTANTS]
     found.needs_order = any(map(_needs_order, nodes))
     return found
+
+
+def _docstrings(modules: list[ast.Module], names: set[str]) -> list[str]:
+    """Those with examples that no version changes: these functions' own, then their callers'."""
+    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    root, *others = (
+        {ast.get_docstring(n) or "": n for n in ast.walk(module) if isinstance(n, kinds)}
+        for module in modules
+    )
+    kept = [text for text in root if ">>>" in text and all(text in other for other in others)]
+
+    def mentions(node: ast.AST) -> bool:
+        return any(getattr(node, part, "") in names for part in ("name", "id", "attr"))
+
+    near = [text for text in kept if any(map(mentions, ast.walk(root[text])))]
+    return sorted(near, key=lambda text: root[text].name not in names)[:_DOCSTRINGS]
+
+
+def _examples(docstring: str) -> list[tuple[str, str]]:
+    import doctest  # it is slow to import
+
+    with contextlib.suppress(ValueError):
+        found = doctest.DocTestParser().get_examples(docstring)
+        kept = (each for each in found if not each.options.get(doctest.SKIP))
+        return [(each.source, (each.exc_msg or "").partition(":")[0] or each.want) for each in kept]
+    return []
 
 
 def _functions(node: ast.AST) -> Iterator[Function]:

@@ -87,6 +87,8 @@ class Comparison:
     patterns: tuple[Pattern, ...] = ()
     differences: tuple[Difference, ...] = ()
     sizes: dict[str, tuple[Size | None, ...]] = field(default_factory=dict)  # where they differ
+    # For each version, the docstrings' examples that hold in another version and not in it.
+    unmet: tuple[tuple[str, ...], ...] = ()
     is_thorough: bool = False
     environment: str = ""
 

@@ -19,6 +19,7 @@ from bonsai_nb.judge.assertions import (
     feeding,
     guard_of,
     is_about_status,
+    is_asserting,
     is_assertion,
     is_constant,
     is_logging,
@@ -64,20 +65,28 @@ def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Stat
 
 def avoidable_assertions(failure: PlacedFailure, protection: Protection) -> Iterator[Statement]:
     """The test's failing statements that run only if the code lets them, as in a loop over its result."""
-    for step in (deciding(s) for s in failure.steps if protection.is_test(s)):
+    steps = [deciding(step) for step in failure.steps if protection.is_test(step)]
+    if not steps or _only_gives_up(steps[-1]):
+        return  # getting there was the failure
+    for step in steps:
         guards = [block for block in step.blocks() if block.kind in ("if", "branch", "loop")]
         holder = step.scope.parent
         is_callback = holder and holder.calls and not declares_test(holder)
         if (guards or is_callback or _exits_before(step)) and not _is_in_handler(step):
-            # What asks that something be absent is rightly met by there being nothing at all.
             own = [] if step.kind == "if" else [step]  # as in `if got != wanted: fail()`
-            if step.kind != "raise" and not any(map(_denies, [*own, *guards])):
+            if not any(map(_asks_for_absence, [*own, *guards])):
                 yield step
 
 
-def _denies(statement: Statement) -> bool:
-    is_said = any(re.search(r"[nN]ot|False|fail", call.text) for call in statement.calls)
-    return is_said or _is_negative(statement)
+def _only_gives_up(step: Statement) -> bool:
+    is_fixed = all(term.kind == "literal" or is_asserting(term) for term in step.all_terms)
+    return is_fixed or step.kind == "raise" or any(call.last == "fail" for call in step.calls)
+
+
+def _asks_for_absence(statement: Statement) -> bool:
+    """Which is rightly met by there being nothing at all."""
+    is_said = any(re.search(r"[nN]ot|False", call.text) for call in statement.calls)
+    return is_said or _is_negative(statement) or "[ ]" in statement.text
 
 
 def _is_negative(statement: Statement) -> bool:

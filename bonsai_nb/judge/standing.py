@@ -1,7 +1,9 @@
 """What a comparison on record says for and against each leading branch. It runs nothing."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bonsai_nb.core.behaviour import (
     ODD,
@@ -16,6 +18,8 @@ from bonsai_nb.core.text import one_line
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import answers
 from bonsai_nb.judge.judge import Judge
+from bonsai_nb.judge.sources import Sources
+from bonsai_nb.languages.statements import Statement
 
 _LOSS = 0.1  # of the rows; dropping a few bad ones may well be the fix
 _NARROW = 0.2
@@ -47,26 +51,41 @@ def leaders(branches: list[Branch], judge: Judge) -> list[Branch]:
     return [branch for branch in found if judge.verdict(branch).name == "PASS"] or found
 
 
+@lru_cache(maxsize=256)
+def _unread(module: Statement) -> tuple[str, ...]:
+    """The mark of a wrong name: the variable that was meant is never read."""
+    found: list[str] = []
+    for function in (s for s in module.descendants if s.kind == "function"):
+        read = {name for s in function.descendants for name in s.reads}
+        read.update(name for s in function.descendants if s.is_update for name in s.binds)
+        bound = dict.fromkeys([*function.parameters, *(n for s in function.body for n in s.binds)])
+        found += [name for name in bound if name not in read and not name.startswith("_")]
+    return tuple(found)
+
+
 @dataclass(frozen=True)
 class Standing:
     """The counts are of inputs."""
 
+    contradicts: int = 0  # examples in docstrings, which another version meets
     loses: bool = False  # rows or values that another branch keeps
     crashes: int = 0  # or hangs, where its baseline gave a value
     still_crashes: int = 0  # where another branch gives one
     departs: int = 0  # from its baseline, on inputs unlike the failing one
     is_narrow: bool = False  # it changes little but the failing input, where others change its like
+    idle: tuple[str, ...] = ()  # variables of the changed files that nothing reads
     allies: int = 0  # the branches that behave just like it, itself included
     agreement: float = 0  # with the others, where they disagree
 
     @property
-    def faults(self) -> tuple[bool, ...]:
+    def faults(self) -> tuple[int, ...]:
         """The gravest first."""
-        return self.loses, self.crashes > 0, self.still_crashes > 0, self.departs > 0
+        crashes = self.crashes > 0, self.still_crashes > 0
+        return self.contradicts, self.loses, *crashes, self.departs > 0
 
     @property
     def order(self) -> tuple[object, ...]:
-        return *self.faults, -self.allies, self.is_narrow, -round(self.agreement, 1)
+        return *self.faults, len(self.idle), -self.allies, self.is_narrow, -round(self.agreement, 1)
 
     def is_clearly_ahead_of(self, other: "Standing") -> bool:
         return (self.faults, -self.allies) < (other.faults, -other.allies)
@@ -151,6 +170,8 @@ class Field:
         keeps_everything = self._keeps_everything(branch)
         contests = sum(p.count for p in contested)
         return Standing(
+            contradicts=len(self._unmet(own)),
+            idle=self._idle(branch),
             loses=any(self._losses(own, fixes)),
             crashes=sum(p.count for p in changed if is_new_crash(p)),
             still_crashes=sum(p.count for p in contested if is_left_crashing(p)),
@@ -159,6 +180,15 @@ class Field:
             allies=sum(all(p.groups[n] == p.groups[own] for p in self._patterns) for n in fixes),
             agreement=sum(p.count * share(p, own) for p in contested) / contests if contests else 1,
         )
+
+    def _unmet(self, place: int) -> tuple[str, ...]:
+        return self.comparison.unmet[place] if self.comparison.unmet else ()
+
+    def _idle(self, branch: Branch) -> tuple[str, ...]:
+        """In the files that any fix changes, so that all are counted alike."""
+        sources = Sources(self._judge.code_of(branch))
+        paths = sorted({path for fix in self._fixes for path in fix.changes})
+        return tuple(name for path in paths for name in _unread(sources.module(path)))
 
     def _losses(self, own: int, others: list[int]) -> Iterator[tuple[str, Size, Size]]:
         """Variables in which this version has much less than another, with the two sizes."""
@@ -208,6 +238,8 @@ class Field:
                 said.append(f"`{name}` keeps {rows:,} of {other[0]:,} rows.")
             else:
                 said.append(f"`{name}` has {missing:,} values missing, not {other[1]:,}.")
+        for example in self._unmet(own)[:1]:
+            said.append(f"The documented example `{one_line(example, 120)}` does not hold.")
         for _, found in list(self._departures(branch))[:1]:
             was, now = found.behaviours[baseline], found.behaviours[own]
             before = f", not {one_line(was.text, 60)}" if was.kind == now.kind == "gives" else ""
@@ -224,14 +256,18 @@ class Field:
         rival = min(rivals, key=lambda other: self.standing(other).order)
         other = self.standing(rival)
         reasons = (
+            f"node {rival.id} goes against a documented example",
             f"node {rival.id} loses data",
             f"node {rival.id} brings a new crash",
             f"node {rival.id} crashes on inputs that this handles",
             f"node {rival.id} also changes inputs unlike the failing one",
         )
         for reason, ours, theirs in zip(reasons, own.faults, other.faults, strict=True):
-            if theirs and not ours:
+            if theirs > ours:
                 return f"It is best because {reason}."
+        if len(other.idle) > len(own.idle):
+            name = min(Counter(other.idle) - Counter(own.idle))
+            return f"It is best because node {rival.id} leaves `{name}` unused."
         if own.allies > other.allies:
             return f"It is best because {own.allies} of {len(self._fixes)} branches behave like it."
         return f"It is best by a guess: node {rival.id} behaves otherwise, and may be right."

@@ -55,6 +55,7 @@ def compare(judge: Judge, leaders: list[Branch], job: Job, *, is_asked: bool) ->
             patterns=found.patterns,
             differences=tuple(d for d in found.differences if not holds_a_secret(judge, repr(d))),
             sizes=found.sizes,
+            unmet=found.unmet,
             is_thorough=is_asked,
             environment=judge.runner.environment,
         )
@@ -81,7 +82,7 @@ def _explore(
         return None
     changed = changed_code(versions[0], versions[1:], paths)
     seeds = _recorded_calls(judge, first, changed, job)
-    if not seeds and not runner.script:
+    if not (seeds or changed.examples or runner.script):
         return Explored()
     count, seconds = _THOROUGH if is_asked else _QUICK if len(versions) > 2 else _GLANCE
     return calls.explore(

@@ -85,12 +85,14 @@ def explore(
         ],
         "changed": changed.functions,
         "constants": changed.constants,
+        "examples": changed.examples if may_vary(runner) else [],
         "needs_order": changed.needs_order,
         "calls": calls if may_vary(runner) else 0,
         "seconds": seconds,
         "load_seconds": 0.5 + 3 * run_seconds,  # the root may never end
     }
-    seen = _perform(runner, versions, "explore", [seed.call.path for seed in seeds], task, job)
+    paths = [*(seed.call.path for seed in seeds), *(path for path, _ in changed.examples)]
+    seen = _perform(runner, versions, "explore", paths, task, job)
     return next(iter(_replies(seen, Explored)), None)
 
 

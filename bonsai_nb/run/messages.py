@@ -172,6 +172,7 @@ class Explored:
     patterns: tuple[Pattern, ...] = ()
     differences: tuple[Difference, ...] = ()
     sizes: dict[str, tuple[Size | None, ...]] = field(default_factory=dict)
+    unmet: tuple[tuple[str, ...], ...] = ()
     kind: Literal["explored"] = "explored"
 
 

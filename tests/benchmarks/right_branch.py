@@ -168,7 +168,9 @@ def attempt(case):
         if hasattr(session, "distinguish") and passing:
             found["reasons"] = [f"#{node.id} {node.reason}" for node in session.ranked]
             found["standings"] = standings(session)
-            while len(found["asked"]) < 2 and (questions := session.distinguish()):
+            # No answer from the original can unseat the original, if it has no rival.
+            most = 0 if len(passing) == 1 and is_original(case, passing[0]) else 2
+            while len(found["asked"]) < most and (questions := session.distinguish()):
                 found["asked"].append(str(questions[0]))
                 if not answer_from_the_original(session, questions[0], case):
                     break
@@ -247,8 +249,11 @@ def is_right(name, case, text):
 
     if text is None:
         return False
-    is_original = ast.dump(ast.parse(text)) == ast.dump(ast.parse(case["original"]))
-    return is_original or remembered(f"{name}-judged-{digest(text)}", judge)
+    return is_original(case, text) or remembered(f"{name}-judged-{digest(text)}", judge)
+
+
+def is_original(case, text):
+    return ast.dump(ast.parse(text)) == ast.dump(ast.parse(case["original"]))
 
 
 def digest(text):
@@ -258,7 +263,7 @@ def digest(text):
 def measure(name, case, python, label):
     def run():
         argv = [python, __file__, "--attempt", WORK / f"{name}.json"]
-        done = subprocess.run(argv, stdout=subprocess.PIPE, check=True)
+        done = subprocess.run(argv, capture_output=True, check=True)
         return json.loads(done.stdout.splitlines()[-1])
 
     found = remembered(f"{name}-{label}", run)

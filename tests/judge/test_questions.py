@@ -14,7 +14,8 @@ import bonsai_nb as bonsai
 from bonsai_nb.core.behaviour import Call
 from bonsai_nb.core.job import Job
 from bonsai_nb.run.calls import run_calls
-from bonsai_nb.session.handles import state_of
+from bonsai_nb.session import questions
+from bonsai_nb.session.handles import branch_of, state_of
 from support.samples import require, write
 
 MEDIAN = """\
@@ -163,6 +164,23 @@ def test_a_question_is_an_expression_that_picks_the_right_branch(kind):
     assert repr(eval(question.call, names)) == question.outcomes[3] != question.outcomes[2]
     question.answer(session[3])
     assert verdicts(session) == ["FAIL", "FAIL", "PASS"]
+
+
+def test_a_docstring_and_an_unused_variable_rank_branches_unasked():
+    code = 'def scale(n, by):\n    """\n    >>> scale(3, 5)\n    15\n    """\n    return n - by\n'
+    session = grown(code, "assert scale(2, 2) == 4", ("n - by", "n + by"), ("n - by", "n * by"))
+    assert session.best.id == 3 and "`scale(3, 5)` does not hold" in session[2].reason
+
+    code = "def area(w, h):\n    return w - h\n"
+    session = grown(code, "assert area(3, 3) == 9", ("w - h", "w * w"), ("w - h", "w * h"))
+    assert "node 2 leaves `h` unused" in session.best.reason
+
+
+def test_an_error_that_the_check_asks_for_is_no_new_crash():
+    code = "def size(items):\n    return items and len(items)\n"
+    check = "try:\n    size(None)\nexcept TypeError:\n    pass\nelse:\n    assert False"
+    session = grown(code, check, ("items and ", ""))
+    assert not questions.in_doubt(state_of(session), branch_of(session.best))
 
 
 def test_chance_and_unmeant_inputs_are_no_difference():

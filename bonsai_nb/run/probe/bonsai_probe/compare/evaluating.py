@@ -98,6 +98,24 @@ def evaluate(
     return found
 
 
+def examples_met(
+    examples: list[tuple[str, str]], namespace: dict[str, Any], seconds: float
+) -> list[bool]:
+    """Whether each example of one docstring prints, or raises, what it says."""
+    scope, met = dict(namespace), []
+    sys.displayhook = sys.__displayhook__  # type: ignore[assignment]
+    for source, wanted in examples:
+        printed = io.StringIO()
+        try:
+            with bounded(seconds), contextlib.redirect_stdout(printed):
+                exec(compile(source, _CALL, "single"), scope)
+            got = printed.getvalue()
+        except BaseException as error:
+            got, wanted = type(error).__name__, wanted.rpartition(".")[2]
+        met.append(got.split() == wanted.replace("<BLANKLINE>", "").split())
+    return met
+
+
 def _state(argument: object) -> str:
     """Changes when the argument does, and uses up no iterator."""
     return repr(argument) if type(argument) in (list, dict, set) else values.digest(argument)

@@ -21,6 +21,7 @@ _CALL_SECONDS = 0.04
 _CONFIRMING = 6  # times as long, before a call is said to hang
 _VALUE_SECONDS = 30
 _EXAMPLES = 10
+_DOCUMENTED = 8  # calls from docstrings that are varied too
 _SHRINKING_ROUNDS = 25
 _PATTERNS = 200
 _SOURCE = 400  # a longer call is no question for anyone, and holds too much data
@@ -43,6 +44,12 @@ class _Input:
         twin = copy.copy(self)
         twin.is_about_arguments = True
         return twin
+
+    def with_expected_errors(self, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A branch passes the check, so an error that it gives the check's own call is no crash."""
+        own = self.found[1:] if self.origin == "check" else []
+        errors = {key(each) for each in own if each["kind"] in ("raises", "refuses")}
+        return [{**each, "kind": "refuses"} if key(each) in errors else each for each in found]
 
     def key(self, found: dict[str, Any]) -> tuple[str, object]:
         if not self.is_about_arguments:
@@ -84,6 +91,9 @@ class Exploration:
             seed = _Input(given["path"], given["source"], origin=given["origin"])
             seed.is_target = given["is_target"]
             self._seeds.append(seed)
+        shown = ((path, source.strip()) for path, each in task["examples"] for source, _ in each)
+        calls = [call for call in shown if "\n" not in call[1] and varying.is_expression(call[1])]
+        self._seeds += [_Input(*call, origin="option") for call in calls[:_DOCUMENTED]]
         sources = [seed.source for seed in self._seeds]
         self._varier = varying.Varier(sources, task["constants"], task["needs_order"])
         self._failures: set[tuple[str, str]] = set()  # how the root ends on the failing inputs
@@ -103,8 +113,8 @@ class Exploration:
         examples = self._examples(inputs)
         self._shrink([each for each in examples if each.origin != "variable"])
         differences: dict[str, object] = {}
-        for found in (found for each in examples for found in self._shown(each)):
-            differences.setdefault(found["call"]["source"], found)
+        for shown in (shown for each in examples for shown in self._shown(each)):
+            differences.setdefault(shown["call"]["source"], shown)
         counts = collections.Counter(
             (*each.pattern, each.likeness, each.oddness[0] >= varying.ODD) for each in inputs
         )
@@ -112,7 +122,20 @@ class Exploration:
         patterns = [
             {**dict(zip(names, facts)), "count": n} for facts, n in counts.most_common(_PATTERNS)
         ]
-        return {"patterns": patterns, "differences": list(differences.values()), **sizes}
+        found = {"patterns": patterns, "differences": list(differences.values())}
+        return {**found, "unmet": self._unmet(), **sizes}
+
+    def _unmet(self) -> list[list[str]]:
+        """An example that no version meets is out of date, or needs more than its docstring."""
+        examples = self._task["examples"]
+        calls = [(path, repr(each)) for path, each in examples]
+        unmet: list[list[str]] = [[] for _ in self._versions]
+        found = [version.ask(calls, "examples", self._seconds) for version in self._versions]
+        for (_, each), results in zip(examples, zip(*found)):
+            for (source, _), met in zip(each, zip(*(r.get("met", ()) for r in results))):
+                for number in (n for n, is_met in enumerate(met) if any(met) and not is_met):
+                    unmet[number].append(source.strip()[:_SOURCE])
+        return unmet
 
     def _clock(self) -> float:
         """Processor time, so that a busy machine finds what an idle one does."""
@@ -123,6 +146,7 @@ class Exploration:
         found = [v.ask(calls, "quick", self._seconds) for v in self._versions]
         for each, results in zip(inputs, zip(*found)):
             each.found = list(results)
+            each.found = each.seed.with_expected_errors(each.found)
 
     # Inputs
 
@@ -302,7 +326,7 @@ class Exploration:
         is_slow = any(found["kind"] == "hangs" for found in each.found)
         for source in sources[:3] if is_slow else sources:
             if (each.path, source) not in taken:
-                smaller = _Input(each.path, source)
+                smaller = _Input(each.path, source, each.seed)
                 yield smaller.about_arguments() if each.is_about_arguments else smaller
 
     def _shown(self, each: _Input) -> Iterator[dict[str, Any]]:
@@ -322,7 +346,7 @@ class Exploration:
             if len(shown) <= _SOURCE and len({key(f) for f in found if f["kind"] != "unfit"}) > 1:
                 yield {
                     "call": {"path": each.path, "source": shown},
-                    "behaviours": found,
+                    "behaviours": each.seed.with_expected_errors(found),
                     "likeness": each.likeness,
                     "oddness": each.oddness[0],
                     "variable": each.source if each.origin == "variable" else "",

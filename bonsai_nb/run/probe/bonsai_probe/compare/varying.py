@@ -194,7 +194,7 @@ class Varier:
                 item = parsed.data[start:end].decode()
                 again = "" if "=" in item or choose.random() < 0.5 else item + item
                 edited = parsed.edited([(start, end, again)])
-                source = edited if _is_expression(edited) else source
+                source = edited if is_expression(edited) else source
             elif roll < 0.25 and (rows := list(_without_a_row(parsed))):
                 source = choose.choice(rows)
             elif parsed.literals:
@@ -343,14 +343,14 @@ class Varier:
             is_a_setting = each.slot.endswith("=") and isinstance(each.value, str)
             for value in () if is_a_setting else _simpler(each.value):
                 found.add(parsed.edited([(each.start, each.end, repr(value))]))
-        found = set(filter(_is_expression, found))
+        found = set(filter(is_expression, found))
         limit = self.oddness(source, "keys")  # a column that plays no part is only the user's data
         shorter = sorted((c for c in found if size(c) < size(source)), key=size)
         spread = shorter if len(shorter) <= 24 else shorter[:12] + shorter[12 :: len(shorter) // 12]
         return [call for call in spread if self.oddness(call, "keys") <= limit]
 
 
-def _is_expression(source: str) -> bool:
+def is_expression(source: str) -> bool:
     """An item's span leaves out any parentheses around it, so cutting it may not leave one."""
     try:
         ast.parse(source, mode="eval")

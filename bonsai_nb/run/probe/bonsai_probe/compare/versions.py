@@ -244,6 +244,10 @@ def _evaluate_all(
         if request["mode"] == "shown":
             send(viewing.shown(source, namespaces[path]) or UNFIT)
             continue
+        if request["mode"] == "examples":
+            met = evaluating.examples_met(ast.literal_eval(source), namespaces[path], seconds)
+            send({"met": met})
+            continue
         lines: set[int] = set()
         sys.settrace(_tracer(request["changed"], lines) if request["mode"] == "lines" else None)
         found = evaluating.evaluate(source, namespaces[path], seconds, request["mode"], code)
