@@ -26,7 +26,7 @@ from bonsai_nb.judge.assertions import (
     only_checks,
 )
 from bonsai_nb.judge.failure import PlacedFailure
-from bonsai_nb.judge.inline import declares_test
+from bonsai_nb.judge.inline import declares_test, with_descendants
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.reach import Reach, shares_line
 from bonsai_nb.judge.sources import CHECK, Rewrite
@@ -42,6 +42,7 @@ _INEQUALITIES = {"<", ">", "<=", ">="}
 _EQUALITIES = {"==", "===", "!=", "!=="}
 # Calls that only change a value's form, and so are needless for one that has that form already.
 _CONVERSION = re.compile(r"(de|en)code|loads|parse|strptime|item|to_?(list|numpy|array|dict)")
+_OF_NOTHING = re.compile("NoneType|undefined|null")
 _ENDLESS = ("RecursionError", "RangeError", "")  # how often a line ran then says nothing
 
 
@@ -191,7 +192,7 @@ class Shortfall:
                 return None  # nothing needed what it bound
             ran = [statement for statement in standing if self._ran(statement)]
             if not ran or any(map(self._is_emptied, ran)):
-                if self._is_done_another_way(step):
+                if self._is_done_another_way(step) or (twin and self._mends_guard(failure, step)):
                     return None
                 return "skips" if standing else "removes", step
             if any(self._still_raises(failure, step, statement) for statement in ran):
@@ -328,6 +329,18 @@ class Shortfall:
             for statement in self.rewrite.added
         )
 
+    def _mends_guard(self, failure: PlacedFailure, step: Statement) -> bool:
+        """Whether a guard let the step run just when it could not, and is now turned round."""
+        holding = [b for b in step.blocks() if b.kind == "if" and step in _own_statements(b)]
+        failing = [b for b in step.blocks() if b.kind == "if" and b not in holding]
+        failing += filter(None, map(guard_of, _exits_before(step)))
+        for guard in (*holding, *failing):
+            was_backwards = _tells_lack(guard, failure, step) is (guard in holding)
+            for new in self.rewrite.replacements(guard) if was_backwards else ():
+                if _tells_lack(new, failure, step) is (guard not in holding) and self._ran(new):
+                    return True
+        return False
+
     def _runs_less(self, failure: PlacedFailure, step: Statement, twin: Statement) -> bool:
         before, after = self.before.count(step), self.after.count(twin)
         if failure.type in _ENDLESS or before is None or not after:
@@ -353,7 +366,8 @@ class Shortfall:
         for later in (s for s in self.rewrite.removed if _does_work(s, s) and self._was_due(s)):
             doing = [s for s in self.rewrite.replacements(later) if _does_work(s, later)]
             ran = [statement for statement in doing if self.after.ran(statement)]
-            if not doing or self._always_falls_back(later, ran):
+            was_choice = any(s.kind == "if" for new in ran for s in self.rewrite.replaced_by(new))
+            if not doing or (not was_choice and self._always_falls_back(later, ran)):
                 return "removes", later
         for later in (s for step in self._steps for s in step.scope.body if step.precedes(s)):
             twin = self.rewrite.twin(later)
@@ -491,7 +505,7 @@ def _only_takes_away(
 
 def _needless(failure: PlacedFailure, step: Statement) -> set[str]:
     """The words of conversions whose value was past them: `text.decode()`, `json.loads(table)`."""
-    if re.search("NoneType|undefined|null", failure.message):
+    if _OF_NOTHING.search(failure.message):
         return set()
     if "'int' has no len" in failure.message:
         return {"len"}
@@ -540,6 +554,29 @@ def _cases_before(complaint: Statement) -> list[Statement]:
 
 def _own_body(case: Statement) -> list[Statement]:
     return [s for s in case.children if s.kind != "branch"]
+
+
+def _own_statements(case: Statement) -> set[Statement]:
+    return with_descendants(_own_body(case))
+
+
+def _tells_lack(guard: Statement, failure: PlacedFailure, step: Statement) -> bool | None:
+    """Whether it is true when the step lacks what it failed for. None if it is about other things."""
+    words = set(guard.tokens)
+    names = guard.reads - {"len"}
+    is_plain = words.isdisjoint({*_INEQUALITIES, "and", "or", "&&", "||"})
+    if guard.kind != "if" or not (is_plain and names and names <= step.reads):
+        return None
+    if "in" in words:
+        return _is_negative(guard) if failure.type == "KeyError" else None
+    is_of_nothing = not words.isdisjoint({*NOTHING, "0"})
+    is_of_something = not is_of_nothing and not words.isdisjoint({*_EQUALITIES, "is"})
+    is_lack = failure.type in ("IndexError", "ZeroDivisionError") or _OF_NOTHING.search(
+        failure.message
+    )
+    if is_of_something or not is_lack or any(call.text != "len" for call in guard.calls):
+        return None
+    return _is_negative(guard) != is_of_nothing
 
 
 def _names_its_input(case: Statement, olds: list[Statement]) -> bool:

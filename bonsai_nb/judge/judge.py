@@ -21,6 +21,7 @@ from bonsai_nb.judge.examining import examine
 from bonsai_nb.judge.sources import Sources
 from bonsai_nb.judge.trial import SUITE, Trial, run_trial
 from bonsai_nb.judge.verdict import Verdict
+from bonsai_nb.run.calls import differing_paths
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.runner import Runner
 from bonsai_nb.run.witnessed import Watching
@@ -130,7 +131,10 @@ class Judge:
             with self._running[branch.digest]:
                 if again or self.assessor.recorded(branch.digest) is None:
                     own = self.tree.snapshot(branch)
-                    self._record(own, self._try(branch, own, job).result)
+                    # Edits to our own tests leave the suite's result as it was.
+                    is_same = all(map(is_added, differing_paths([judged, own])))
+                    suite = self.result(branch) if is_same else None
+                    self._record(own, self._try(branch, own, job, suite).result)
 
     def run_all(self, branches: list[Branch], job: Job, again: bool = False) -> None:
         """Brings these nodes, given parents first, up to date."""

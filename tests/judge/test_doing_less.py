@@ -153,6 +153,16 @@ CASES = {
         wrong={"a case for nothing": [M, "    raise", "    if n:\n        return None\n    raise"]},
         right={"the caller": [M, "'square'", "'sqare'"]},
     ),
+    "a guard that is backwards": Case(
+        ["python", M],
+        {M: "def size(name):\n    if name is None:\n        return len(name.strip())\n    return 0\nprint(size(None))\n"},
+        right={"turned round": [M, "is None", "is not None"]},
+    ),
+    "a guard that is right": Case(
+        ["python", M],
+        {M: "def last(rows):\n    if not rows:\n        return 0\n    return rows[len(rows)]\nprint(last([1]))\n"},
+        wrong={"turned round": [M, "not rows", "rows"]},
+    ),
     "its own equation": Case(
         ["python", M],
         {M: "import bank\nprint(bank.pay([1], [3]))\n", "bank.py": "def pay(a, b):\n    assert len(a) == len(b) + 1\n    return sum(a + b)\n"},
