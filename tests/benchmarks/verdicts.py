@@ -394,7 +394,7 @@ def judge(folder, fault, check, files, wrong, right):
             (project / path).parent.mkdir(exist_ok=True)
             (project / path).write_text(text)
         os.chdir(scratch)
-        session = bonsai.Session(project, check, timeout=60)
+        session = bonsai.Session(project, check, timeout=10)
         patches = [(False, *each) for each in wrong] + [(True, *each) for each in right]
         for is_right, name, texts in patches if session.root.verdict == "FAIL" else ():
             node = session.patch(diff(files, texts))[0]
