@@ -1,11 +1,13 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
-from bonsai_nb.ui.cli.tutorials import copy_tutorials
+from bonsai_nb.ui.cli.tutorials import FOLDER, copy_tutorials
 from support.samples import ROOT, contents
 
 pytestmark = pytest.mark.slow
@@ -15,9 +17,23 @@ each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: 
 
 
 @each_notebook
-def test_under_nbval(notebook):
+def test_under_nbval(notebook, monkeypatch, request):
+    """Inside this project, where `make lab` puts them."""
+    (ROOT / FOLDER).mkdir(exist_ok=True)
+    place = tempfile.mkdtemp(prefix=".test-", dir=ROOT / FOLDER)
+    request.addfinalizer(lambda: shutil.rmtree(place))
+    monkeypatch.chdir(place)
     copy = copy_tutorials().with_name(notebook.name)  # without the journals of earlier runs
-    nbval = ["-p", "nbval.plugin", "--nbval-lax", "--nbval-current-env"]
+    nbval = [
+        "-c",
+        os.devnull,
+        "--rootdir",
+        ".",
+        "-p",
+        "nbval.plugin",
+        "--nbval-lax",
+        "--nbval-current-env",
+    ]
     subprocess.run([sys.executable, "-m", "pytest", *nbval, copy.name], cwd=copy.parent, check=True)
 
 

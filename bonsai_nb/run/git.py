@@ -120,6 +120,11 @@ def remote(folder: Path) -> str:
     return public(_answer(folder, "config", "--get", "remote.origin.url"))
 
 
+def is_tracked_from_above(folder: Path) -> bool:
+    outer = next((parent for parent in folder.parents if (parent / ".git").exists()), None)
+    return bool(outer and _answer(outer, "--literal-pathspecs", "ls-files", "--", str(folder)))
+
+
 def _answer(folder: Path, *words: str) -> str:
     if not (folder / ".git").exists():
         return ""

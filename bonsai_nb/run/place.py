@@ -30,6 +30,7 @@ from bonsai_nb.run.commands import Command
 from bonsai_nb.run.denials import Denials
 from bonsai_nb.run.interpreter import PYTHON, Interpreter, our_pytest
 from bonsai_nb.run.messages import Report, Tested
+from bonsai_nb.run.nesting import outer_settings
 from bonsai_nb.run.observation import Aspect, Observation, observe_tests, plain_text
 from bonsai_nb.run.obstacles import Denial
 from bonsai_nb.run.reporters import Reporters
@@ -84,7 +85,9 @@ class Place:
     @classmethod
     def of(cls, project: Project, settings: Settings, foreign: bool = False) -> Self:
         interpreter = Interpreter.of(None if foreign else project.folder)
-        return cls(project, Sandbox(choose(settings), settings, foreign), interpreter)
+        outer = outer_settings(project.folder) if project.folder and project.whole else ()
+        sandbox = Sandbox(choose(settings), settings, foreign, blanked=outer)
+        return cls(project, sandbox, interpreter)
 
     def as_stranger(self) -> Self:
         """For code that the user did not write: it loses the home folder and the environment."""

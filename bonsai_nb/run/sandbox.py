@@ -64,6 +64,7 @@ class Sandbox:
     settings: Settings
     foreign: bool = False  # someone else's code: it also loses the home folder and the environment
     masked: tuple[Path, ...] = ()  # further folders that are to look empty
+    blanked: tuple[Path, ...] = ()  # files above the project, likewise, where a run sees those
 
     def __str__(self) -> str:
         if self.kind == "none":
@@ -172,7 +173,8 @@ class Sandbox:
             path: ("--ro-bind", path, path) for path in shown if shown.isdisjoint(path.parents)
         }
         shown.update(readable, writable)
-        for path in [*self.stores(), *project.withheld]:
+        blanked = self.blanked if workspace.mounted else ()
+        for path in [*self.stores(), *project.withheld, *blanked]:
             if not os.path.exists(path):
                 continue
             is_covered = workspace.mounted and workspace.inside in path.parents

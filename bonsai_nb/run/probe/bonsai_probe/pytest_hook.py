@@ -18,10 +18,6 @@ def pytest_addoption(pluginmanager: Any) -> None:
         pluginmanager.register(_Reporter(), "bonsai-reporter")
 
 
-def _name(nodeid: str) -> str:
-    return nodeid.replace("check_bonsai.py::", "") or "the test session"
-
-
 def _message(result: Any) -> str:
     crash = getattr(result.longrepr, "reprcrash", None)
     text = str(result.longreprtext)
@@ -35,6 +31,17 @@ class _Reporter:
         self.screening = bool(report.task.get("screen"))
         self.with_failed_subtests: set[str] = set()
         self.error: BaseException | None = None
+        self.above = ""  # from pytest's root to the project's, where its settings lie further up
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        project, root = Path(os.environ.get("BONSAI_COPY", "")), Path(str(session.fspath))
+        if root in project.parents:
+            self.above = f"{project.relative_to(root).as_posix()}/"
+
+    def _name(self, nodeid: str) -> str:
+        own = nodeid[len(self.above) :] if nodeid.startswith(self.above) else nodeid
+        return own.replace("check_bonsai.py::", "") or "the test session"
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
@@ -56,39 +63,40 @@ class _Reporter:
         """A screened candidate need only load the files in which tests failed."""
         if report.task.get("screen") != "cold" or not collection_path.is_file():
             return None
-        files = [config.rootpath / name.partition("::")[0] for name in report.task["targets"][:3]]
+        root = config.rootpath / self.above
+        files = [root / name.partition("::")[0] for name in report.task["targets"][:3]]
         if all(file.is_file() for file in files) and collection_path.name != "__init__.py":
             return collection_path not in files or None
         return None
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            _outcome(_name(report.nodeid), report, "error" if report.failed else "skipped")
+            _outcome(self._name(report.nodeid), report, "error" if report.failed else "skipped")
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         if call.when == "collect":
             error = call.excinfo.value
             is_wrapped = isinstance(error, node.CollectError) or hasattr(error, "path")
-            report.described(_name(node.nodeid), (is_wrapped and error.__cause__) or error)
+            report.described(self._name(node.nodeid), (is_wrapped and error.__cause__) or error)
 
     def pytest_collection_finish(self, session: Any) -> None:
-        report.plan([_name(item.nodeid) for item in session.items])
+        report.plan([self._name(item.nodeid) for item in session.items])
         report.collected(str(item.fspath) for item in session.items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
         if report.task.get("screen") == "cold":
             targets = set(report.task["targets"])
-            session.items.sort(key=lambda item: _name(item.nodeid) not in targets)
+            session.items.sort(key=lambda item: self._name(item.nodeid) not in targets)
         elif "record" in report.task:
             targets = set(report.task["record"]["targets"] or ())
-            session.items.sort(key=lambda item: _name(item.nodeid) not in targets)
+            session.items.sort(key=lambda item: self._name(item.nodeid) not in targets)
         elif self.screening:
             from _pytest.runner import runtestprotocol
 
             from bonsai_probe import screen
 
-            items = {_name(item.nodeid): item for item in session.items}
+            items = {self._name(item.nodeid): item for item in session.items}
 
             def run(name: str, following: str | None) -> None:
                 steps = runtestprotocol(items[name], False, items.get(following or ""))
@@ -99,7 +107,7 @@ class _Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
-        report.start(_name(item.nodeid))
+        report.start(self._name(item.nodeid))
         yield
         report.stop()
 
@@ -119,7 +127,7 @@ class _Reporter:
         self._ended(report)
 
     def _ended(self, result: Any) -> None:
-        name, outcome = _name(result.nodeid), result.outcome
+        name, outcome = self._name(result.nodeid), result.outcome
         if context := getattr(result, "context", None):
             self.with_failed_subtests.update([name] if result.failed else [])
             name = report.subtest(name, context.msg, dict(context.kwargs))
