@@ -168,7 +168,7 @@ class Loop:
                 raise EditError("The call holds a secret, which must not leave the project.")
             is_allowed = any(fnmatchcase(name, pattern) for pattern in self.settings.allow)
             return None if is_allowed else json.dumps(arguments, indent=1, ensure_ascii=False)
-        if not self.run.tasked.interactive or tool.reach == "look":
+        if not self.run.interactive or tool.reach == "look":
             return None
         if tool.reach == "shell":
             require_allowed(arguments["command"])

@@ -27,7 +27,7 @@ from pydantic import BaseModel
 
 from bonsai_nb.core import backups
 from bonsai_nb.core.config import home
-from bonsai_nb.core.errors import BonsaiError, ConflictError
+from bonsai_nb.core.errors import BonsaiError, ConflictError, Outdated
 from bonsai_nb.core.events import AnyEvent
 from bonsai_nb.core.record import Journal
 from bonsai_nb.core.snapshot import Changes, File, inside_path, read_file, write_file
@@ -204,7 +204,7 @@ def _paths_to_write(folder: Path, expected: Changes, wanted: Changes) -> list[st
         if current != wanted[path]:
             (paths if current == expected[path] else conflicts).append(path)
     if conflicts:
-        raise ConflictError(f"Nothing was changed: {', '.join(conflicts)} changed in the meantime.")
+        raise Outdated(f"Nothing was changed: {', '.join(conflicts)} changed in the meantime.")
     return paths
 
 

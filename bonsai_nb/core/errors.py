@@ -65,6 +65,10 @@ class ConflictError(BonsaiError):
     pass
 
 
+class Outdated(ConflictError):
+    """Someone has changed the files since the node was judged."""
+
+
 class RecordError(BonsaiError):
     pass
 

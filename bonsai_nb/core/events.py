@@ -177,6 +177,7 @@ class Opened(Event, frozen=True):
     given: str = ""  # the digest of the check in the cell, where a click replaced it
     issue: Issue | None = None
     commit: str = ""  # that the project's folder was at, with any uncommitted work on top
+    is_pasted: bool = False  # the code came from the widget, not from the call
     stands_for: str = ""  # if the check has placeholders, the real one's digest
 
 
@@ -349,6 +350,14 @@ RunState = Literal[
 ]
 
 
+class Resumed(Event, frozen=True):
+    """From here on, a run asks before each change, or no longer does."""
+
+    kind: Literal["resumed"] = "resumed"
+    run: str
+    interactive: bool
+
+
 class Stopped(Event, frozen=True):
     """Why a run is not going on. Later events of the run lift it."""
 
@@ -359,7 +368,7 @@ class Stopped(Event, frozen=True):
 
 
 Note = Noted | Offered | Suggested | Drafted | Tried | Bisected
-RunEvent = Tasked | Called | Decided | Observed | Stopped
+RunEvent = Tasked | Called | Decided | Observed | Resumed | Stopped
 AnyEvent = (
     Shared
     | Salted

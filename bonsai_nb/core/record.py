@@ -119,6 +119,11 @@ def read_json(path: Path) -> Any:
         raise RecordError(f"{path} is not valid JSON: {error}") from None
 
 
+def saved_content(notebook: Path | None) -> Any:
+    """Of the notebook that we run in, which may be unknown, or new and still empty."""
+    return read_json(notebook) if notebook and notebook.stat().st_size else {"cells": []}
+
+
 def _require_size(path: Path) -> None:
     if path.stat().st_size > limits.RECORD_BYTES:
         raise RecordError(f"{path} is larger than {limits.RECORD_BYTES // limits.MB} MB.")

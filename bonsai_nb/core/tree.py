@@ -29,6 +29,7 @@ from bonsai_nb.core.events import (
     Ran,
     Reduced,
     Remnant,
+    Resumed,
     RunEvent,
     Salted,
     Shared,
@@ -121,6 +122,11 @@ class Transcript:
     earlier: "Transcript | None"  # the run that it follows
     turns: list[Turn] = field(default_factory=list)
     stopped: Stopped | None = None
+    resumed: Resumed | None = None
+
+    @property
+    def interactive(self) -> bool:
+        return (self.resumed or self.tasked).interactive
 
     @property
     def open_turn(self) -> Turn | None:
@@ -170,7 +176,7 @@ class Tree:
         self.by_id: dict[int, Branch] = {}
         self.first_with: dict[tuple[str, str], Branch] = {}  # by root and digest
         self.by_key: dict[str, AnyEvent] = {}
-        self.opened: Opened | None = None
+        self.openings: dict[str, Opened] = {}  # oldest first
         self.results: dict[tuple[str, str], Result] = {}  # by check and snapshot
         self.comparisons: dict[tuple[str, str], Comparison] = {}  # the latest, by root and check
         self.actions: dict[str, Acted] = {}  # those in force, oldest first
@@ -192,6 +198,10 @@ class Tree:
         self._absorb(merge(events, journal.read_new() if journal else []))
 
     # Reading
+
+    @property
+    def opened(self) -> Opened | None:
+        return next(reversed(self.openings.values()), None)
 
     def snapshot(self, branch: Branch) -> Snapshot:
         return self.base(branch).changed(branch.changes)
@@ -453,10 +463,10 @@ class Tree:
         branch.reduced = _with_files(event.reduced, lambda _, f: self.placeholders.restore_file(f))
 
     def _open(self, event: Opened) -> None:
-        self.opened = event
+        self.openings[event.id] = event
         if event.stands_for:
             check = with_texts(event.check, self.placeholders.restore)
-            self.opened = event.model_copy(update={"check": check, "stands_for": ""})
+            self.openings[event.id] = event.model_copy(update={"check": check, "stands_for": ""})
             alias = self._aliases[event.stands_for] = check.digest
             results = list(self.results.items())
             self.results |= {
@@ -518,7 +528,7 @@ class Tree:
                 if action := self.actions.pop(event.action, None):
                     self.undone.append(action)
                     self.action_count += 1
-            case Tasked() | Called() | Decided() | Observed() | Stopped():
+            case Tasked() | Called() | Decided() | Observed() | Resumed() | Stopped():
                 self._replay_run(event)
 
     def _replay_run(self, event: RunEvent) -> None:
@@ -542,6 +552,8 @@ class Tree:
                 if event.node:
                     turn.grown = self.branches[event.node]
                     self.run_of[turn.grown] = run
+            case Resumed():
+                self.runs[event.run].resumed = event
             case Stopped():
                 self.runs[event.run].stopped = event
 

@@ -1,6 +1,6 @@
 """A verdict is about the project as it was read. Its other files may have changed on disk since."""
 
-from bonsai_nb.core.errors import ConflictError
+from bonsai_nb.core.errors import Outdated
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Changes, Files
@@ -30,7 +30,7 @@ def require_still_passing(judge: Judge, branch: Branch, changes: Changes, job: J
         alone = run_trial(judge.runner, base.changed(changes), job, base=base).result
         failing = [test for test in failing if test not in alone.failing]
     if failing:
-        raise ConflictError(
+        raise Outdated(
             f"Nothing was changed: {min(changes)} has changed since node {branch.id} was judged, "
-            f"and now `{failing[0]}` fails with it. Open the session again to judge it afresh."
+            f"and now `{failing[0]}` fails with it."
         )

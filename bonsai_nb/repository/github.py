@@ -127,6 +127,7 @@ def _get(url: str, what: str, job: Job) -> tuple[Any, httpx.Response]:
             )
         job.progress("GitHub", f"rate limited, waiting {wait:.0f} s")
         job.cancelled.wait(wait)
+        job.stop_if_cancelled()
         job.progress("GitHub", None)
     lacking = "the token may not read it" if token else "needs a GITHUB_TOKEN"
     reasons = {

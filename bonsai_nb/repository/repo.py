@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -56,6 +57,7 @@ class Repo:
         self.arguments = arguments
         self._update = update
         self._view = None
+        self._job = Job()  # for cloning, and for asking GitHub
         if re.match(r"(www\.)?github\.com/", self.location):
             self.location = f"https://{self.location}"
         self.is_remote = git.is_url(self.location)
@@ -82,7 +84,7 @@ class Repo:
             return Path(self.location).expanduser().resolve()
         update = self._update
         self._update = False
-        return git.clone(self.location, Job(), update)
+        return git.clone(self.location, self._job, update)
 
     def _slug(self) -> str:
         url = git.public(self.location) if self.is_remote else git.remote(self.path)
@@ -94,7 +96,7 @@ class Repo:
 
     def issues(self, limit: int = 200) -> list[Issue]:
         """The newest open issues on GitHub."""
-        return github.open_issues(self._slug(), Job(), limit)
+        return github.open_issues(self._slug(), self._job, limit)
 
     def session(
         self,
@@ -152,7 +154,7 @@ class Repo:
             short = opening.shortened(Path(subject.project.origin or self.path).name)
             options["name"] = options.get("name") or f"{short}-{label}"
         if isinstance(wanted, tuple):
-            wanted = _recorded(options, wanted[1]) or github.fetch_issue(*wanted, Job())
+            wanted = _recorded(options, wanted[1]) or github.fetch_issue(*wanted, self._job)
         if wanted is not None and not str(wanted):
             raise InputError("The issue is empty. Say what goes wrong, or paste the error.")
         folder = subject.project.folder
@@ -232,6 +234,16 @@ def repo(
 def clicked_session(repo: Repo, issue: IssueLike) -> Session:
     """`repo.session(issue)`, for a form."""
     return repo._open(issue, None, "required", {}, clicked=True)
+
+
+@contextmanager
+def as_part_of(repo: Repo, job: Job) -> Iterator[None]:
+    """So that a form can show and cancel a clone, or a wait for GitHub."""
+    repo._job = job
+    try:
+        yield
+    finally:
+        repo._job = Job()
 
 
 def _recorded(options: dict[str, Any], number: int) -> Issue | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bonsai_nb.core import controls, limits
 from bonsai_nb.core.activities import EDIT
-from bonsai_nb.core.errors import ConflictError, ConsentError, InputError
+from bonsai_nb.core.errors import ConflictError, ConsentError, InputError, Outdated
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.project import read_project
 from bonsai_nb.core.secrets import is_credential
@@ -77,6 +77,13 @@ def set_check(caller: Caller, check: CheckLike) -> None:
         questions.keep_up(state, job)
 
 
+def run_due(caller: Caller) -> None:
+    """Runs the nodes that have no result, as after a Cancel."""
+    with caller.job("Running the check", is_slow=True) as job:
+        caller.state.catch_up(job)
+        questions.keep_up(caller.state, job)
+
+
 def load_instructions(state: State, path: str | os.PathLike[str] | None) -> Path:
     nearby = (folder / "AGENTS.md" for folder in (state.project.folder, state.folder) if folder)
     file = Path(path) if path else next(filter(Path.is_file, nearby), state.folder / "AGENTS.md")
@@ -94,8 +101,15 @@ def act(caller: Caller, verb: Verb, branch: Branch, test: str = "") -> None:
     state = caller.state
     _require_possible(state, verb, branch, test)
     judged = to_apply(state.judge, branch) if verb == "apply" else None
-    note = _check_drift(caller, branch) if verb == "apply" else ""
-    report = state.history.act(verb, branch, replay=caller.replay, test=test, judged=judged) + note
+    try:
+        note = _check_drift(caller, branch) if verb == "apply" else ""
+        report = state.history.act(verb, branch, replay=caller.replay, test=test, judged=judged)
+    except Outdated as error:
+        can_carry = state.subject and state.subject.kind != "cell"
+        raise (
+            Outdated(f"{error} {controls.CARRY}") if can_carry else ConflictError(error)
+        ) from None
+    report += note
     if verb == "apply" and (verdict := state.judge.verdict(branch).name) != "PASS":
         report += f" Its verdict is {verdict}."
     _report(caller, report)
@@ -139,7 +153,7 @@ def _require_possible(state: State, verb: Verb, branch: Branch, test: str) -> No
     if verb == "apply" and is_in_kernel and all(is_cell(p, branch.planted) for p in branch.changes):
         raise InputError(f"A cell has no file to write to. {controls.TAKE_CELLS}")
     if verb == "apply" and root not in state.roots:
-        raise ConflictError("The project that this node came from is missing or has changed.")
+        raise Outdated(f"Node {branch.id} grew from code that has changed since. {controls.CARRY}")
     if verb == "waive":
         results = filter(None, [state.judge.result(branch), state.judge.result(root)])
         if not any(test in result.tests for result in results):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core.edits import text_of
-from bonsai_nb.core.errors import ConflictError, InputError
+from bonsai_nb.core.errors import ConflictError, InputError, Outdated
 from bonsai_nb.core.events import Planted
 from bonsai_nb.core.ipynb import parse_notebook
 from bonsai_nb.core.snapshot import Changes, File, Files, read_file
@@ -40,9 +40,7 @@ def on_disk(
         number = int(re.sub(r"\D", "", path) or 0)
         old, new = before[path], after[path]
         if number not in now or not old or as_python(now[number]) != text_of(path, old):
-            raise ConflictError(
-                f"Nothing was changed. Cell {number} is not as it was when it was run."
-            )
+            raise Outdated(f"Nothing was changed. Cell {number} is not as it was when it was run.")
         sources[number] = as_typed(text_of(path, new) if new else "", now[number])
     mended = File(notebook.with_sources(sources), file.mode)
     return expected | {planted.notebook: file}, wanted | {planted.notebook: mended}

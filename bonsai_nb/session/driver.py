@@ -13,7 +13,7 @@ from bonsai_nb.agent.tools.searching import Searcher
 from bonsai_nb.agent.working_copy import Copy
 from bonsai_nb.core import controls, limits
 from bonsai_nb.core.errors import Cancelled, CheckError, InputError, ModelError
-from bonsai_nb.core.events import AnyEvent, Decided, RunState, Stopped, Tasked
+from bonsai_nb.core.events import AnyEvent, Decided, Resumed, RunState, Stopped, Tasked
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.text import clean, clip
@@ -118,7 +118,7 @@ def follow(
 ) -> Transcript:
     """A new run, from the files and the conversation as that many steps left them."""
     steps = sum(turn.observed is not None for turn in earlier.turns[:steps])
-    asks = earlier.tasked.interactive if interactive is None else interactive
+    asks = earlier.interactive if interactive is None else interactive
     order = Order(
         text, earlier.branch_after(steps), follows=earlier, steps=steps, interactive=asks, chat=chat
     )
@@ -136,6 +136,11 @@ def resume(caller: Caller, run: Transcript, max_steps: int | None = None) -> Tra
         return _drive(caller, run, options)
     _announce(caller, f"From the record: {runs.describe_ending(state, run)}")
     return run
+
+
+def set_asking(state: State, run: Transcript, interactive: bool) -> None:
+    if interactive != run.interactive:
+        state.tree.add(Resumed(run=run.tasked.id, interactive=interactive))
 
 
 def decide(caller: Caller, run: Transcript, approved: bool, reason: str = "") -> None:

@@ -298,8 +298,12 @@ class Growth:
 
     def _recall_search(self, event: AnyEvent) -> list[Branch]:
         assert isinstance(event, Noted)
-        self.say(f"From the record: {event.text} {MORE_BRANCHES}")
-        return [self.tree.branches[uid] for uid in event.nodes]
+        branches = [self.tree.branches[uid] for uid in event.nodes]
+        # The verdicts are counted again, as the check may have changed since.
+        found, *more = event.text.split("\n")
+        lead = self._tally(branches) + "." if branches else found
+        self.say("\n".join([f"From the record: {lead} {MORE_BRANCHES}", *more]))
+        return branches
 
     def _search(self, key: str) -> list[Branch]:
         self._get_ready()
@@ -327,5 +331,9 @@ class Growth:
         self.say(text)
 
     def _tally(self, branches: list[Branch]) -> str:
-        counts = Counter(self.judge.verdict(branch).name for branch in branches)
-        return ", ".join(f"{counts[name]} {name}" for name in BEST_FIRST if counts[name])
+        visible = set(self.state.visible)  # what is trimmed is not run again
+        counts = Counter(
+            self.judge.verdict(branch).name if branch in visible else "trimmed"
+            for branch in branches
+        )
+        return ", ".join(f"{counts[n]} {n}" for n in (*BEST_FIRST, "trimmed") if counts[n])

@@ -31,6 +31,7 @@ from bonsai_nb.session import (
     bisecting,
     comparing,
     driver,
+    earlier,
     exporting,
     growing,
     issue_work,
@@ -242,6 +243,13 @@ class Session:
     def patch(self, *patches: TextOrPath) -> list[Node]:
         """Judges your own unified diffs, as text or Paths, in the same way as a model's fixes."""
         return self._nodes(issue_work.patch(self._caller, patches))
+
+    def carry(self, node: Node | int) -> Node:
+        """Tries the change of a node that grew from earlier code on the code as it is now."""
+        branch = (node if isinstance(node, Node) else self[node])._branch
+        if branch.uid not in self._state.tree.branches:
+            raise InputError("That node is another session's. Give its diff to patch().")
+        return Node(self, earlier.carry(self._caller, self._state.tree.branches[branch.uid]))
 
     def agent(
         self,
@@ -569,7 +577,7 @@ class Run:
 
     @property
     def interactive(self) -> bool:
-        return self._transcript.tasked.interactive
+        return self._transcript.interactive
 
     @property
     def state(self) -> RunState:

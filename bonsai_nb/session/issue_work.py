@@ -27,7 +27,7 @@ from bonsai_nb.models.base import Request
 from bonsai_nb.models.choose import SEARCH, choose_model
 from bonsai_nb.models.replies import declined, split_reasoning
 from bonsai_nb.run import git
-from bonsai_nb.session import actions, bisecting, growing, reports, tracing, views
+from bonsai_nb.session import actions, bisecting, earlier, growing, reports, tracing, views
 from bonsai_nb.session.state import Caller, State
 
 TextOrPath = str | os.PathLike[str]
@@ -93,6 +93,11 @@ def reproduce(
     caller: Caller, test: TextOrPath | None, hint: str | None, model: str | None
 ) -> Branch:
     state = caller.state
+    # Under Run All an apply is replayed, so for a call it must not count as a change on disk.
+    known = state.tree.snapshot(state.root) if caller.clicked else earlier.as_applied(state)
+    moved = earlier.move_on(caller, known)
+    if moved and moved.parent and test is None and not hint:
+        return _said(caller, moved)
     if test is not None:
         return _said(caller, _propose(caller, _given_test(caller, test), ""))
     if not state.issue:

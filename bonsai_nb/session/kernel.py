@@ -1,6 +1,7 @@
 """Where we are running: in a kernel or not, and in which notebook."""
 
 import contextlib
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ def current_notebook() -> Path | None:
 
 
 def _guesses() -> Iterator[str]:
+    yield from _known_to_the_server()
     yield os.environ.get("JPY_SESSION_NAME", "")  # JupyterLab, Notebook, nbconvert
     yield str(kernel_shell().user_ns.get("__vsc_ipynb_file__", ""))
     yield Path(os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[0]).name  # nbval
@@ -34,6 +36,28 @@ def _guesses() -> Iterator[str]:
             named = [word for word in words if word.endswith(".ipynb")]
             if len(named) == 1 and any("execute" in word for word in words):
                 yield os.path.join(parent.cwd(), named[0])
+
+
+def _known_to_the_server() -> list[str]:
+    """Only the server that started this kernel knows what the notebook is called after a rename."""
+    from urllib.request import ProxyHandler, Request, build_opener
+
+    from ipykernel.connect import get_connection_file
+
+    try:
+        connection = Path(get_connection_file())
+        about = connection.with_name(f"jpserver-{os.environ['JPY_PARENT_PID']}.json")
+        server = json.loads(about.read_bytes())
+        token = {"Authorization": f"token {server['token']}"}
+        request = Request(f"{server['url']}api/sessions", headers=token)
+        with build_opener(ProxyHandler({})).open(request, timeout=5) as response:
+            sessions = json.load(response)
+        own = [each for each in sessions if connection.stem == f"kernel-{each['kernel']['id']}"]
+        paths = [os.path.join(server["root_dir"], each["path"]) for each in own]
+    except (OSError, ValueError, LookupError, RuntimeError):  # there is none, or it wants a login
+        return []
+    # Several notebooks may share a kernel.
+    return sorted(paths, key=lambda path: path != os.environ.get("JPY_SESSION_NAME"))
 
 
 def cell_id() -> str:

@@ -16,9 +16,9 @@ from bonsai_nb.languages import dataflow
 from bonsai_nb.languages.pasted import suffix_of, tidy
 from bonsai_nb.run import reruns
 from bonsai_nb.run.observation import Observation
-from bonsai_nb.session import opening
+from bonsai_nb.session import opening, recorded
 from bonsai_nb.session.cell_sources import MAIN, kernel_project
-from bonsai_nb.session.kernel import cell_id, kernel_shell
+from bonsai_nb.session.kernel import kernel_shell
 from bonsai_nb.session.kernel_history import KernelHistory
 from bonsai_nb.session.source import Subject, read_source
 from bonsai_nb.session.state import Caller
@@ -38,7 +38,7 @@ def open_cell(
         subject = read_source(source, check, None, None)
     # Named without the earlier cells, which differ between a day's work and a Run All.
     if kernel_shell():
-        arguments = {"name": f"cell-{fingerprint(source, check.digest, cell_id())[:8]}"} | arguments
+        arguments = {"name": recorded.CELL + fingerprint(source, check.digest)[:8]} | arguments
     caller = opening.open_session(subject, check, **arguments)
     state = caller.state
     raised, result = history.errors.get(number), state.judge.result(state.root)

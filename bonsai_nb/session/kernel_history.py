@@ -44,17 +44,23 @@ class KernelHistory:
 
     def correction_of(self, failed: int) -> int | None:
         """A later cell that ran, and is this one again or an edit of it."""
-        tokens = _TOKEN.findall(self.cells[failed])[:2000]
-        target = _TARGET.findall(self.cells[failed])[:1]
-        for count in (n for n in self.cells if n > failed and n not in self.errors):
-            later = _TOKEN.findall(self.cells[count])[:2000]
-            # One that only does less is a look at the values: `df.columns` after `df.colums[0]`.
-            is_as_long = len(later) >= 0.8 * len(tokens)
-            has_same_target = set(target) <= set(_TARGET.findall(self.cells[count]))
-            ratio = SequenceMatcher(None, tokens, later, autojunk=False).ratio()
-            if is_as_long and has_same_target and ratio >= _ALIKE:
-                return count
-        return None
+        later = (n for n in self.cells if n > failed and n not in self.errors)
+        return next((n for n in later if is_edit_of(self.cells[failed], self.cells[n])), None)
+
+    @property
+    def last_magic(self) -> int:
+        """The latest cell before the running one that held our magic, or 0."""
+        inputs = self.shell.history_manager.input_hist_raw[: self.count]
+        return next((n for n in reversed(range(len(inputs))) if calls_us(inputs[n])), 0)
+
+
+def is_edit_of(earlier: str, later: str) -> bool:
+    before, after = (_TOKEN.findall(text)[:2000] for text in (earlier, later))
+    # One that only does less is a look at the values: `df.columns` after `df.colums[0]`.
+    is_as_long = len(after) >= 0.8 * len(before)
+    has_same_target = set(_TARGET.findall(earlier)[:1]) <= set(_TARGET.findall(later))
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    return is_as_long and has_same_target and matcher.ratio() >= _ALIKE
 
 
 def remember_errors(shell: Any) -> None:

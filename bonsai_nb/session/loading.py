@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from bonsai_nb.core import record
 from bonsai_nb.core.errors import BonsaiError, InputError, RecordError
-from bonsai_nb.core.events import AnyEvent
+from bonsai_nb.core.events import AnyEvent, Opened
 from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.snapshot import Snapshot, read_file
 from bonsai_nb.core.tree import Tree
@@ -36,6 +36,15 @@ def open_file(
     if name and not path:  # the notebook may not have been saved since
         sessions[name] = opening.open_tree(name, file.parent, file).events
     return open_one(sessions, file, name, arguments, trust)
+
+
+def open_own(name: str, folder: Path, notebook: Path | None, arguments: dict[str, Any]) -> Caller:
+    """A session of this notebook whose code is gone, to be read."""
+    tree = opening.open_tree(name, folder, notebook)
+    if tree.opened is None:
+        raise RecordError(f"The session {name!r} has no code yet.")
+    state = State(tree, name, folder, notebook=notebook, arguments=arguments)
+    return opening.announce(_as_recorded(state, tree.opened, notebook or folder), clicked=False)
 
 
 def open_one(
@@ -89,6 +98,11 @@ def _from_events(
         tree = opening.open_tree(name, home, notebook, events)
 
     state = State(tree, name, home, notebook=notebook, arguments=arguments, trust=trust)
+    return _as_recorded(state, saved, file)
+
+
+def _as_recorded(state: State, saved: Opened, file: Path) -> State:
+    tree, home = state.tree, state.folder
     state.is_foreign = True
     state.roots = [tree.branches[uid] for uid in saved.roots]
     places = (file.parent.parent if file.suffix == ".jsonl" else file.parent, home)

@@ -14,10 +14,10 @@ from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import ConsentError, InputError
 from bonsai_nb.core.events import AnyEvent, Planted
 from bonsai_nb.core.placeholders import with_texts
-from bonsai_nb.core.project import Project, read_project
+from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import Snapshot, fingerprint
 from bonsai_nb.core.tree import Branch, Tree
-from bonsai_nb.session import views
+from bonsai_nb.session import recorded, views
 from bonsai_nb.session.history import recall, settle
 from bonsai_nb.session.kernel import current_notebook, kernel_shell
 from bonsai_nb.session.source import (
@@ -25,6 +25,7 @@ from bonsai_nb.session.source import (
     SourceLike,
     Subject,
     or_own_tests,
+    read_again,
     read_check,
     read_source,
     surroundings,
@@ -62,7 +63,7 @@ def open_session(
 
     folder = Path(records or (notebook.parent if notebook else Path.cwd())).resolve()
     is_kept = name is not None or notebook or kernel_shell()
-    name = default_name(subject, given, folder) if name is None else name
+    name = default_name(subject, given, folder, notebook) if name is None else name
     tree = open_tree(name, folder, notebook) if is_kept else Tree()
     state = State(
         tree, name, folder, notebook=notebook, arguments=arguments, trust=trust, executor=executor
@@ -77,13 +78,16 @@ def open_session(
 def _restore(state: State, subject: Subject | None, given: Check) -> None:
     state.given_check = given
     state.tree.recall(check=given)
-    last = state.tree.opened
+    # What was pasted over a call's own code came with a check of its own.
+    openings = [each for each in state.tree.openings.values() if not (subject and each.is_pasted)]
+    last = openings[-1] if openings else None
     # A check that was set by a click holds until the cell's own check changes.
     is_replaced = last and last.given == given.wording
     check = replace(last.check, setup=given.setup) if last and is_replaced else given
     if subject:
         adopt(state, subject, check)
     elif last:
+        state.is_pasted = last.is_pasted
         state.roots = [state.tree.branches[uid] for uid in last.roots]
         state.project = code_surroundings(state.tree, state.root, check)
         state.use_check(check)
@@ -106,12 +110,15 @@ def _check_afresh(caller: Caller) -> None:
         state.catch_up(job, again=has_changed)
 
 
-def adopt(state: State, subject: Subject, check: Check) -> None:
-    """Makes this the code that the session works on."""
+def adopt(state: State, subject: Subject, check: Check, *, as_it_is: bool = False) -> None:
+    """Makes this the code that the session works on.
+
+    If an apply left it so, the root is the code from before that, unless it is taken `as_it_is`.
+    """
     placeholders = state.tree.placeholders
     settings = load_settings(state.arguments)
     placeholders.learn(subject.project.secrets(settings).with_texts(str(subject.issue or "")))
-    state.roots = [find_root(state.tree, subject, state.folder)]
+    state.roots = [find_root(state.tree, subject, state.folder, as_it_is)]
     state.subject = subject
     state.project = subject.project
     state.issue = with_texts(subject.issue, placeholders.redact)
@@ -124,28 +131,28 @@ def start_from(caller: Caller, code: str, check: CheckLike, filename: str | None
     """Starts a tree from pasted code. The session's earlier trees stay in its record."""
     given = read_check(check)
     subject = read_source(code, given, filename, caller.state.notebook)
+    caller.state.is_pasted = True
     adopt(caller.state, subject, or_own_tests(given, subject))
     with caller.job("Running the check") as job:
         caller.state.catch_up(job)
 
 
 def edits_since(state: State, known: Snapshot, *, as_root: bool) -> list[str]:
-    """The files in which the folder now differs. With `as_root`, it then becomes the root."""
-    if not state.subject or not state.project.whole or state.is_foreign:
+    """The files that now differ on disk. With `as_root`, the code as it is becomes the root."""
+    if not state.subject or state.is_foreign:
         return []
-    assert state.project.folder
-    project = read_project(state.project.folder, main=state.root.planted.main)
-    paths = {*known, *project.files}
-    edited = sorted(path for path in paths if known.get(path) != project.files.get(path))
+    subject = read_again(state.subject, state.judge.check, state.notebook)
+    files = subject.project.files
+    edited = sorted(path for path in {*known, *files} if known.get(path) != files.get(path))
     if edited and as_root:
-        adopt(state, replace(state.subject, project=project), state.judge.check)
+        adopt(state, subject, state.judge.check, as_it_is=True)
     return edited
 
 
-def default_name(subject: Subject | None, check: Check, folder: Path) -> str:
+def default_name(subject: Subject | None, check: Check, folder: Path, notebook: Path | None) -> str:
     """The same cell must get the same name in the next kernel, and in a copy of the notebook."""
     if subject is None:
-        return "pasted"
+        return recorded.pasted_name(notebook) if kernel_shell() else recorded.PASTED
     if subject.kind == "code":
         identity = Snapshot(subject.project.files).digest
     else:
@@ -168,9 +175,7 @@ def open_tree(
     """Merges the notebook's two copies of the record with the journal."""
     if not isinstance(name, str) or not name.strip() or len(name.encode()) > 80:
         raise InputError("A session's name must be text of 1 to 80 bytes.")
-    events = []
-    if notebook and notebook.stat().st_size:
-        events = record.notebook_sessions(record.read_json(notebook), notebook, name).get(name, [])
+    events = record.notebook_sessions(record.saved_content(notebook), notebook, name).get(name, [])
     journal = record.Journal.of(folder, name)
     tree = Tree(
         [*events, *more], journal, " or ".join(map(str, filter(None, [notebook, journal.path])))
@@ -189,7 +194,7 @@ def relative_folder(subject: Subject, folder: Path) -> str:
     return origin or Path(os.path.relpath(place, folder)).as_posix()
 
 
-def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
+def find_root(tree: Tree, subject: Subject, folder: Path, as_it_is: bool = False) -> Branch:
     """The root of an earlier run if the code is as it was then, or as we left it; else a new one."""
     now = Snapshot(subject.project.files)
     cells = subject.project.cells
@@ -202,7 +207,8 @@ def find_root(tree: Tree, subject: Subject, folder: Path) -> Branch:
         notebook=cells.path.name if isinstance(cells, NotebookCells) else None,
     )
     recall(tree, subject.project.folder, now)
-    applied = [tree.as_applied(action) for action in reversed(tree.in_force("apply"))]
+    applies = [] if as_it_is else tree.in_force("apply")
+    applied = [tree.as_applied(action) for action in reversed(applies)]
     for branch in [*applied, *(b for b in tree.branches.values() if not b.parent)]:
         is_same = branch.planted.place == planted.place
         if is_same and reattach(tree, branch, now):

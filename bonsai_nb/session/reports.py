@@ -78,14 +78,14 @@ def write_report(state: State, branch: Branch) -> Path:
         if reports.is_symlink() or any(entry.is_symlink() for entry in reports.glob("*")):
             raise CheckError(f"{reports} is or holds a link, so no report was written.")
         reports.mkdir(exist_ok=True)
-        for name, text in _files(state, branch).items():
+        for name, text in texts(state, branch).items():
             (reports / name).write_bytes(text.encode(errors="surrogateescape"))
     except OSError as error:
         raise CheckError(f"Cannot write the report of node {branch.id}: {error}") from None
     return reports
 
 
-def _files(state: State, branch: Branch) -> dict[str, str]:
+def texts(state: State, branch: Branch) -> dict[str, str]:
     result = state.judge.result(branch)
     verdict = state.judge.verdict(branch)
     installation = state.judge.runner.installation

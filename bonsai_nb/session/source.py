@@ -14,6 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from bonsai_nb.core import limits
+from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import is_text, parse_python, text_of
 from bonsai_nb.core.errors import EditError, InputError
@@ -60,6 +61,18 @@ def read_source(
         )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def read_again(subject: Subject, check: Check, notebook: Path | None) -> Subject:
+    """As it is on disk now. Pasted code and a kernel's cells stay as they were."""
+    folder, cells = subject.project.folder, subject.project.cells
+    if subject.kind == "folder" and folder:
+        return replace(subject, project=read_project(folder, notebook, subject.main))
+    if subject.kind == "file" and folder and subject.main:
+        return read_source(folder / subject.main, check, None, notebook)
+    if isinstance(cells, NotebookCells):
+        return read_source(cells.path, check, None, notebook)
+    return subject
 
 
 def _read_code(code: str, check: Check, filename: str | None) -> Subject:

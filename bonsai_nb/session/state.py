@@ -18,8 +18,8 @@ from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings, remember_trust
-from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.events import AnyEvent, Issue, Opened
+from bonsai_nb.core.errors import Cancelled, InputError, ModelError, RecordError
+from bonsai_nb.core.events import AnyEvent, Issue, Noted, Opened
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.tree import Branch, Transcript, Tree
@@ -63,10 +63,11 @@ class State:
         self.issue: Issue | None = None
         self.attachments: Path | None = None  # the folder of the issue's file
         self.roots: list[Branch] = []
+        self.is_pasted = False  # the roots came from the widget
         self.given_check = Check()  # as cells last set it, which a click does not change
         self.answered: list[Answer] = []  # by cells in this run, likewise
         self.instructions = ""
-        self._chosen_model: dict[str, Any] = {}
+        self.chosen_model: dict[str, Any] = {}
 
         self.history = History(self.tree, self._folder_of)
         self.agent = AgentState()
@@ -102,6 +103,7 @@ class State:
             check=check,
             given="" if check == self.given_check else self.given_check.wording,
             issue=self.issue,
+            is_pasted=self.is_pasted,
             commit=self.subject.commit if self.subject else "",
         )
         last = self.tree.opened
@@ -133,7 +135,7 @@ class State:
 
     def settings(self, model: str | None = None, max_steps: int | None = None) -> Settings:
         """The settings in force now. Calls, magics and clicks all get theirs here."""
-        chosen = {"model": model} if model else self._chosen_model
+        chosen = {"model": model} if model else self.chosen_model
         limit = {} if max_steps is None else {"max_steps": max_steps}
         folder = None if self.is_foreign else self.project.folder
         return load_settings(self.arguments | chosen | limit, folder)
@@ -141,7 +143,7 @@ class State:
     def use_model(self, model: str, base_url: str | None = None) -> None:
         """Changes the model for the rest of this run. A server given here is sent no key."""
         server = {"base_url": base_url, "api_key": ""} if base_url else {}
-        self._chosen_model = {"model": model} | server
+        self.chosen_model = {"model": model} | server
         self.tree.notify()
 
     @property
@@ -194,6 +196,11 @@ class Caller:
         try:
             state.tree.notify()
             yield job
+        except (Cancelled, KeyboardInterrupt, ModelError) as error:
+            ending = f"failed. {error}" if isinstance(error, ModelError) else "cancelled"
+            with contextlib.suppress(RecordError):  # which must not hide this one
+                state.tree.add(Noted(text=f"{title}: {ending}"))
+            raise
         finally:
             state.jobs.remove(job)
             state.tree.notify()

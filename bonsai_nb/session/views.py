@@ -7,6 +7,7 @@ from bonsai_nb.core.cells import Cell
 from bonsai_nb.core.edits import is_text, text_of, unified_diff
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import File, Snapshot
+from bonsai_nb.core.text import clean
 from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.applicable import applicable, vouched
 from bonsai_nb.judge.ranking import ranked
@@ -23,7 +24,8 @@ def best(state: State) -> Branch | None:
 
 def top_for_cells(state: State) -> Branch | None:
     """Cells seldom have a check that can give a PASS, so the first that does not fail is offered."""
-    changes = ranked(state.visible, state.judge) if state.project.cells else []
+    has_cells = any(root.planted.source in ("cell", "notebook") for root in state.roots)
+    changes = ranked(state.visible, state.judge) if has_cells else []
     return next(
         (b for b in changes if state.judge.verdict(b).name in ("PARTIAL", "UNCHECKED")), None
     )
@@ -109,11 +111,30 @@ def cells(state: State, branch: Branch) -> dict[Cell, str]:
 
 def diff(state: State, branch: Branch, since: Branch | None = None) -> str:
     """From the root, exactly what was judged. From another node, all that differs."""
+    return _diff(*_sides(state, branch, since))
+
+
+def readable_diff(state: State, branch: Branch, since: Branch | None = None) -> str:
+    """For people, not for git: each file is read in its own encoding."""
+    before, after, paths = _sides(state, branch, since)
+
+    def decoded(path: str, file: File | None) -> File | None:
+        return File(text_of(path, file).encode(), file.mode) if file and is_text(file) else file
+
+    old, new = (
+        side.changed({p: decoded(p, side.get(p)) for p in paths}) for side in (before, after)
+    )
+    return clean(_diff(old, new, paths))
+
+
+def _sides(
+    state: State, branch: Branch, since: Branch | None
+) -> tuple[Snapshot, Snapshot, set[str]]:
     if since is None:
-        return _diff(state.tree.base(branch), vouched(state.judge, branch), branch.changes)
+        return state.tree.base(branch), vouched(state.judge, branch), set(branch.changes)
     mains = filter(None, [branch.planted.main, since.planted.main])
     paths = {*branch.changes, *since.changes, *mains}
-    return _diff(state.tree.snapshot(since), state.tree.snapshot(branch), paths)
+    return state.tree.snapshot(since), state.tree.snapshot(branch), paths
 
 
 def left_out_diff(state: State, branch: Branch) -> str:

@@ -7,13 +7,20 @@ declare module "@lumino/widgets" {
     id: string;
     readonly node: HTMLElement;
     readonly title: { icon: unknown; caption: string };
+    readonly isDisposed: boolean;
     addClass(name: string): void;
+    dispose(): void;
+  }
+  export class Panel extends Widget {
+    readonly widgets: readonly Widget[];
+    addWidget(widget: Widget): void;
   }
 }
 
 declare module "@jupyterlab/ui-components" {
   export class LabIcon {
     constructor(options: { name: string; svgstr: string });
+    element(options: { tag: string }): HTMLElement;
   }
 }
 
@@ -23,6 +30,10 @@ declare module "@jupyterlab/application" {
 
 declare module "@jupyterlab/apputils" {
   export const ICommandPalette: unknown;
+}
+
+declare module "@jupyterlab/settingregistry" {
+  export const ISettingRegistry: unknown;
 }
 
 declare module "@jupyterlab/notebook" {

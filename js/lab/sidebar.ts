@@ -3,16 +3,25 @@ import { Widget } from "@lumino/widgets";
 import { fill, h } from "../widget/dom";
 import { METADATA_KEY, registry } from "../widget/jupyter";
 import type { Store } from "../widget/store";
+import { sessionOf } from "./fixing";
 import type { Tracker } from "./types";
 
-const STYLE = `
-.bonsai-sidebar { display: flex; flex-direction: column; min-width: 280px !important;
-  background: var(--jp-layout-color1); color: var(--jp-ui-font-color1); font-size: var(--jp-ui-font-size1) }
-.bonsai-sessions { flex: none; padding: 8px; border-bottom: 1px solid var(--jp-border-color2) }
-.bonsai-sessions select { width: 100%; height: 28px; border: 1px solid var(--jp-border-color2); border-radius: 6px;
-  background: var(--jp-layout-color1); color: inherit; font: inherit; font-weight: 600 }
-.bonsai-sessions p { margin: 8px 4px; color: var(--jp-ui-font-color2); line-height: 1.5 }
-.bonsai-second-view { flex: 1; min-height: 0 }`;
+interface Saved {
+  id: string;
+  kind: string;
+  source?: string;
+  main?: string;
+  files?: Record<string, { splices: [number, number, string][] }>;
+}
+
+/** As the kernel would give it: a cell's session goes by the cell. */
+function titleOf(name: string, events: Saved[]): string {
+  const root = events.findLast((event) => event.kind === "planted");
+  const bytes = root?.source === "cell" && root.files?.[root.main ?? ""]?.splices[0]?.[2];
+  if (!bytes) return name;
+  const code = new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
+  return code.match(/^\s*([^#\s].{0,59})/m)?.[1] ?? name;
+}
 
 export class Sidebar extends Widget {
   private readonly list = h("div", "bonsai-sessions");
@@ -24,17 +33,23 @@ export class Sidebar extends Widget {
     super();
     this.id = "bonsai-sidebar";
     this.addClass("bonsai-sidebar");
-    document.head.append(h("style", {}, STYLE));
     fill(this.node, this.list, this.view);
     tracker.currentChanged.connect(() => {
       this.refresh();
       void tracker.currentWidget?.context.ready.then(() => this.refresh());
     });
+    tracker.activeCellChanged.connect(() => {
+      const panel = tracker.currentWidget;
+      const own = panel?.content.activeCell && sessionOf(panel.content.activeCell.model);
+      if (!own) return;
+      this.chosen.set(panel.context, own.head.name);
+      this.refresh();
+    });
     registry.changes.addEventListener("change", () => this.refresh());
     this.refresh();
   }
 
-  /** The running session that the sidebar shows, and that the cell commands take their node from. */
+  /** The running session that the sidebar shows. */
   get store(): Store | undefined {
     const context = this.tracker.currentWidget?.context;
     const running = this.running();
@@ -52,16 +67,28 @@ export class Sidebar extends Widget {
   private refresh(): void {
     const panel = this.tracker.currentWidget;
     const saved = panel?.context.model?.getMetadata(METADATA_KEY) as
-      | { sessions?: object }
+      | { sessions?: Record<string, Saved[]> }
       | undefined;
     const [running, store] = [this.running(), this.store];
-    const names = [...new Set([...running.keys(), ...Object.keys(saved?.sessions ?? {})])];
+    const logs = new Map(
+      Object.entries(saved?.sessions ?? {}).filter(([, events]) => Array.isArray(events)),
+    );
+    // Loading a session goes on with it under another name, and one tree is listed once.
+    const isContinued = (name: string) => {
+      const last = logs.get(name)?.at(-1)?.id;
+      const goesOn = ([other, events]: [string, Saved[]]) =>
+        other !== name && other.startsWith("loaded-") && events.some((event) => event.id === last);
+      return [...logs].some(goesOn);
+    };
+    const names = [...new Set([...running.keys(), ...logs.keys()])].filter(
+      (name) => running.has(name) || !isContinued(name),
+    );
     const current = store?.head.name ?? (panel && this.chosen.get(panel.context));
     const option = (name: string) =>
       h(
         "option",
         { value: name, selected: name === current },
-        running.has(name) ? name : `${name} (not running)`,
+        running.get(name)?.head.title ?? `${titleOf(name, logs.get(name) ?? [])} (not running)`,
       );
     const onchange = (event: Event) => {
       if (panel) this.chosen.set(panel.context, (event.target as HTMLSelectElement).value);
@@ -71,7 +98,7 @@ export class Sidebar extends Widget {
       ? "Open a notebook to see its bonsai sessions."
       : names.length
         ? "Run this session's cell to see its tree here."
-        : "No sessions yet. Choose “Fix this cell” in a cell's toolbar, or run bonsai.Session(code, check).";
+        : "No sessions yet. Click “Fix this cell” under a cell that has raised, or run bonsai.Session(code, check).";
     fill(
       this.list,
       names.length > 0 && h("select", { "aria-label": "Session", onchange }, names.map(option)),

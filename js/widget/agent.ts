@@ -84,6 +84,7 @@ export class AgentView {
     const runs = asked ? await asked.catch(() => []) : choice === "new" ? [] : (agent.latest ?? []);
     if (key !== this.shown) return;
     const isSame = runs.at(-1)?.id === this.last?.id;
+    if (!isSame && runs.at(-1)?.interactive) this.asks.checked = true;
     this.runs = runs;
 
     const { log } = this;
@@ -149,6 +150,7 @@ export class AgentView {
     const verdict = run.node === null ? "" : store.nodes.get(run.node)?.verdict;
     const isGood = run.ok && (verdict === "PASS" || verdict === "UNCHECKED");
     const apply = () => store.act("act", { verb: "apply", node: run.node });
+    const resume = () => store.act("resume", { run: run.id, interactive: this.asks.checked });
     return [
       h("div", "b-task", run.task),
       run.steps.map((step) => this.step(run, step)),
@@ -162,7 +164,7 @@ export class AgentView {
             "div",
             "b-row",
             canApply && button(`Apply #${run.node}`, apply, { class: isGood ? "b-primary" : "" }),
-            run.canResume && button("Go on", () => store.act("resume", { run: run.id })),
+            run.canResume && button("Go on", resume),
             h("span", "b-facts", tokens),
           ),
         ),
@@ -218,7 +220,8 @@ export class AgentView {
   }
 
   private decide(run: AgentRun, approved: boolean, reason = "") {
-    return this.store.act("decide", { run: run.id, step: run.pending, approved, reason });
+    const decision = { approved, reason, interactive: this.asks.checked };
+    return this.store.act("decide", { run: run.id, step: run.pending, ...decision });
   }
 
   private async toggle(key: string, run: AgentRun, step: AgentStep): Promise<void> {

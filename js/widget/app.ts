@@ -7,11 +7,13 @@ import "./agent.css";
 import "./bisection.css";
 import "./question.css";
 import { AgentView } from "./agent";
-import { header, statusBar } from "./bars";
+import { header, statusBar, whenChanged } from "./bars";
 import { bisectionLine } from "./bisection";
 import { type Commands, commandsOf } from "./commands";
-import { DetailsView } from "./details";
+import { DetailsView, type Tab } from "./details";
 import { button, dress, fill, h } from "./dom";
+import { earlierBar } from "./earlier";
+import { keepFocus } from "./focus";
 import { startForm } from "./forms";
 import { HeatmapView } from "./heatmap";
 import { registry } from "./jupyter";
@@ -45,12 +47,13 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     (at) => overlay.menu([...commands.grow, ...commands.ofNode], at),
     signal,
   );
-  const nodeButtons = () =>
-    commands.ofNode.filter(isEnabled).map(({ label, run }, index) => {
-      const isKeeping =
-        index === 0 && label !== commands.edit.label && store.node?.verdict === "PASS";
-      return button(label, run, { class: isKeeping ? "b-primary" : "" });
-    });
+  const nodeButtons = () => {
+    const isWorthKeeping = store.node?.verdict === "PASS" || store.selected === store.head.top;
+    const primary = isWorthKeeping && commands.keeping.find(isEnabled);
+    return commands.ofNode
+      .filter(isEnabled)
+      .map((each) => button(each.label, each.run, { class: each === primary ? "b-primary" : "" }));
+  };
   const details = new DetailsView(store, nodeButtons, signal);
   const heatmap = new HeatmapView(store, signal);
   const question = new QuestionView(store, signal);
@@ -90,6 +93,7 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     },
     pictureRule,
     header(store, commands, overlay, signal),
+    earlierBar(store, signal),
     bisectionLine(store, signal),
     h("div", "b-main", toolbar.element, question.element, panes.element, start, overlay.element),
     statusBar(store, signal),
@@ -103,6 +107,7 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
     runs = now;
     const isEmpty = store.head.source === null;
     dress(root, { "data-empty": isEmpty, "data-live": store.isLive });
+    toolbar.element.hidden = store.head.isEarlier;
     if (isEmpty !== start.hasChildNodes()) fill(start, isEmpty && startForm(store));
     // The still picture is for when there is no live tree.
     const picture = `img.bonsai-picture[alt="${CSS.escape(`The tree of ${store.head.name}`)}"]`;
@@ -113,6 +118,19 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
   store.subscribe((change) => change === "head" && follow(), signal);
   follow();
   fill(element, root);
+  keepFocus(root, tree.canvas, (check) => store.subscribe(check, signal));
+  // A view is built before it is in the page, so only the event can tell which form is around it.
+  const onFormClick = ({ target }: Event) => {
+    const link = (target as Element).closest<HTMLElement>(".bonsai-form [data-node][data-tab]");
+    if (!link?.closest(".bonsai-form")?.contains(root)) return;
+    store.select(Number(link.dataset.node));
+    details.show(link.dataset.tab as Tab);
+    root.scrollIntoView({ block: "nearest" });
+  };
+  document.addEventListener("click", onFormClick, { signal });
+  const openModels = () => store.head.wantsModels && !isInSidebar() && commands.model.run();
+  const isInSidebar = () => element.closest(".bonsai-sidebar") !== null;
+  whenChanged(store, signal, () => store.head.wantsModels, openModels);
 }
 
 function onKey(event: KeyboardEvent, store: Store, commands: Commands, overlay: Overlay): void {

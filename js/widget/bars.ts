@@ -38,7 +38,7 @@ export function header(
   const element = h("div", "b-header");
   const draw = () => {
     const {
-      name,
+      title,
       source,
       confinement,
       check,
@@ -58,7 +58,7 @@ export function header(
     });
     fill(
       element,
-      h("b", "b-name", name),
+      h("b", { class: "b-name", title: store.head.name }, title),
       h(
         "span",
         {
@@ -73,17 +73,14 @@ export function header(
         button(CHECK_LABELS[checkKind], commands.check.run, {
           class: "b-chip",
           title: check,
+          disabled: !store.head.canRun,
           "data-alarm": checkKind === "none",
         }),
       earlier > 0 &&
-        h(
-          "span",
-          {
-            class: "b-chip",
-            title: "They grew from other versions of the code, and stay in the record",
-          },
-          `${earlier} earlier node${earlier === 1 ? "" : "s"}`,
-        ),
+        button(`${earlier} earlier node${earlier === 1 ? "" : "s"}`, commands.earlier.run, {
+          class: "b-chip",
+          title: "Open a tree that grew from another version of the code",
+        }),
       h("span", "b-spacer"),
       instructions > 0 &&
         button("AGENTS.md", () => store.act("instructions", { load: true }), {
@@ -146,8 +143,7 @@ export function statusBar(store: Store, signal: AbortSignal): HTMLElement {
     fill(steps, lines);
   };
   const drawNotice = () => {
-    const { text = "", isError = false, action } = store.notice ?? {};
-    const canUndo = /^(Trimmed|Applied|Waived|Accepted)/.test(text);
+    const { text = "", isError = false, action, canUndo } = store.notice ?? {};
     notice.hidden = !text;
     notice.dataset.error = String(isError);
     fill(

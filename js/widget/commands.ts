@@ -1,8 +1,11 @@
 // Everything that can be done, once. Buttons, menus, the palette and the keys all come from here.
+import { insertAsCell, putBack, replaceCells } from "./cells";
 import { type DetailsView, TABS } from "./details";
 import { ACTIVITY_NAMES } from "./dom";
+import { earlierMenu } from "./earlier";
 import { exportFile, importFile } from "./files";
 import { checkForm, editForm, startForm } from "./forms";
+import { registry } from "./jupyter";
 import { modelMenu } from "./models";
 import type { Command, Overlay } from "./overlay";
 import type { Panes } from "./panes";
@@ -28,6 +31,10 @@ export function commandsOf(parts: Parts) {
   const isChild = () => hasNode() && store.node?.parent !== null;
   const hasCode = () =>
     hasNode() && store.node?.verdict !== "INVALID" && store.node?.activity !== "reduce";
+  const isFix = () => isChild() && hasCode();
+  const canRun = () => hasNode() && store.head.canRun;
+  const canReplace = () => isFix() && store.head.canReplace && store.context !== undefined;
+  const selected = () => store.selected as number;
   const act = (verb: string) => () => store.act("act", { verb, node: store.selected });
   const go = (label: string, keys: string[], target: () => number | null | undefined): Command => ({
     label,
@@ -49,40 +56,65 @@ export function commandsOf(parts: Parts) {
   const named = {
     apply: {
       label: "Apply",
-      when: () => isChild() && hasCode() && store.head.canApply && !store.head.canReplace,
+      when: () => isFix() && store.head.canApply && !store.head.canReplace,
       run: act("apply"),
+    },
+    replaceAndRun: {
+      label: "Replace and run",
+      when: () => canReplace() && store.head.cell !== null && registry.runCell !== undefined,
+      run: () => replaceCells(store, selected(), true),
     },
     replace: {
       label: "Replace cells",
-      when: () => isChild() && hasCode() && store.head.canReplace && store.context !== undefined,
-      run: () => store.replaceCells(),
+      when: canReplace,
+      run: () => replaceCells(store, selected()),
     },
-    putBack: { label: "Put back", when: () => store.canPutBack, run: () => store.putBack() },
+    putBack: { label: "Put back", when: () => Boolean(store.replaced), run: () => putBack(store) },
+    carry: {
+      label: "Try on the present code",
+      when: () => isFix() && store.head.isEarlier && store.node?.activity !== "reproduce",
+      run: () => store.carry(store.selected),
+    },
+    run: {
+      label: "Run",
+      when: () => canRun() && Boolean(store.node?.isDue) && store.head.jobs.length === 0,
+      run: () => store.act("run"),
+    },
+    earlier: {
+      label: "Open an earlier tree",
+      when: () => store.isLive && store.head.earlier > 0,
+      run: () => earlierMenu(store, overlay),
+    },
     insert: {
       label: "Insert as cell",
       when: () =>
-        isChild() &&
-        hasCode() &&
+        isFix() &&
         ["code", "cell"].includes(store.head.source ?? "") &&
         store.context !== undefined,
-      run: () => store.toCell({ after: store.cell }),
+      run: () => insertAsCell(store, selected(), store.cell),
     },
     question: {
       label: "Ask me",
       keys: ["q"],
-      when: () => isChild() && ["PASS", "UNCHECKED"].includes(store.node?.verdict ?? ""),
+      when: () =>
+        isChild() && canRun() && ["PASS", "UNCHECKED"].includes(store.node?.verdict ?? ""),
       run: () => question.open(),
     },
     saveAnswers: {
       label: "Save answers as tests",
-      when: () => isChild() && store.node?.verdict === "PASS" && store.head.answers > 0,
+      when: () => isChild() && canRun() && store.node?.verdict === "PASS" && store.head.answers > 0,
       run: async () => {
         const grown = await store.act<number>("save_answers", { node: store.selected });
         if (grown) store.select(grown.value);
       },
     },
-    edit: { label: "Edit", keys: ["i"], when: hasNode, run: edit },
-    trim: { label: "Trim", keys: ["x", "Delete"], when: isChild, run: act("trim") },
+    edit: { label: "Edit", keys: ["i"], when: canRun, run: edit },
+    trim: {
+      label: "Trim",
+      keys: ["x", "Delete"],
+      when: () => isChild() && !store.head.isEarlier,
+      run: act("trim"),
+    },
     undo: {
       label: "Undo",
       keys: ["u"],
@@ -96,7 +128,7 @@ export function commandsOf(parts: Parts) {
       run: () => store.act("redo"),
     },
     reduce: { label: "Reduce", when: () => toolbar.canReduce(), run: () => toolbar.reduce() },
-    check: { label: "Set the check", when: hasNode, run: () => checkForm(store, overlay) },
+    check: { label: "Set the check", when: canRun, run: () => checkForm(store, overlay) },
     model: { label: "Choose a model", keys: ["m"], run: () => modelMenu(store, overlay) },
     heatmap: {
       label: "Show or hide the heatmap",
@@ -104,7 +136,7 @@ export function commandsOf(parts: Parts) {
       when: hasNode,
       run: () => panes.showHeatmap(!panes.hasHeatmap),
     },
-    agent: { label: "Show or hide the agent", keys: ["a"], when: hasNode, run: toggleAgent },
+    agent: { label: "Show or hide the agent", keys: ["a"], when: canRun, run: toggleAgent },
     palette: {
       label: "List the commands",
       keys: ["?", "k"],
@@ -158,7 +190,11 @@ export function commandsOf(parts: Parts) {
     { label: "Zoom out", keys: ["-"], run: () => tree.scale(1 / 1.5) },
     { label: "Fold or unfold the branches like this one", keys: ["z"], run: () => tree.toggle() },
     { label: "Fit the tree", keys: ["0"], run: () => tree.fit() },
-    ...TABS.map((tab) => ({ label: `Show ${tab}`, run: () => details.show(tab) })),
+    ...TABS.map((tab) => ({
+      label: `Show ${tab}`,
+      when: () => details.offered.includes(tab),
+      run: () => details.show(tab),
+    })),
     ...(["tree", "details", "heatmap"] as const).map((pane) => ({
       label: `Focus on the ${pane}`,
       run: () => panes.focus(pane),
@@ -166,7 +202,10 @@ export function commandsOf(parts: Parts) {
     ...files,
   ];
   const ofNode: Command[] = [
+    named.run,
+    named.carry,
     named.apply,
+    named.replaceAndRun,
     named.replace,
     named.putBack,
     named.insert,
@@ -175,7 +214,14 @@ export function commandsOf(parts: Parts) {
     named.question,
     named.saveAnswers,
   ];
-  return { ...named, grow, ofNode, files, all };
+  const keeping: Command[] = [
+    named.carry,
+    named.apply,
+    named.replaceAndRun,
+    named.replace,
+    named.insert,
+  ];
+  return { ...named, grow, ofNode, keeping, files, all };
 }
 
 export type Commands = ReturnType<typeof commandsOf>;

@@ -15,9 +15,10 @@ export const TABS = [
   "Values",
   "Similarity",
   "Metrics",
+  "Report",
   "Log",
 ] as const;
-type Tab = (typeof TABS)[number];
+export type Tab = (typeof TABS)[number];
 
 export class DetailsView {
   readonly element: HTMLElement;
@@ -48,7 +49,8 @@ export class DetailsView {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
       if (!step) return;
       event.stopPropagation();
-      this.show(TABS[(TABS.indexOf(this.tab) + step + TABS.length) % TABS.length]);
+      const { offered } = this;
+      this.show(offered[(offered.indexOf(this.tab) + step + offered.length) % offered.length]);
       this.tabs.querySelector<HTMLElement>("[aria-selected=true]")?.focus();
     });
     store.subscribe((change) => {
@@ -63,8 +65,14 @@ export class DetailsView {
     signal.addEventListener("abort", () => this.code?.destroy());
   }
 
+  get offered(): Tab[] {
+    const { hasReports, canRun } = this.store.head;
+    return TABS.filter((tab) => (tab !== "Report" || hasReports) && (tab !== "Values" || canRun));
+  }
+
   private get tab(): Tab {
-    return this.chosenTab ?? (this.store.node?.parent == null ? "Code" : "Diff");
+    const chosen = this.offered.find((tab) => tab === this.chosenTab);
+    return chosen ?? (this.store.node?.parent == null ? "Code" : "Diff");
   }
 
   show(tab: Tab): void {
@@ -73,13 +81,13 @@ export class DetailsView {
     void this.draw();
   }
 
-  /** The file that the Code tab shows. */
   /** What goes into cells is the whole chain of mends, so that is what their diff shows first. */
   private get against(): "parent" | "root" {
     const hasCells = ["cell", "notebook"].includes(this.store.head.source ?? "");
     return this.chosenAgainst ?? (hasCells ? "root" : "parent");
   }
 
+  /** The file that the Code tab shows. */
   async file(details: Details): Promise<SourceFile | undefined> {
     const own = details.files.find((file) => file.path === this.path);
     if (own) return own;
@@ -104,7 +112,10 @@ export class DetailsView {
       store.focus,
       head.best,
       head.applied,
-      store.canPutBack,
+      head.top,
+      head.answers,
+      node.isDue && head.jobs.length,
+      Boolean(store.replaced),
       head.undo,
       store.isLive,
       log,
@@ -131,7 +142,7 @@ export class DetailsView {
         "aria-selected": String(name === tab),
         tabindex: name === tab ? 0 : -1,
       });
-    fill(this.tabs, TABS.map(tabButton));
+    fill(this.tabs, this.offered.map(tabButton));
 
     const waiting = setTimeout(() => {
       if (key !== this.shown) return;
@@ -169,7 +180,7 @@ export class DetailsView {
           const back = button("Back", () => store.select(details.id), { class: "b-link" });
           return [
             h("p", "b-facts", `From #${details.id} to #${focus.other} `, back),
-            views.diffView(diff),
+            views.diffView(diff, store.head.fileNames),
           ];
         }
         if (store.node?.parent === null)
@@ -185,7 +196,10 @@ export class DetailsView {
             this.against,
             choose,
           ),
-          views.diffView(this.against === "parent" ? details.diffParent : details.diffRoot),
+          views.diffView(
+            this.against === "parent" ? details.diffParent : details.diffRoot,
+            store.head.fileNames,
+          ),
         ];
       }
       case "Reasoning":
@@ -203,6 +217,8 @@ export class DetailsView {
         return views.similarityView(store);
       case "Metrics":
         return views.metricsView(store, details.id);
+      case "Report":
+        return views.reportView(store, details.id);
       case "Log":
         return views.logView(store);
     }

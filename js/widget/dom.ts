@@ -46,13 +46,15 @@ export function fill<E extends Element>(element: E, ...children: Child[]): E {
     const buttons = [...element.querySelectorAll<HTMLElement>("button:enabled, summary, select")];
     const successor = buttons.find((other) => name(other) === name(active));
     const same = element.contains(active) ? (active as HTMLElement) : null;
-    (same ?? successor ?? element.closest<HTMLElement>(".bonsai"))?.focus({ preventScroll: true });
+    (same ?? successor)?.focus({ preventScroll: true });
   }
   return element;
 }
 
+/** A double click counts once, except on a button that is `data-repeats`. */
 export function button(label: Child, run: () => unknown, more: Attributes = {}): HTMLButtonElement {
-  return h("button", { type: "button", onclick: run, ...more }, label);
+  const onclick = (event: MouseEvent) => (event.detail < 2 || more["data-repeats"]) && run();
+  return h("button", { type: "button", onclick, ...more }, label);
 }
 
 const ICONS = {
@@ -80,7 +82,8 @@ export function iconButton(
   run: () => unknown,
   more: Attributes = {},
 ) {
-  return button(icon(name), run, { class: "b-quiet", "aria-label": label, title: label, ...more });
+  const usual = { class: "b-quiet", "aria-label": label, title: label, "data-repeats": true };
+  return button(icon(name), run, { ...usual, ...more });
 }
 
 const QUESTION = "M-2.2-1.8a2.2 2 0 1 1 2.9 1.9C.2.3 0 .6 0 1.2M0 3.7v.1";

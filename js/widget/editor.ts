@@ -20,11 +20,12 @@ interface Options {
   /** Called on Ctrl+Enter or Shift+Enter. Without it, the text is read-only. */
   submit?: () => unknown;
   covered?: number[];
+  onChange?: (text: string) => void;
 }
 
 export function editor(
   text: string,
-  { label, language = "python", hint = "", submit, covered = [] }: Options,
+  { label, language = "python", hint = "", submit, covered = [], onChange }: Options,
 ) {
   const run = () => Boolean(submit?.()) || true;
   const keys = [{ key: "Mod-Enter", run }, { key: "Shift-Enter", run }, indentWithTab];
@@ -42,6 +43,9 @@ export function editor(
     submit
       ? [
           history(),
+          EditorView.updateListener.of(
+            ({ docChanged, state }) => docChanged && onChange?.(state.doc.toString()),
+          ),
           indentUnit.of("    "),
           placeholder(hint),
           keymap.of([...keys, ...defaultKeymap, ...historyKeymap]),

@@ -1,7 +1,7 @@
 // Export and import by button.
 import { h } from "./dom";
 import { registry } from "./jupyter";
-import { insertCell } from "./notebook";
+import { cellWith } from "./notebook";
 import type { Store } from "./store";
 
 // The server closes the connection on a message much larger than this.
@@ -30,9 +30,8 @@ export function importFile(store: Store): void {
     if (!cell) return;
     if (!store.context)
       return store.tell({ text: `Imported. Open it with this cell:\n${cell.value}` });
-    const index = insertCell(store.context, cell.value, store.cell);
-    registry.runCell?.(store.context, index);
-    store.tell({ text: `Imported ${file.name}. The new cell below opens it.` });
+    void registry.runCell?.(store.context, cellWith(store.context, cell.value, store.cell));
+    store.tell({ text: `Imported ${file.name}. A cell of its own opens it.` });
   };
   const input: HTMLInputElement = h("input", {
     type: "file",

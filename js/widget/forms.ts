@@ -13,21 +13,28 @@ function field(label: string, control: HTMLElement, kind = ""): HTMLElement {
 }
 
 function footer(label: string, submit: () => unknown, more?: Child): HTMLElement {
-  const keys = h("span", "b-facts", "Ctrl+Enter submits. Escape, then Tab, leaves an editor.");
+  const keys = h("span", "b-facts", "Ctrl+Enter submits. After Ctrl+M, Tab leaves an editor.");
   return h("div", "b-row", button(label, submit, { class: "b-primary" }), more, keys);
+}
+
+/** An editor whose text outlives its form, until it is submitted. */
+function draft(store: Store, key: string, text: string, options: Parameters<typeof editor>[1]) {
+  const onChange = (typed: string) => store.drafts.set(key, typed);
+  const { dom } = editor(store.drafts.get(key) ?? text, { ...options, onChange });
+  return { dom, text: () => store.drafts.get(key) ?? text, done: () => store.drafts.delete(key) };
 }
 
 export function startForm(store: Store, done: () => void = () => {}): Child {
   const submit = async () => {
-    const values = {
-      code: code.state.doc.toString(),
-      check: check.state.doc.toString(),
-      filename: filename.value,
-    };
-    if (await store.act("start", values)) done();
+    const values = { code: code.text(), check: check.text(), filename: filename.value };
+    if (!(await store.act("start", values))) return;
+    code.done();
+    check.done();
+    done();
   };
-  const code = editor("", { label: "Code", hint: "Paste the code that fails", submit });
-  const check = editor("", { label: "Check", hint: CHECK_HINT, submit });
+  const hint = "Paste the code that fails";
+  const code = draft(store, "new code", "", { label: "Code", hint, submit });
+  const check = draft(store, "new check", "", { label: "Check", hint: CHECK_HINT, submit });
   const filename = h("input", {
     "aria-label": "File name",
     placeholder: "File name, if not Python",
@@ -40,28 +47,31 @@ export function startForm(store: Store, done: () => void = () => {}): Child {
 }
 
 export function editForm(store: Store, overlay: Overlay, node: number, file: SourceFile): void {
+  const { path, language } = file;
   const submit = async () => {
-    const grown = await store.act<number[]>("edit", {
-      node,
-      path: file.path,
-      code: code.state.doc.toString(),
-    });
+    const grown = await store.act<number[]>("edit", { node, path, code: code.text() });
     if (!grown) return;
+    code.done();
     overlay.close();
     store.select(grown.value[0]);
   };
-  const code = editor(file.code, { label: "Code", language: file.language, submit });
+  const code = draft(store, `${node} ${path}`, file.code, { label: "Code", language, submit });
   overlay.dialog(
     `Edit node ${node} into a new child`,
-    [field(file.path, code.dom, "b-large"), footer("Run as a new child", submit)],
+    [field(path, code.dom, "b-large"), footer("Run as a new child", submit)],
     true,
   );
 }
 
 export function checkForm(store: Store, overlay: Overlay): void {
-  const submit = async () =>
-    (await store.act("check", { check: check.state.doc.toString() })) && overlay.close();
-  const check = editor(store.head.check, { label: "Check", hint: CHECK_HINT, submit });
+  const submit = async () => {
+    if (!(await store.act("check", { check: check.text() }))) return;
+    check.done();
+    overlay.close();
+  };
+  const present = store.head.check;
+  const options = { label: "Check", hint: CHECK_HINT, submit };
+  const check = draft(store, `check ${present}`, present, options);
   const label =
     store.head.checkKind === "model"
       ? "A model wrote these tests. Once you submit them they are yours, and can give a PASS."

@@ -8,6 +8,7 @@ export interface Signal<T = unknown> {
 
 export interface Output {
   output_type: string;
+  ename?: string;
   data?: Record<string, unknown>;
 }
 
@@ -21,6 +22,7 @@ export interface CellModel {
   };
   outputs?: {
     length: number;
+    changed: Signal;
     get(index: number): { toJSON(): Output };
     set(index: number, output: Output): void;
   };
@@ -29,7 +31,7 @@ export interface CellModel {
 export interface Context {
   path?: string;
   model: {
-    cells: Iterable<CellModel>;
+    cells: Iterable<CellModel> & { changed: Signal };
     sharedModel: { insertCell(index: number, cell: object): unknown };
     getMetadata(key: string): unknown;
     setMetadata(key: string, value: unknown): void;
@@ -43,8 +45,8 @@ export interface Registry {
   changes: EventTarget;
   /** Set by the widget's library, once a kernel has sent it. */
   mount?: (element: HTMLElement, store: Store, signal: AbortSignal) => void;
-  /** Set by the JupyterLab extension, since only an extension can run a cell. */
-  runCell?: (context: Context, index: number) => void;
+  /** Set by the JupyterLab extension, since only an extension can run a cell. False if it raised. */
+  runCell?: (context: Context, cell: CellModel) => Promise<boolean>;
 }
 
 // The widget and the extension are separate bundles, so they meet on the global object.
@@ -55,6 +57,8 @@ export const registry: Registry = shared[key];
 
 export const METADATA_KEY = "bonsai_nb";
 export const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
+
+export const VIEW = "application/vnd.bonsai-nb.view+json";
 
 export function outputsOf(cell: CellModel): Output[] {
   const list = cell.outputs;

@@ -1,6 +1,6 @@
 // Writing to the notebook: the record in its metadata, the still picture, and cells.
 import { type CellModel, type Context, METADATA_KEY, outputsOf } from "./jupyter";
-import type { Replacement } from "./types";
+import type { CellAddress } from "./types";
 
 interface Saved {
   version: number;
@@ -35,8 +35,8 @@ export function repaint(context: Context, picture: Record<string, string>): void
   }
 }
 
-/** Inserts a code cell below `after`, or at the end, and returns its index. */
-export function insertCell(context: Context, source: string, after?: CellModel): number {
+/** Inserts a code cell below `after`, or at the end. */
+export function insertCell(context: Context, source: string, after?: CellModel): CellModel {
   const cells = [...context.model.cells];
   const index = after && cells.includes(after) ? cells.indexOf(after) + 1 : cells.length;
   context.model.sharedModel.insertCell(index, {
@@ -44,7 +44,13 @@ export function insertCell(context: Context, source: string, after?: CellModel):
     source,
     metadata: { trusted: true },
   });
-  return index;
+  return [...context.model.cells][index];
+}
+
+/** The cell that holds this source already, or else a new one. */
+export function cellWith(context: Context, source: string, after?: CellModel): CellModel {
+  const twin = [...context.model.cells].find((cell) => cell.sharedModel.getSource() === source);
+  return twin ?? insertCell(context, source, after);
 }
 
 /** One step in the cell's own undo history. A `%%bonsai` line stays. */
@@ -56,12 +62,12 @@ export function replaceCell(cell: CellModel, source: string): void {
 }
 
 /** The code cell that still holds this source; of several, the one with its number. */
-export function findCell(
-  context: Context,
-  { was, place, count }: Replacement["cells"][number],
-): CellModel | undefined {
+export function findCell(context: Context, { was, place, count }: CellAddress) {
   const code = [...context.model.cells].filter((cell) => cell.type === "code");
-  const same = code.filter((cell) => bodyOf(cell) === was.trim());
+  const alike = code.filter((cell) => bodyOf(cell) === was.trim());
+  // A `%%bonsai` cell is only a copy, where the original is there too.
+  const originals = alike.filter((cell) => !cell.sharedModel.getSource().startsWith("%%bonsai"));
+  const same = originals.length ? originals : alike;
   const isIt = (cell: CellModel) =>
     place === null ? cell.executionCount === count : code.indexOf(cell) + 1 === place;
   return same.find(isIt) ?? (same.length === 1 || place === null ? same.at(-1) : undefined);

@@ -1,5 +1,6 @@
 // What opens over the workbench: menus, the command palette, and forms.
 import { button, type Child, dress, fill, h, iconButton } from "./dom";
+import { wrapTab } from "./focus";
 
 export interface Command {
   label: string;
@@ -15,6 +16,8 @@ export class Overlay {
   readonly element = h("div", { class: "b-overlay", hidden: true });
   private returnTo: HTMLElement | SVGElement | null = null;
   private isForm = false;
+  /** Forms that something else has opened over. Each comes back when that closes. */
+  private covered: HTMLElement[] = [];
 
   constructor() {
     // A stray click must not throw away what was typed into a form.
@@ -24,9 +27,8 @@ export class Overlay {
     );
     this.element.addEventListener("keydown", (event) => {
       const target = event.target as HTMLElement;
-      const inEditor = target.closest(".cm-editor");
-      // In an editor, Escape frees the Tab key instead.
-      if (event.key === "Escape" && !inEditor) this.close();
+      if (event.key === "Escape") this.close();
+      wrapTab(this.element, event);
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
       if (!step || this.isForm) return;
       event.preventDefault();
@@ -41,6 +43,13 @@ export class Overlay {
 
   open(content: HTMLElement, isForm = false): void {
     if (!this.isOpen) this.returnTo = document.activeElement as HTMLElement;
+    else if (this.isForm) this.covered.push(this.element.firstElementChild as HTMLElement);
+    const label = content.getAttribute("aria-label");
+    this.covered = this.covered.filter((form) => form.getAttribute("aria-label") !== label);
+    this.show(content, isForm);
+  }
+
+  private show(content: HTMLElement, isForm: boolean): void {
     this.isForm = isForm;
     fill(dress(this.element, { hidden: false, "data-form": isForm }), content);
     const first =
@@ -51,6 +60,11 @@ export class Overlay {
 
   close(): void {
     if (!this.isOpen) return;
+    const form = this.covered.pop();
+    if (form) {
+      this.show(form, true);
+      return;
+    }
     this.element.hidden = true;
     fill(this.element);
     if (this.returnTo?.isConnected) this.returnTo.focus({ preventScroll: true });
@@ -66,6 +80,7 @@ export class Overlay {
     const attributes = {
       class: isForm ? "b-dialog b-form" : "b-dialog",
       role: "dialog",
+      "aria-modal": "true",
       "aria-label": title,
     };
     this.open(h("div", attributes, head, content), isForm);

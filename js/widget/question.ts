@@ -93,6 +93,7 @@ export class QuestionView {
         questions.length > 1 &&
           button("Next", () => turnTo(questions[(place + 1) % questions.length].call), {
             class: "b-link",
+            "data-repeats": true,
           }),
         iconButton("close", "Close the question", close),
       ),

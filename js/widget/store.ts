@@ -1,16 +1,7 @@
 // One session's state in the browser, shared by all its views. It draws nothing and decides nothing.
 import { type CellModel, type Context, outputsOf, registry, WIDGET_VIEW } from "./jupyter";
-import { bodyOf, findCell, insertCell, record, repaint, replaceCell } from "./notebook";
-import type {
-  Answer,
-  Details,
-  Head,
-  Measure,
-  Message,
-  Replacement,
-  Summary,
-  Update,
-} from "./types";
+import { findCell, record, repaint } from "./notebook";
+import type { Answer, Details, Head, Measure, Message, Summary, Update } from "./types";
 
 export interface Model {
   get(name: string): unknown;
@@ -29,6 +20,15 @@ export interface Notice {
   text: string;
   isError?: boolean;
   action?: { label: string; run(): void };
+  canUndo?: boolean;
+  /** The kernel's id for it, which it withdraws when it is no longer true. */
+  id?: number;
+}
+
+/** What "Put back" takes back. */
+export interface Replaced {
+  edits: { cell: CellModel; was: string; now: string }[];
+  hasModules: boolean;
 }
 
 export class Refusal extends Error {
@@ -49,13 +49,15 @@ export class Store {
   similarity = new Map<number, number>();
   notice: Notice | null = null;
   isLive = true;
+  /** The cell that the session is about. It stays that through edits. */
+  owner: CellModel | undefined;
+  replaced: Replaced | undefined;
+  /** What was typed into a form that was closed without being submitted. */
+  readonly drafts = new Map<string, string>();
   /** Until the user selects something, the selection follows the agent, or the top node. */
   private isChosen = false;
   private number = 0;
-  private replaced?: {
-    edits: { cell: CellModel; was: string; now: string }[];
-    hasModules: boolean;
-  };
+  private readonly acting = new Set<string>();
   private readonly cache = new Map<number, Details>();
   private readonly waiting = new Map<string, (answer: Answer) => void>();
   private readonly listeners = new Set<(change: Change) => void>();
@@ -81,6 +83,7 @@ export class Store {
       () => {},
     );
     registry.stores.add(this);
+    registry.changes.dispatchEvent(new Event("change"));
     this.greet();
   }
 
@@ -112,6 +115,9 @@ export class Store {
 
   /** Like `ask`, for what the user did: a refusal is shown, and a question gets a button. */
   async act<T = void>(intent: string, args: object = {}): Promise<{ value: T } | undefined> {
+    const deed = JSON.stringify([intent, args]);
+    if (this.acting.has(deed)) return undefined; // it was asked for twice, and is under way
+    this.acting.add(deed);
     const isBusy = this.model.widget_manager?.kernel?.status === "busy";
     this.tell(isBusy ? { text: "Waiting for the running cell to finish…" } : null);
     const waiting = this.notice;
@@ -120,13 +126,39 @@ export class Store {
       if (this.notice === waiting) this.tell(null);
       return { value };
     } catch (error) {
-      const { consent, cancelled } = (error as Refusal).answer;
-      const run = async () => (await this.act("consent")) && this.act(intent, args);
-      const label = consent === "trust" ? "Trust and run" : "Download";
-      const text = (error as Error).message;
-      this.tell(consent ? { text, action: { label, run } } : { text, isError: !cancelled });
+      const { answer, message } = error as Refusal;
+      const action = this.wayOut(answer, intent, args);
+      this.tell({ text: message, action, isError: !answer.consent && !answer.cancelled });
       return undefined;
+    } finally {
+      this.acting.delete(deed);
     }
+  }
+
+  private wayOut({ consent, outdated }: Answer, intent: string, args: object): Notice["action"] {
+    if (consent) {
+      const run = async () => (await this.act("consent")) && this.act(intent, args);
+      return { label: consent === "trust" ? "Trust and run" : "Download", run };
+    }
+    if (!outdated || !("node" in args)) return undefined;
+    return { label: "Try it there", run: () => this.carry(args.node as number) };
+  }
+
+  async carry(node: number | null): Promise<void> {
+    const grown = await this.act<number>("carry", { node });
+    if (grown) this.select(grown.value);
+  }
+
+  /** Resolves once the running cell and every job have ended. */
+  async settled(): Promise<void> {
+    await this.ask("ping").catch(() => {});
+    const once = new AbortController();
+    await new Promise<void>((resolve) => {
+      const check = () => this.head.jobs.length === 0 && resolve();
+      this.subscribe(check, once.signal);
+      check();
+    });
+    once.abort();
   }
 
   cancel(): void {
@@ -189,8 +221,12 @@ export class Store {
       this.ask("similarity", { node: this.selected, by: "text" }).catch(() => {});
     this.emit("head");
     const notice = this.head.notice;
-    if (notice && notice.id !== before?.notice?.id) this.tell({ text: notice.text });
-    if (!before) registry.changes.dispatchEvent(new Event("change"));
+    if (notice && notice.id !== before?.notice?.id) this.tell(notice);
+    else if (!notice && this.notice?.id) this.tell(null);
+    const owner = this.owner;
+    if (this.context && this.head.cell) this.owner ??= findCell(this.context, this.head.cell);
+    if (before?.title !== this.head.title || owner !== this.owner)
+      registry.changes.dispatchEvent(new Event("change"));
   }
 
   private disconnect(): void {
@@ -236,8 +272,6 @@ export class Store {
     for (const listener of this.listeners) listener(change);
   }
 
-  // Cells
-
   /** The cell that shows this session. */
   get cell(): CellModel | undefined {
     const shows = (cell: CellModel) =>
@@ -245,57 +279,6 @@ export class Store {
         ({ data }) => (data?.[WIDGET_VIEW] as { model_id?: string })?.model_id === this.widgetId,
       );
     return [...(this.context?.model.cells ?? [])].findLast(shows);
-  }
-
-  get canPutBack(): boolean {
-    return this.replaced !== undefined;
-  }
-
-  /** Puts the selected node into every cell and module that it changes: all of them, or none. */
-  async replaceCells(): Promise<void> {
-    const node = this.selected;
-    const plan = (await this.act<Replacement>("cells", { node }))?.value;
-    if (!plan || !this.context) return;
-    if (this.replaced && !(await this.putBack())) return;
-    const edits = [];
-    for (const change of plan.cells) {
-      const cell = findCell(this.context, change);
-      if (!cell) {
-        const which = `Cell ${change.count ?? change.place}`;
-        const text = `${which} has been edited or deleted since it ran, so nothing was replaced.`;
-        return this.tell({ text, isError: true });
-      }
-      edits.push({ cell, was: change.was, now: change.now });
-    }
-    const hasModules = plan.modules.length > 0;
-    if (hasModules && !(await this.act("modules", { node }))) return;
-    for (const { cell, now } of edits) replaceCell(cell, now);
-    this.replaced = { edits, hasModules };
-    this.tell({ text: plan.advice, action: { label: "Put back", run: () => void this.putBack() } });
-  }
-
-  async putBack(): Promise<boolean> {
-    const { edits, hasModules } = this.replaced ?? { edits: [], hasModules: false };
-    if (hasModules && !(await this.act("modules", { node: null }))) return false;
-    // What was typed into a cell since is the user's, and stays.
-    const untouched = edits.filter(({ cell, now }) => bodyOf(cell) === now.trim());
-    for (const { cell, was } of untouched) replaceCell(cell, was);
-    this.replaced = undefined;
-    const kept = edits.some(({ cell, was }) => bodyOf(cell) !== was.trim());
-    this.tell({ text: `Put the old code back${kept ? ", except where you have edited it" : ""}.` });
-    return true;
-  }
-
-  async toCell(target: { replace: CellModel } | { after: CellModel | undefined }): Promise<void> {
-    const code = await this.act<string>("cell", { node: this.selected });
-    if (!code || !this.context) return;
-    if ("replace" in target) {
-      replaceCell(target.replace, code.value);
-      this.tell({ text: "Replaced the cell. Undo in that cell brings its code back." });
-    } else {
-      insertCell(this.context, code.value, target.after);
-      this.tell({ text: `Inserted node ${this.selected} as a new cell.` });
-    }
   }
 }
 

@@ -10,7 +10,7 @@ export function empty(text: string): HTMLElement {
   return h("p", "b-empty", text);
 }
 
-export function diffView(diff: string): Child {
+export function diffView(diff: string, names: Record<string, string> = {}): Child {
   if (!diff) return empty("No difference.");
   const lines = diff.replace(/\r?\n$/, "").split(/\r?\n/);
   const rows: Child[] = [];
@@ -18,7 +18,8 @@ export function diffView(diff: string): Child {
   lines.slice(0, DIFF_LINES).forEach((line, index) => {
     if (line.startsWith("diff --git ")) {
       isHeader = true;
-      rows.push(h("div", "b-file", line.slice(line.lastIndexOf(" b/") + 3)));
+      const path = line.slice(line.lastIndexOf(" b/") + 3);
+      rows.push(h("div", "b-file", Object.hasOwn(names, path) ? names[path] : path));
     } else if (line.startsWith("@@")) {
       isHeader = false;
       rows.push(h("div", "b-hunk", `line ${line.match(/\+(\d+)/)?.[1]}`));
@@ -27,7 +28,7 @@ export function diffView(diff: string): Child {
       rows.push(h("div", kind ?? "", kind ? marked(line, counterpart(lines, index)) : line));
     }
   });
-  const more = lines.length > DIFF_LINES && empty("The rest is too long to show. See node.diff.");
+  const more = lines.length > DIFF_LINES && empty("The rest is too long to show.");
   return [h("div", "b-diff", rows), more];
 }
 
@@ -74,14 +75,15 @@ export function resultView(store: Store, details: Details, focused?: Test): Chil
   const waive = (test: Test) =>
     waived.includes(test.name)
       ? h("p", "b-facts", "Waived: it does not count in any verdict.")
-      : button("Waive this test", () =>
+      : !store.head.isEarlier &&
+        button("Waive this test", () =>
           store.act("act", { verb: "waive", node: id, test: test.name }),
         );
   const accept = () => store.act("act", { verb: "accept", node: id });
   return [
     focused && h("div", "b-focused", testRow(focused, true)),
     result ? runView(result, waive, !focused) : empty("This node has not been run."),
-    result && result.passed < result.total && promptView(store, id),
+    result && result.passed < result.total && store.head.canRun && promptView(store, id),
     coverage.length > 0 && [
       h("h4", {}, "What the added tests run"),
       coverage.map(({ name, ran, of }) => bar(name, ran / (of || 1), `${ran} of ${of} statements`)),
@@ -89,7 +91,7 @@ export function resultView(store: Store, details: Details, focused?: Test): Chil
     editedTests.length > 0 && [
       h("h4", {}, "With its own edits to the tests"),
       h("p", {}, `It changes ${editedTests.join(", ")}. That counts only if you accept it.`),
-      button("Accept its test edits", accept),
+      !store.head.isEarlier && button("Accept its test edits", accept),
       ownResult && runView(ownResult, () => null, false),
     ],
   ];
@@ -218,6 +220,15 @@ export async function metricsView(store: Store, node: number): Promise<Child> {
         ),
       ),
     ),
+  ];
+}
+
+export async function reportView(store: Store, node: number): Promise<Child> {
+  type Report = { folder: string | null; files: Record<string, string> };
+  const { folder, files } = await store.ask<Report>("report", { node });
+  return [
+    folder && h("p", "b-facts", "These are in ", h("code", {}, folder)),
+    Object.entries(files).map(([name, text], index) => folded(name, text, index === 0)),
   ];
 }
 

@@ -24,10 +24,10 @@ export class Toolbar {
   });
   readonly hint = h("input", {
     class: "b-hint",
-    placeholder: "Hint or instructions (optional)",
+    placeholder: "Hint (optional). Enter runs Fix.",
     "aria-label": "Hint",
     onkeydown: (event: KeyboardEvent) =>
-      event.key === "Enter" && this.spawn(this.current(this.last?.activity)),
+      event.key === "Enter" && !event.isComposing && this.spawn(this.current("fix")),
   });
   readonly agent = h(
     "button",
@@ -96,6 +96,7 @@ export class Toolbar {
   obstacle(activity: Activity): string | undefined {
     const { node, isLive } = this.store;
     if (!node || !isLive) return "There is no running session";
+    if (!this.store.head.canRun) return "This tree is from the record, and can only be read";
     const isLocked = activity !== "fix" && node.parent === null && node.verdict !== "PASS";
     return isLocked
       ? "Fix comes first: this opens up on a root only when its check passes"
@@ -104,7 +105,7 @@ export class Toolbar {
 
   canReduce(): boolean {
     const { node, isLive } = this.store;
-    return isLive && ["FAIL", "REPRODUCED"].includes(node?.verdict ?? "");
+    return isLive && this.store.head.canRun && ["FAIL", "REPRODUCED"].includes(node?.verdict ?? "");
   }
 
   async reduce(): Promise<void> {

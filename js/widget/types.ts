@@ -23,11 +23,24 @@ export interface Summary {
   /** An earlier sibling that behaves as this leaf does. */
   alike: number | null;
   warned: boolean;
+  /** It lacks a run, as after a Cancel. */
+  isDue: boolean;
   stamp: number;
 }
 
 export interface Head {
   name: string;
+  title: string;
+  /** The kernel's cell that the session is about. */
+  cell: CellAddress | null;
+  /** What the user calls the files that stand for cells. */
+  fileNames: Record<string, string>;
+  /** False for a tree that is known only from the record. */
+  canRun: boolean;
+  /** The nodes are those of an earlier tree. */
+  isEarlier: boolean;
+  hasReports: boolean;
+  wantsModels: boolean;
   source: "code" | "file" | "folder" | "cell" | "notebook" | null;
   main: string | null;
   canApply: boolean;
@@ -56,7 +69,7 @@ export interface Head {
   connection: { ok: boolean; text: string } | null;
   instructions: number;
   jobs: { id: number; title: string; clicked: boolean; steps: Record<string, string> }[];
-  notice: { id: number; text: string } | null;
+  notice: { id: number; text: string; canUndo: boolean } | null;
   /** Whether the cells are those of the notebook that shows this session. */
   canReplace: boolean;
   agent: {
@@ -70,12 +83,29 @@ export interface Head {
   };
 }
 
+/** `place` is among the code cells of a file, and `count` is an execution count. */
+export interface CellAddress {
+  was: string;
+  place: number | null;
+  count: number | null;
+}
+
+export interface EarlierTree {
+  root: number;
+  time: number;
+  about: string;
+  nodes: number;
+  passing: number;
+}
+
 /** What a node does to the notebook's cells, and to the modules beside it. */
 export interface Replacement {
-  /** `place` is among the code cells of a file, and `count` is an execution count. */
-  cells: { was: string; now: string; place: number | null; count: number | null }[];
+  cells: (CellAddress & { now: string })[];
   modules: string[];
-  advice: string;
+  /** The cells that then have to run, in order. */
+  due: CellAddress[];
+  done: string;
+  next: string;
 }
 
 export interface Option {
@@ -111,6 +141,7 @@ export interface AgentRun {
   summary: string;
   pending: number | null;
   canResume: boolean;
+  interactive: boolean;
   node: number | null;
 }
 
@@ -194,6 +225,8 @@ export interface Answer {
   error?: string;
   consent?: "trust" | "download";
   cancelled?: boolean;
+  /** The files have changed since the node was judged. */
+  outdated?: boolean;
 }
 
 export type Message = Update | Answer | { type: "picture"; data: Record<string, string> };

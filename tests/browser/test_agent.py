@@ -51,6 +51,20 @@ def test_a_real_bug_with_each_step_approved_by_a_click(lab):
     assert contents(bug.folder) == before
 
 
+def test_ask_first_holds_for_going_on(lab):
+    write(lab.folder / "calc", {"calc.py": BUGGY})
+    lab.model.reset(READ, FIX, DONE)
+    opening = "bonsai.Session(Path('calc'), model='openai:scripted', max_steps=1)"
+    widget = lab.start(
+        f"from pathlib import Path\nimport bonsai_nb as bonsai\ns = {opening}\ns", "s.agent('Fix.')"
+    )
+    expect(widget.find(".b-ending")).to_contain_text("“Go on” allows more")
+    widget.root.get_by_label("Ask first").check()
+    widget.button("Go on").click()
+    expect(widget.root.get_by_role("group", name="Waiting for approval")).to_contain_text("a + b")
+    widget.settle(1)
+
+
 def test_chatting_forking_and_comparing_attempts(lab):
     calc = write(lab.folder / "calc", {"calc.py": BUGGY}) / "calc.py"
     markup = "<img src=x id=injected> It subtracts."

@@ -89,6 +89,7 @@ def test_clicks_survive_a_reload_a_killed_kernel_and_copying_only_the_notebook(l
     assert len(bonsai.load(lab.folder / "elsewhere" / "copy.ipynb").nodes) == 3
     lab.open("elsewhere/copy.ipynb")
     expect(lab.page.get_by_alt_text("The tree of")).to_be_visible()
+    expect(lab.page.get_by_text("Run this cell to go on with it.")).to_be_visible()
     lab.shoot("no-kernel")
     lab.command("notebook:clear-all-cell-outputs")
     lab.save("elsewhere/copy.ipynb")

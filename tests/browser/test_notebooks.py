@@ -15,10 +15,7 @@ def test_one_button_replaces_cells_and_a_module_and_puts_them_back(lab):
     lab.create(*cells)
     lab.open()
     lab.run_all()
-    lab.page.evaluate(
-        "jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute("
-        '{code: \'import os; os.environ["BONSAI_MODEL"] = "openai:scripted"\', silent: true}).done'
-    )
+    lab.in_kernel("__import__('os').environ.update(BONSAI_MODEL='openai:scripted')")
     mended = cells[1].replace("a - b", "a + b")
     reply = f"helpers.py\n{fence('def half(x): return x / 2')}\ncell-middle.py\n{fence(mended)}"
     lab.model.reset(*[reply] * 4)
@@ -37,11 +34,7 @@ def test_one_button_replaces_cells_and_a_module_and_puts_them_back(lab):
     widget.button("Put back").click()
     eventually(lambda: lab.sources()[:3] == cells)
     assert "/ 3" in module.read_text()
-    tries = lab.page.evaluate(
-        "jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute("
-        "{code: '', silent: true, user_expressions: {it: 'tries'}}).done"
-    )
-    assert tries["content"]["user_expressions"]["it"]["data"]["text/plain"] == "[1]"
+    assert lab.in_kernel("tries") == "[1]"
 
 
 def test_fix_this_notebook(lab):

@@ -323,9 +323,20 @@ def test_export_and_import_by_button(lab):
         )
     ).to_have_count(4)
 
+    cells = lab.sources()
+    widget.button("More").click()
+    with lab.page.expect_file_chooser() as chooser:
+        widget.root.get_by_role("menuitem", name="Import a file").click()
+    widget.button("Dismiss").click()
+    chooser.value.set_files(lab.folder / "theirs.json")
+    expect(widget.notice).to_contain_text("Imported")
+    assert lab.sources() == cells
+
     lab.open("sums.ipynb")
     lab.run_all()
     lab.widget.settle(4)
+    lab.command("bonsai-nb:show")
+    expect(lab.page.locator("#bonsai-sidebar option")).to_have_count(1)
     assert lab.widget.verdicts() == {1: "FAIL", 2: "PASS", 3: "FAIL", 4: "PASS"}
 
 

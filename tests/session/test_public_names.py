@@ -25,7 +25,7 @@ def documented(owner):
 
 @pytest.mark.parametrize(
     "kind, owner",
-    [(bonsai.Node, "node"), (bonsai.Run, "run"), (bonsai.Step, r"run\.steps\[i\]")],
+    [(bonsai.Node, "node"), (bonsai.Run, "run"), (bonsai.Step, "step")],
 )
 def test_the_public_names_of_a_handle_are_the_documented_ones(kind, owner):
     fields = {name for name in kind.__annotations__ if not name.startswith("_")}

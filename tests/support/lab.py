@@ -18,7 +18,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.samples import ROOT, eventually, require, write
 from support.server import ModelServer
 
-expect.set_options(timeout=90_000)
+PATIENCE = 90_000  # milliseconds, for a busy machine
+expect.set_options(timeout=PATIENCE)
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": True},
@@ -101,18 +102,13 @@ class Lab:
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
 
     def reload(self):
-        lost = self.page.get_by_text("model not found")
-        for _ in range(3):  # on a busy machine, ipywidgets may give up restoring its models
-            self.page.reload()
-            self.idle()
-            expect(self.widget.root.or_(lost).first).to_be_attached()
-            if not lost.count():
-                return
+        self.page.reload()
+        self.idle()
 
     def idle(self):
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
         ready = f"{kernel}?.status === 'idle' && {kernel}.connectionStatus === 'connected'"
-        self.page.wait_for_function(ready, timeout=90_000)
+        self.page.wait_for_function(ready, timeout=PATIENCE)
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -130,6 +126,28 @@ class Lab:
     def save(self, name="work.ipynb"):
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
         return json.loads((self.folder / name).read_text())
+
+    def cell(self, index):
+        """Makes it the active one."""
+        self.page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {index}")
+        return self.page.locator(".jp-Notebook:visible .jp-Cell").nth(index)
+
+    def run(self, index):
+        self.cell(index)
+        self.command("notebook:run-cell")
+        self.idle()
+
+    def in_kernel(self, expression):
+        reply = self.page.evaluate(
+            "(it) => jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+            ".requestExecute({code: '', silent: true, user_expressions: {it}}).done",
+            expression,
+        )
+        return reply["content"]["user_expressions"]["it"]["data"]["text/plain"]
+
+    def widget_in(self, index):
+        cell = self.page.locator(".jp-Notebook:visible .jp-Cell").nth(index)
+        return Widget(cell.locator(".bonsai[data-live]"))
 
     def sources(self):
         cells = "[...jupyterapp.shell.currentWidget.context.model.cells]"
@@ -219,7 +237,7 @@ def jupyter(browser, tmp_path_factory):
 @pytest.fixture
 def lab(browser, jupyter, request):
     context = browser.new_context(viewport={"width": 1320, "height": 1000})
-    context.set_default_timeout(90_000)
+    context.set_default_timeout(PATIENCE)
     # Everything must work offline.
     context.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
     jupyter.model.reset()

@@ -105,3 +105,17 @@ def test_what_the_kernel_has_seen_of_secrets_is_not_sent_recorded_or_shared(run,
     assert list(Path().glob("bonsai-repro/*.ipynb")), said
     files = [path.read_text("latin-1") for path in Path().rglob("*") if path.is_file()]
     assert not [mark for mark in marks if mark in "".join([*files, *server.prompts])]
+
+
+def test_below_a_mended_cell_the_magic_shows_the_tree_that_mended_it(run, server):
+    run("import bonsai_nb\nprices = {'tea': 2}")
+    run("cost = prices['tee']")
+    server.reset(fence("cost = prices['tea']"))
+    run("%bonsai fix -n 1")
+    run("1 / 0")
+    run("cost = prices['tea']")
+    said = run("s = %bonsai fix -n 1")
+    assert "Cell 5 runs now" in said and "To fix cell 4, run that again first" in said
+    assert run("print(s.ranked[0].code)") == "cost = prices['tea']\n\n"
+    assert len(server.requests) == 1
+    assert "no file or folder" in run("%bonsai fix gone.ipynb")

@@ -140,14 +140,14 @@ def _fixed(result: Fixed, showing: Showing) -> Exit:
     source = state_of(session).root.planted.source
     if top and not best and source in ("cell", "notebook") and top.verdict != "FAIL":
         click.echo(f"\nThe top node is {top.id}, which is not a PASS:\n")
-        print_diff(top.diff)
+        print_diff(views.readable_diff(state_of(session), branch_of(top)))
         if source == "notebook" and not result.written:
-            click.echo(f"\n`bonsai-nb apply {top.id}` writes it all the same.")
+            click.echo(f"\n`bonsai-nb apply --node {top.id}` writes it all the same.")
     if best:
         click.echo(
             f"\nBest is node {best.id} (confinement: {state_of(session).judge.runner.sandbox}):\n"
         )
-        print_diff(best.diff)
+        print_diff(views.readable_diff(state_of(session), branch_of(best)))
         if left_out := _summary(best)["left_out_diff"]:
             click.echo("\nIts edits to the tests were left out, and `apply` does not write them:\n")
             print_diff(left_out)

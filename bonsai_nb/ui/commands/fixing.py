@@ -82,6 +82,8 @@ def fix(
         session := open_for_issue(front, options, test) if test else open_session(front, options)
     ) is None:
         return None
+    if state_of(session).judge.as_recorded:  # its cell is mended
+        return Fixed(session, applied=False)
     if apply and state_of(session).project.origin:
         raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
     if test:

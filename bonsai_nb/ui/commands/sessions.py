@@ -20,7 +20,7 @@ from bonsai_nb.ui.commands.front_end import FrontEnd
 from bonsai_nb.ui.commands.grammar import json_option, with_options
 
 model_option = click.option(
-    "--model", help="search, bonsai-4b, PATH.gguf, ollama:ID, openai:ID or pi:PROVIDER:ID."
+    "--model", help="search, bonsai-4b, PATH.gguf or PROVIDER:ID. The `models` command lists them."
 )
 download_option = click.option(
     "--download", "may_download", is_flag=True, help="Fetch the model if it is missing."

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.activities import AGENT
 from bonsai_nb.core.text import clip, one_line
 from bonsai_nb.core.tree import Turn
@@ -55,7 +56,8 @@ def conversation(run: Run) -> list[Data]:
                 "steps": steps,
                 "state": part.state if is_whole else None,
                 "ok": part.ok,
-                "summary": part.summary if is_whole else "",
+                "interactive": part.interactive,
+                "summary": _summary(part) if is_whole else "",
                 "pending": pending.number if pending and is_whole else None,
                 "canResume": part == run and part.state in RESUMABLE,
                 "node": part.node.id if branch_of(part.node).activity is AGENT else None,
@@ -64,6 +66,11 @@ def conversation(run: Run) -> list[Data]:
         if (room := room - len(steps) - 1) <= 0:
             break
     return shown[::-1]
+
+
+def _summary(run: Run) -> str:
+    """What waits for approval is shown exactly as it is."""
+    return run.summary if run.pending else controls.worded(run.summary, "click")
 
 
 def _step(number: int, turn: Turn) -> Data:

@@ -10,6 +10,8 @@ from bonsai_nb.core import controls
 from bonsai_nb.core.errors import BonsaiError
 from bonsai_nb.core.text import clean
 
+# Beside a widget's own type, so that JupyterLab hands the output to js/lab/view.ts.
+VIEW = "application/vnd.bonsai-nb.view+json"
 STYLE = """<style>
 .bonsai-form { padding: 10px 12px; border: 1px solid var(--jp-border-color2); border-radius: 10px }
 .bonsai-form .widget-html-content { line-height: 1.5; min-width: 0 }
@@ -20,6 +22,8 @@ STYLE = """<style>
   text-align: left; vertical-align: top; overflow-wrap: anywhere }
 .bonsai-form :is(th, td:nth-child(-n + 2)) { white-space: nowrap }
 .bonsai-form [aria-label=Steps] td:nth-child(-n + 2) { width: 1% }
+.bonsai-form [data-node] { padding: 0; border: 0; background: none; font: inherit; font-weight: 600;
+  color: var(--jp-content-link-color, #24786f); cursor: pointer }
 .bonsai-form pre { white-space: pre-wrap; font-size: 12px }
 .bonsai-form .bonsai-form { padding: 0; border: 0 }
 </style>"""
@@ -30,7 +34,11 @@ class Form(widgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """ipywidgets 7, which Colab has, lacks this."""
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-        return {"text/plain": type(self).__name__, "application/vnd.jupyter.widget-view+json": view}
+        return {
+            "text/plain": type(self).__name__,
+            "application/vnd.jupyter.widget-view+json": view,
+            VIEW: {"model_id": self.model_id},
+        }
 
 
 def as_text(value: object) -> str:

@@ -19,15 +19,17 @@ from bonsai_nb.session import (
     answering,
     comparing,
     driver,
+    earlier,
     exporting,
     growing,
     loading,
     opening,
     questions,
 )
-from bonsai_nb.session.handles import Run, Session, branch_of, caller_of, transcript_of
+from bonsai_nb.session.handles import Run, Session, branch_of, caller_of, state_of, transcript_of
 from bonsai_nb.session.history import Verb
 from bonsai_nb.session.source import as_command
+from bonsai_nb.session.state import Caller
 from bonsai_nb.ui.notebook import agent_data, tree_data
 from bonsai_nb.ui.notebook.tree_data import Data
 
@@ -40,6 +42,8 @@ class Intents:
         self._caller = caller_of(session)
         self._state = self._caller.state
         self.question: ConsentError | None = None  # what `consent` would agree to
+        self.shown = session  # or one of its earlier trees, which can only be read
+        self.wants_models = False  # a form has asked for the menu
         self._values: tuple[object, Data] | None = None
         self.connections: dict[str, Data] = {}  # how the last use of each model went
 
@@ -48,35 +52,38 @@ class Intents:
 
     # Reading
 
+    def ping(self) -> None:
+        """It is answered when no cell is running, after the latest update."""
+
     def details(self, node: int) -> Data:
-        return tree_data.details(self._session[node])
+        return tree_data.details(self.shown[node])
 
     def file(self, node: int, path: str) -> Data:
-        return tree_data.file(self._session[node], path)
+        return tree_data.file(self.shown[node], path)
 
     def pair(self, one: int, other: int) -> Data:
-        return tree_data.pair(self._session[one], self._session[other])
+        return tree_data.pair(self.shown[one], self.shown[other])
 
     def test(self, node: int, name: str) -> Data:
-        return tree_data.test(self._session[node].result, name)
+        return tree_data.test(self.shown[node].result, name)
 
     def prompt(self, node: int) -> str:
         return growing.fix_prompt(self._caller, self._branch(node))
 
     def metrics(self, node: int) -> list[Data]:
-        return tree_data.metrics(self._session[node])
+        return tree_data.metrics(self.shown[node])
 
     def log(self) -> list[Data]:
         return tree_data.log(self._state)
 
     def similarity(self, node: int, by: str) -> list[tuple[int, float]]:
-        own = self._branch(node)
-        others = [leaf for leaf in comparing.leaves(self._state) if leaf is not own]
-        values = comparing.similarities(self._state, [own], others, by)[0] if others else []
+        state, own = state_of(self.shown), self._branch(node)
+        others = [leaf for leaf in comparing.leaves(state) if leaf is not own]
+        values = comparing.similarities(state, [own], others, by)[0] if others else []
         return [(b.id, value) for b, value in zip(others, values, strict=True) if value is not None]
 
     def heatmap(self, by: str) -> Any:
-        return json.loads(self._session.heatmap(by).to_json())
+        return json.loads(self.shown.heatmap(by).to_json())
 
     def values(self) -> Data:
         """Selecting another node must not run every branch again."""
@@ -91,10 +98,21 @@ class Intents:
         return (STATIC / "plotly.js").read_text("utf-8")
 
     def cell(self, node: int) -> str:
-        return to_cell(self._session[node].code)
+        return to_cell(self.shown[node].code)
 
     def cells(self, node: int) -> Data:
         return tree_data.replacement(self._session[node])
+
+    def report(self, node: int) -> Data:
+        return tree_data.report(self.shown[node])
+
+    def earlier(self) -> list[Data]:
+        return [tree_data.earlier_tree(self._state, root) for root in earlier.roots(self._state)]
+
+    def show(self, root: int | None) -> None:
+        """Turns to an earlier tree. With no root, back to the present one."""
+        past = None if root is None else earlier.view(self._state, self._branch(root))
+        self.shown = Session(Caller.of(past, clicked=True)) if past else self._session
 
     def export(self, suffix: str) -> str:
         return exporting.export_text(self._state, suffix)
@@ -103,6 +121,7 @@ class Intents:
 
     def start(self, code: str, check: str, filename: str) -> None:
         opening.start_from(self._caller, code, as_command(check) or check, filename.strip() or None)
+        self.show(None)
 
     def check(self, check: str) -> None:
         present = self._state.judge.check
@@ -127,6 +146,14 @@ class Intents:
             self.connections[model] = {"ok": False, "text": str(error)}
             raise
         return [child.id for child in grown]
+
+    def run(self) -> None:
+        actions.run_due(self._caller)
+
+    def carry(self, node: int) -> int:
+        grown = self._session.carry(node)
+        self.show(None)
+        return grown.id
 
     def reduce(self, node: int) -> int:
         return self._session[node].reduce().id
@@ -208,15 +235,17 @@ class Intents:
         earlier = transcript_of(self._run(run))
         driver.follow(self._caller, earlier, step or len(earlier.turns), text, interactive)
 
-    def decide(self, run: int, step: int, approved: bool, reason: str) -> None:
+    def decide(self, run: int, step: int, approved: bool, reason: str, interactive: bool) -> None:
         """Names the step, so that a second click cannot approve the next one unseen."""
         found = self._run(run)
         if not found.pending or found.pending.number != step:
             raise InputError(f"Step {step} is no longer waiting.")
+        driver.set_asking(self._state, transcript_of(found), interactive)
         driver.decide(self._caller, transcript_of(found), approved, reason)
 
-    def resume(self, run: int) -> None:
+    def resume(self, run: int, interactive: bool) -> None:
         found = self._run(run)
+        driver.set_asking(self._state, transcript_of(found), interactive)
         more = transcript_of(found).requests + self._state.settings().max_steps
         found.resume(min(more, limits.DEPTH))
 
@@ -228,6 +257,7 @@ class Intents:
     # Models
 
     def models(self, look: bool) -> list[Data]:
+        self.wants_models = False
         with self._caller.job("Listing models") as job:
             return [asdict(offer) for offer in catalog.offers(self._state.settings(), job, look)]
 

@@ -11,12 +11,14 @@ from IPython.core.getipython import get_ipython
 from IPython.core.magic import no_var_expand
 
 from bonsai_nb.core import controls
+from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.ipynb import CodeCell
 from bonsai_nb.languages.cells import magics_in
-from bonsai_nb.session import observing
+from bonsai_nb.session import loading, observing, recorded
 from bonsai_nb.session.cell_sources import MAIN
 from bonsai_nb.session.handles import Session
+from bonsai_nb.session.kernel import current_notebook, kernel_shell
 from bonsai_nb.session.kernel_cell import open_cell
 from bonsai_nb.session.kernel_history import KernelHistory
 from bonsai_nb.session.source import CheckLike, read_check
@@ -40,13 +42,14 @@ def bonsai(line: str, cell: str | None = None) -> Any:
     """
     if cell is not None and not line.strip():
         return Cells(cell).open(None, {})
+    words = _words(line, cell)
     try:
-        invocation = parse(_words(line, cell), MagicFrontEnd.program)
+        invocation = parse(words, MagicFrontEnd.program)
     except click.ClickException as error:
         raise InputError(error.format_message()) from None
     if invocation is None:
         return None
-    front = MagicFrontEnd(Cells(cell), invocation.showing)
+    front = MagicFrontEnd(Cells(cell, recalls=words[0] == "fix"), invocation.showing)
     try:
         return front.present(invocation.run(front))
     except BonsaiError as error:
@@ -85,7 +88,8 @@ def _words(line: str, cell: str | None) -> list[str]:
         if word[1] == "--":
             return [*words, *_split(rest)]
         may_be_path = name == "fix" and cell is None and re.search(r"[./]", word[1])
-        is_path = may_be_path and Path(_split(word[1])[0]).exists()
+        path = Path(_split(word[1])[0]) if may_be_path else None
+        is_path = path and (path.suffix == ".ipynb" or path.exists())
         if not (word[1].startswith("-") or words[-1] in takes_value or is_path):
             break
         words += _split(word[1])
@@ -96,6 +100,20 @@ def _words(line: str, cell: str | None) -> list[str]:
             *(_split(rest) if re.match(r"""\s*(".*"|'.*')(\s+-.*)?\s*$""", rest) else [rest]),
         ]
     return [*words, "--hint", rest.strip()] if rest.strip() else words
+
+
+def _recalled(history: KernelHistory, arguments: dict[str, Any]) -> Session | None:
+    notebook = current_notebook()
+    folder = notebook.parent if notebook else Path.cwd().resolve()
+    if not kernel_shell() or not (found := recorded.for_mended_cell(history, folder, notebook)):
+        return None
+    count, name = found
+    text = f"Cell {count} runs now. This is its tree, from the record."
+    if (failed := history.last_failure) and not history.correction_of(failed):
+        text += f" To fix cell {failed}, run that again first."
+    print(text)
+    settings = {key: value for key, value in arguments.items() if key in Settings.model_fields}
+    return Session(loading.open_own(name, folder, notebook, settings))
 
 
 def _split(text: str) -> list[str]:
@@ -110,6 +128,7 @@ class Cells:
     """How the `fix` command gets its code in a notebook."""
 
     body: str | None
+    recalls: bool = False  # below a cell that is mended, the tree that mended it is shown
 
     def up_to_the_failure(self, raises: bool) -> tuple[list[CodeCell], dict[str, Any]]:
         """The cell that last raised, after the earlier ones that did not, and the variables.
@@ -144,6 +163,8 @@ class Cells:
             number = max(runs, default=history.count)
             return Session(open_cell(history, number, source, given, arguments))
 
+        if self.recalls and (session := _recalled(history, arguments)):
+            return session
         if (failed := history.last_failure) is None:
             print("No cell has raised in this kernel, so there is nothing to fix.")
             return None

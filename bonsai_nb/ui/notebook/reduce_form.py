@@ -62,6 +62,8 @@ class ReduceForm(Form):
 
     def _button(self, label: str, choose: Callable[[], Make], style: str = "") -> widgets.Button:
         def start(_: object) -> None:
+            if self._start.disabled:  # the second half of a double click
+                return
             self._job = Job(clicked=True, on_change=self._progress)
             self._busy(True)
             threading.Thread(target=self._run, args=(choose(),), daemon=True).start()

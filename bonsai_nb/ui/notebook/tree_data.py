@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Asked
-from bonsai_nb.core.cells import KernelCells
+from bonsai_nb.core.cells import Cell, KernelCells
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import BonsaiError
@@ -19,16 +20,27 @@ from bonsai_nb.core.events import (
     Opened,
     Planted,
     Ran,
+    Resumed,
     Stopped,
     Suggested,
     Tasked,
     Undone,
 )
 from bonsai_nb.core.paths import is_added, is_test_path
-from bonsai_nb.core.text import clean
+from bonsai_nb.core.text import clean, clip, one_line
+from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import answers
 from bonsai_nb.languages.table import language_of
-from bonsai_nb.session import bisecting, comparing, questions, runs, views
+from bonsai_nb.session import (
+    bisecting,
+    comparing,
+    earlier,
+    questions,
+    recorded,
+    reports,
+    runs,
+    views,
+)
 from bonsai_nb.session.cell_files import is_cell
 from bonsai_nb.session.handles import Node, branch_of, state_of
 from bonsai_nb.session.state import State
@@ -36,6 +48,7 @@ from bonsai_nb.session.state import State
 Data = dict[str, Any]
 _TESTS_SHOWN = 200
 _LOG_LINES = 300
+_REPORT_CHARACTERS = 100_000
 
 
 def summaries(state: State, nodes: list[Node]) -> dict[int, Data]:
@@ -65,6 +78,7 @@ def summary(node: Node) -> Data:
         "verdict": node.verdict,
         "duplicateOf": twin and twin.id,
         "warned": bool(made.warning),
+        "isDue": judge.runner.can_run and not made.problem and judge.assessor.lacks_a_run(branch),
         # Changes when the details do.
         "stamp": hash((verdict, results, is_step, others)) % 10**6,
     }
@@ -80,8 +94,14 @@ def overview(state: State) -> Data:
     undo = history.undoable(state.roots)
     redo = history.redoable(state.roots)
     applied = root and history.applied(root)
+    cells = state.project.cells
     return {
         "name": state.name,
+        "title": _title(state),
+        "cell": _own_cell(state),
+        "fileNames": {cell.path: str(cell) for cell in cells.cells} if cells else {},
+        "canRun": bool(root and root.uid in state.tree.complete),
+        "hasReports": bool(state.issue),
         "source": root and root.planted.source,
         "main": root and root.planted.main,
         "canApply": bool(root and root.planted.source != "code" and not state.project.origin),
@@ -103,6 +123,42 @@ def overview(state: State) -> Data:
             for branch in list(state.tree.branches.values())
         ),
     }
+
+
+def _title(state: State) -> str:
+    """A cell's session goes by the cell."""
+    root = state.roots[0] if state.roots else None
+    if not root or not state.name.startswith(recorded.CELL):
+        return state.name
+    lines = (line.strip() for line in views.code(state, root).splitlines())
+    return one_line(next((line for line in lines if line and line[0] != "#"), state.name), 60)
+
+
+def _own_cell(state: State) -> Data | None:
+    cells = state.project.cells
+    if not isinstance(cells, KernelCells):
+        return None
+    return {"was": cells.cells[-1].source, "place": None, "count": cells.cells[-1].number}
+
+
+def earlier_tree(state: State, root: Branch) -> Data:
+    past = earlier.view(state, root)
+    passing = sum(past.judge.verdict(b).name == "PASS" for b in past.visible if b.parent)
+    return {
+        "root": root.id,
+        "time": root.planted.time,
+        "about": one_line(views.code(past, root), 60) or root.planted.folder,
+        "nodes": len(past.visible),
+        "passing": passing,
+    }
+
+
+def report(node: Node) -> Data:
+    state, branch = state_of(node.session), branch_of(node)
+    texts = reports.texts(state, branch)
+    names = ("report.md", "changes.diff", "test.log", "setup.log", "build.log")
+    files = {name: clean(clip(texts[name], _REPORT_CHARACTERS)) for name in names}
+    return {"folder": reports.summary(state, branch)["reports"], "files": files}
 
 
 def _kind_of(check: Check) -> str:
@@ -133,15 +189,19 @@ def replacement(node: Node) -> Data:
     modules = [path for path in modules if not is_added(path)]
     replaced = ", ".join([*map(str, changed), *modules]) or "nothing"
     then = "Restart the kernel and run all cells."
+    due: list[Cell] = []
     if isinstance(source, KernelCells):
         rerun = node.result.rerun if node.result else []
-        due = [
-            f"[{cell.number}]"
-            for cell in source.cells
-            if cell.path in (*rerun, branch.planted.main)
-        ]
-        then = f"Now run {', then '.join(due)}."
-    return {"cells": cells, "modules": modules, "advice": f"Replaced {replaced}. {then}"}
+        due = [cell for cell in source.cells if cell.path in (*rerun, branch.planted.main)]
+        then = f"Now run {', then '.join(f'[{cell.number}]' for cell in due)}."
+    doubt = f" Its verdict is {node.verdict}." if node.verdict in ("FAIL", "PARTIAL") else ""
+    return {
+        "cells": cells,
+        "modules": modules,
+        "due": [{"was": cell.source, "place": None, "count": cell.number} for cell in due],
+        "done": f"Replaced {replaced}.{doubt}",
+        "next": then,
+    }
 
 
 def bisection(state: State) -> Data | None:
@@ -192,11 +252,11 @@ def details(node: Node) -> Data:
     return {
         "id": node.id,
         "stamp": summary(node)["stamp"],
-        "reason": node.reason,
+        "reason": controls.worded(node.reason, "click"),
         "files": [file(node, path) for path in files],
         "otherPaths": sorted(others, key=lambda path: (is_test_path(path), path))[:2000],
-        "diffParent": clean(node.diff_from(parent)) if parent else "",
-        "diffRoot": clean(node.diff),
+        "diffParent": pair(parent, node)["diff"] if parent else "",
+        "diffRoot": views.readable_diff(state_of(node.session), branch_of(node)),
         "made": vars(node.provenance) | _agents_words(node),
         "result": _result(node.result),
         "ownResult": _result(node.own_result),
@@ -229,7 +289,7 @@ def _coverage(node: Node) -> list[Data]:
 
 
 def pair(one: Node, other: Node) -> Data:
-    return {"diff": clean(other.diff_from(one))}
+    return {"diff": views.readable_diff(state_of(one.session), branch_of(other), branch_of(one))}
 
 
 def metrics(node: Node) -> list[Data]:
@@ -267,7 +327,9 @@ def log(state: State) -> list[Data]:
     tree = state.tree
     by_digest = {digest: branch.id for (_, digest), branch in list(tree.first_with.items())}
     lines = ((e.time, _describe(e, state, by_digest)) for e in tree.events[-_LOG_LINES:])
-    return [{"time": time, "text": text} for time, text in lines if text][::-1]
+    return [{"time": time, "text": controls.worded(text, "click")} for time, text in lines if text][
+        ::-1
+    ]
 
 
 def _describe(event: AnyEvent, state: State, by_digest: dict[str, int]) -> str:
@@ -301,6 +363,8 @@ def _describe(event: AnyEvent, state: State, by_digest: dict[str, int]) -> str:
             return f"The agent called: {event.title}"
         case Decided():
             return "The call was approved" if event.approved else "The call was declined"
+        case Resumed():
+            return "The agent now asks first" if event.interactive else "The agent no longer asks"
         case Stopped():
             return f"Run {tree.runs[event.run].id}: {event.state}"
         case Suggested():

@@ -7,6 +7,7 @@ so no click waits for another. Updates are numbered deltas, sent a few times a s
 import threading
 import time
 import traceback
+import uuid
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,20 +16,24 @@ import anywidget
 import traitlets
 from IPython.display import display
 
-from bonsai_nb.core.errors import BonsaiError, Cancelled, ConsentError
-from bonsai_nb.core.events import VERSION, Called
+from bonsai_nb.core import controls
+from bonsai_nb.core.errors import BonsaiError, Cancelled, ConsentError, Outdated
+from bonsai_nb.core.events import VERSION, Acted, Called
 from bonsai_nb.core.placeholders import with_texts
-from bonsai_nb.session.handles import Session
+from bonsai_nb.session.handles import Session, state_of
 from bonsai_nb.session.kernel import cell_id, kernel_shell
 from bonsai_nb.session.picture import picture_output, record_output
 from bonsai_nb.session.state import Caller, State
 from bonsai_nb.ui.notebook import agent_data, tree_data
+from bonsai_nb.ui.notebook.forms import VIEW
 from bonsai_nb.ui.notebook.intents import STATIC, Intents
 from bonsai_nb.ui.notebook.tree_data import Data
 
 _PAUSE = 0.06  # Jupyter's server drops messages beyond a thousand a second
 _DETAILS_PUSHED = 12  # a busy kernel cannot be asked, so the newest nodes bring theirs along
 _EARLY_NODES = 500
+_OF_A_TREE = ("check", "checkKind", "best", "top", "applied", "bisection", "hasReports")
+_ONLY_TO_READ = {"canRun": False, "canApply": False, "canReplace": False, "questions": []}
 _ANSWERED = {"ok": True, "text": "It answered."}
 
 
@@ -51,8 +56,8 @@ class TreeWidget(anywidget.AnyWidget):
     widget_id = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, state: State, has_cell: bool):
-        super().__init__(library=_library())
-        self.widget_id = self.model_id
+        id = uuid.uuid4().hex
+        super().__init__(library=_library(), model_id=id, widget_id=id)
         self._state = state
         self.session = Session(Caller.of(state, clicked=True))
         self.intents = Intents(self.session)
@@ -66,6 +71,7 @@ class TreeWidget(anywidget.AnyWidget):
         self._overview: Data = {}
         self._head: Data = {}
         self._notice: Data | None = None
+        self._noticed: object = None  # the check and the actions under which that was true
         self._picture: Data = {}
         self._panel = {"is_open": False, "asks": False}
 
@@ -84,6 +90,10 @@ class TreeWidget(anywidget.AnyWidget):
     def __repr__(self) -> str:
         return repr(self.session)
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        return data | {VIEW: {"model_id": self.model_id, "is_tree": True}}, metadata
+
     def close(self) -> None:
         if self.comm and hasattr(self, "_output"):
             self._state.tree.listeners.remove(self._schedule)
@@ -94,8 +104,19 @@ class TreeWidget(anywidget.AnyWidget):
         self._panel = {"is_open": True, "asks": asks}
         self._schedule()
 
+    def show_models(self) -> None:
+        self.intents.wants_models = True
+        self._schedule()
+
     def _show_notice(self, text: str) -> None:
-        self._notice = {"id": time.time(), "text": text}
+        state = self._state
+        with self._lock:
+            self._notice = {
+                "id": time.time(),
+                "text": controls.worded(text, "click"),
+                "canUndo": isinstance(next(reversed(state.tree.events), None), Acted),
+            }
+            self._noticed = state.judge, state.tree.action_count
         self._schedule()
 
     # From the browser
@@ -117,7 +138,9 @@ class TreeWidget(anywidget.AnyWidget):
             self.intents.question = error
             answer |= {"error": error.question, "consent": error.kind}
         except (BonsaiError, OSError) as error:
-            answer |= {"error": str(error), "cancelled": isinstance(error, Cancelled)}
+            answer["error"] = controls.worded(str(error), "click")
+            answer["cancelled"] = isinstance(error, Cancelled)
+            answer["outdated"] = isinstance(error, Outdated)
         except Exception:  # a thread's traceback would be lost
             answer["error"] = f"This is a bug in bonsai_nb.\n{traceback.format_exc()}"
         self._flush()
@@ -142,15 +165,18 @@ class TreeWidget(anywidget.AnyWidget):
             events = state.tree.events
             update: Data = {"nodes": [], "removed": []}
             count = len(events)
-            if whole or self._seen != (count, state.judge, state.judge.as_recorded):
-                self._seen = (count, state.judge, state.judge.as_recorded)
+            seen = (count, state.judge, state.judge.as_recorded, self.intents.shown)
+            if whole or self._seen != seen:
+                self._seen = seen
                 update = self._tree_update(whole or not self._greeted)
             head = self._overview | tree_data.activity(state)
             for event in events[self._events_sent : count] if self._number else ():
                 if isinstance(event, Called):
                     self.intents.connections[state.tree.runs[event.run].tasked.model] = _ANSWERED
             head["connection"] = self.intents.connections.get(head["model"])
-            head |= {"notice": self._notice}
+            is_true = self._noticed == (state.judge, state.tree.action_count)
+            head["notice"] = self._notice if is_true else None
+            head["wantsModels"] = self.intents.wants_models
             head["agent"] = agent_data.overview(self.session, **self._panel)
             if not (
                 whole or head != self._head or count != self._events_sent or any(update.values())
@@ -177,18 +203,24 @@ class TreeWidget(anywidget.AnyWidget):
             self._update_output()
 
     def _tree_update(self, whole: bool) -> Data:
-        session = self.session
+        session = self.intents.shown
         nodes = session.nodes if self._greeted else session.nodes[:_EARLY_NODES]
-        now = tree_data.summaries(self._state, nodes)
+        now = tree_data.summaries(state_of(session), nodes)
         changed = [row for id, row in now.items() if whole or self._nodes.get(id) != row]
         for made in (
             node.provenance for node in nodes if self._nodes and node.id not in self._nodes
         ):
-            if made.reply:  # whether a cell, a form or a click asked for it
+            if (
+                made.reply and session is self.session
+            ):  # whether a cell, a form or a click asked for it
                 self.intents.connections[made.model] = _ANSWERED
         removed = list(self._nodes.keys() - now.keys())
         self._nodes = now
         self._overview = tree_data.overview(self._state)
+        self._overview["isEarlier"] = session is not self.session
+        if session is not self.session:
+            past = tree_data.overview(state_of(session))
+            self._overview |= {key: past[key] for key in _OF_A_TREE} | _ONLY_TO_READ
         pushed = {row["id"] for row in [*changed[:1], *changed[-_DETAILS_PUSHED:]]}
         details = [
             tree_data.details(session[id]) for id in pushed if not whole or not self._greeted
