@@ -16,7 +16,7 @@ if _hidden and _hidden.loader:
 if "BONSAI_LINES" in os.environ:
     from bonsai_probe import tracer
 
-    tracer.start(os.environ["BONSAI_LINES"])
+    tracer.start(os.environ["BONSAI_LINES"], is_fresh=True)
 if "BONSAI_SOURCES" in os.environ:
     imports.prefer_the_copy()
 

@@ -27,6 +27,7 @@ _open, _write, _close, _clock, _environ = os.open, os.write, os.close, time.perf
 _monitoring: Any = getattr(sys, "monitoring", None)
 
 _folder = ""
+_is_waiting = False
 _test = os.environ.get("BONSAI_TEST", "")  # a program that a test starts runs for that test
 _since: float | None = None if _test else _clock()
 _lines: dict[str, set[int]] = {}
@@ -41,8 +42,9 @@ def project_path(filename: str) -> str | None:
     return None if "-packages/" in inner else inner
 
 
-def start(folder: str) -> None:
-    global _folder
+def start(folder: str, is_fresh: bool = False) -> None:
+    """`is_fresh` says that this interpreter is only just starting."""
+    global _folder, _is_waiting
     is_first, _folder = not _folder, folder
     if not is_first:
         return
@@ -55,7 +57,40 @@ def start(folder: str) -> None:
         import threading
 
         threading.settrace(_on_call)
-        sys.settrace(_on_call)
+        files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+        _is_waiting = is_fresh and not any(isinstance(f, str) and project_path(f) for f in files)
+        if _is_waiting:
+            _wait(threading.Thread)
+        else:
+            sys.settrace(_on_call)
+
+
+def _wait(thread_class: Any) -> None:
+    """Before Python 3.12 every call pays for a tracer, and importing pytest would take twice as long.
+
+    So it waits for the project's first code, or for a thread, which could be the one to load that.
+    """
+    plain_start = thread_class.start
+
+    def start_thread(self: Any) -> None:
+        stop_waiting()
+        plain_start(self)
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if _is_waiting and event in ("exec", "function.__new__"):
+            if project_path(getattr(arguments[0], "co_filename", "<none>")):
+                stop_waiting()
+
+    thread_class.start = start_thread
+    sys.addaudithook(on_event)
+
+
+def stop_waiting() -> None:
+    global _is_waiting
+    if _is_waiting:
+        _is_waiting = False
+        if not sys.gettrace():  # a debugger or coverage.py has come since
+            sys.settrace(_on_call)
 
 
 def switch(test: str) -> None:
@@ -75,7 +110,7 @@ def switch(test: str) -> None:
     _since = _clock()
     if _monitoring:
         _monitoring.restart_events()
-    else:
+    elif test or not _is_waiting:
         sys.settrace(_on_call)  # again, as Python drops a tracer that overflows the stack
 
 

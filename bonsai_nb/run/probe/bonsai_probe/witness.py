@@ -66,6 +66,7 @@ def start(path: str) -> None:
     if _asked["counted"] and not _counter:
         from bonsai_probe.counts import Counter
 
+        tracer.stop_waiting()  # the counter passes events on to the tracer that it finds
         _counter = Counter(_asked["counted"])
         _counter.resume()
 
