@@ -4,21 +4,22 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 _IN_USE_SECONDS = 24 * 3600  # another session may still be running on it
 
 
-def note_use(entry: Path, keep: int) -> None:
-    """Marks an entry as just used, and removes all but the `keep` most recent beside it."""
+def stale(entries: Iterable[Path], keep: int) -> list[Path]:
+    """By their times of change: all but the `keep` newest, and none that may still be in use."""
+    newest_first = sorted(((path.lstat().st_mtime, path) for path in entries), reverse=True)
+    return [path for used, path in newest_first[keep:] if time.time() - used > _IN_USE_SECONDS]
+
+
+def note_use(folder: Path, keep: int) -> None:
+    """Marks a folder as just used, and removes the stale ones beside it."""
     with contextlib.suppress(OSError):  # another process is tidying too
-        os.utime(entry)
-        others = [path for path in entry.parent.iterdir() if path.suffix != ".lock"]
-        others.sort(key=lambda path: path.lstat().st_mtime, reverse=True)
-        for path in others[keep:]:
-            if time.time() - path.lstat().st_mtime > _IN_USE_SECONDS:
-                if path.is_dir():
-                    shutil.rmtree(path)
-                else:
-                    path.unlink()
-                Path(f"{path}.lock").unlink(missing_ok=True)
+        os.utime(folder)
+        for path in stale(filter(Path.is_dir, folder.parent.iterdir()), keep):
+            shutil.rmtree(path)
+            Path(f"{path}.lock").unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from bonsai_nb.core import limits, process
+from bonsai_nb.core.cache import note_use
 from bonsai_nb.core.config import home
 from bonsai_nb.core.edits import is_text
 from bonsai_nb.core.errors import CheckError, EditError, InputError
@@ -27,6 +28,8 @@ from bonsai_nb.core.snapshot import (
 )
 from bonsai_nb.run import github_hosts
 
+_KEPT_REPOSITORIES = 50
+_KEPT_COMMITS = 5  # of each
 _URL = re.compile(r"(https?|ssh|git|file)://\S+$|[\w.-]+@[\w.-]+:\S+$")
 # Git sets these for its hooks and aliases. They would point every command at that repository.
 _OF_ONE_REPOSITORY = (
@@ -85,9 +88,11 @@ def clone(url: str, job: Job, update: bool = False) -> Path:
     name = re.sub(r"[^\w.-]", "_", public(url).rpartition("/")[2])[:60]
     cache = home("cache") / "repositories" / f"{name}-{fingerprint(public(url))}"
     cache.mkdir(parents=True, exist_ok=True)
+    note_use(cache, _KEPT_REPOSITORIES)
     latest = cache / "latest"
     with FileLock(cache / "lock"):
         if latest.exists() and not update and (known := cache / latest.read_text()).is_dir():
+            os.utime(known)
             return known
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             fresh = Path(scratch, "clone")
@@ -104,6 +109,7 @@ def clone(url: str, job: Job, update: bool = False) -> Path:
             if not (cache / head).exists():
                 fresh.rename(cache / head)
         latest.write_text(head)
+        note_use(cache / head, _KEPT_COMMITS)
     return cache / head
 
 

@@ -8,12 +8,14 @@ import contextlib
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bonsai_nb.core.cache import note_use
 from bonsai_nb.core.config import home
 from bonsai_nb.core.snapshot import fingerprint
+
+_KEPT = 5
 
 
 def home_without(stores: Sequence[str]) -> Path:
@@ -25,8 +27,7 @@ def home_without(stores: Sequence[str]) -> Path:
         folder = home("cache") / "homes" / fingerprint(str(Path.home()), names)
         if not folder.exists():
             _link(names, folder)
-            _remove_unused(folder.parent)
-        os.utime(folder)
+        note_use(folder, _KEPT)
     except OSError:  # the stores are still unreadable
         return Path.home()
     return folder
@@ -59,9 +60,3 @@ def _link(names: list[str], folder: Path) -> None:
             staged.rename(folder)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
-
-
-def _remove_unused(homes: Path) -> None:
-    for folder in homes.iterdir():
-        if time.time() - folder.stat().st_mtime > 7 * 86_400:
-            shutil.rmtree(folder, ignore_errors=True)  # which follows no link

@@ -6,16 +6,15 @@ Beside each clone is a stamp. Its text says how we left the clone, and its time 
 import contextlib
 import os
 import shutil
-import time
 from pathlib import Path
 
+from bonsai_nb.core.cache import stale
 from bonsai_nb.core.config import home
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.tree import Branch
 
 REPORTS = ".bonsai-reports"
 _KEPT = 20
-_KEPT_SECONDS = 24 * 3600
 _REWRITTEN = {
     ".git/index",  # by a mere `git status`
     *(f"{REPORTS}/{step}.log" for step in ("setup", "build", "test")),
@@ -39,10 +38,7 @@ def note_used(clone: Path) -> None:
 
 
 def _remove_old() -> None:
-    stamps = [(stamp.stat().st_mtime, stamp) for stamp in home("data").glob("clones/*/*.stamp")]
-    for used, stamp in sorted(stamps, reverse=True)[_KEPT:]:
-        if time.time() - used < _KEPT_SECONDS:
-            continue
+    for stamp in stale(home("data").glob("clones/*/*.stamp"), _KEPT):
         clone = stamp.with_suffix("")
         is_untouched = stamp.read_text("utf-8") == _contents(clone)
         stamp.unlink()  # one without a stamp is the user's for good
