@@ -87,7 +87,7 @@ class Bisector:
         try:
             result = self._result(version, own)
         except (CheckError, InputError) as error:  # such as a manifest that does not parse
-            return Finding("skipped", str(error).partition(". ")[0])
+            return Finding("skipped", error.cause)
         if own is None:
             self._outputs[version] = result.output
         return self.symptom.seen_in(result)

@@ -34,7 +34,11 @@ class Exit(IntEnum):
 
 
 class BonsaiError(Exception):
-    """An expected failure. Its message names the cause."""
+    """An expected failure. `cause` can stand without the advice or the output that follows it."""
+
+    def __init__(self, cause: str = "", details: str = ""):
+        super().__init__(f"{cause} {details}" if details else cause)
+        self.cause = cause
 
     def _render_traceback_(self) -> list[str]:
         # IPython's hook. Our frames would only bury the message.

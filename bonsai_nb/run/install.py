@@ -148,9 +148,10 @@ class Installation:
             if seen.exit_code != 0:
                 problem = "failed" if seen.ending == "finished" else seen.ending
                 raise CheckError(
-                    f"Installing the dependencies {problem}. Give another command with setup= or "
+                    f"Installing the dependencies {problem}.",
+                    "Give another command with setup= or "
                     f"--setup, or for a reduction --install-command. The log is {self.log}:\n"
-                    f"$ {show(step)}\n{seen.output[-1500:]}"
+                    f"$ {show(step)}\n{seen.output[-1500:]}",
                 )
         if self.toolchain.warm_up:
             job.progress("set-up", show(self.toolchain.warm_up))

@@ -47,8 +47,8 @@ _WANTED_LINES = 20
 
 class MissingProgram(CheckError):
     def __init__(self, program: str):
-        advice = " Give a command as a list of words." if " " in program else ""
-        super().__init__(f"Cannot run the check: no program {program!r} was found.{advice}")
+        advice = "Give a command as a list of words." if " " in program else ""
+        super().__init__(f"Cannot run the check: no program {program!r} was found.", advice)
         self.program = program
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
@@ -254,7 +254,7 @@ class Place:
             exit_code = child.exit_code
         output = child.take_output()
         if exit_code == 1 and output.startswith("bwrap: ") and not self.plain:
-            raise CheckError(f"The sandbox could not start the check. {output.strip()}")
+            raise CheckError("The sandbox could not start the check.", output.strip())
         lost = [line for line in wanted if line not in output]
         return Completed(ending, exit_code, "\n".join([*lost, output]))
 
