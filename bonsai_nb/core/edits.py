@@ -2,9 +2,11 @@
 
 import ast
 import codecs
+import contextlib
 import difflib
 import io
 import re
+import threading
 import tokenize
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +16,7 @@ from typing import AnyStr
 from bonsai_nb.core.errors import EditError, NoMatch
 from bonsai_nb.core.snapshot import File, Snapshot, inside_path
 
+_FILTERS = threading.RLock()
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -37,9 +40,20 @@ def is_text(file: File) -> bool:
     return file.mode != "link" and b"\0" not in file.data[:8000]
 
 
+@contextlib.contextmanager
+def compiling_quietly() -> Iterator[None]:
+    """The warnings would be about the user's escapes.
+
+    The filters belong to the whole process. Two threads that swapped them at once would leave
+    the user's own warnings off for good.
+    """
+    with _FILTERS, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def parse_python(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # about the user's escapes, not ours
+        with compiling_quietly():
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -3,9 +3,9 @@
 import ast
 import json
 import tomllib
-import warnings
 from pathlib import PurePosixPath
 
+from bonsai_nb.core.edits import compiling_quietly
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.languages import notebook
 from bonsai_nb.languages.pasted import to_python
@@ -17,7 +17,7 @@ def syntax_error(path: str, text: str) -> str:
     suffix = PurePosixPath(path).suffix
     try:
         if suffix in (".py", ".pyi"):
-            with warnings.catch_warnings(action="ignore"):
+            with compiling_quietly():
                 # Compiled, as a stray `return` is a common slip that the parser alone lets by.
                 compile(text, path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         elif suffix == ".json":

@@ -3,9 +3,8 @@
 import ast
 import re
 import textwrap
-import warnings
 
-from bonsai_nb.core.edits import parse_python, unix_newlines
+from bonsai_nb.core.edits import compiling_quietly, parse_python, unix_newlines
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.languages.table import parse
 
@@ -65,7 +64,7 @@ def to_python(text: str) -> str:
 
 def _first_error(text: str) -> int:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with compiling_quietly():
             ast.parse(text)
     except SyntaxError as error:
         return error.lineno or 0

@@ -4,9 +4,10 @@ import ast
 import difflib
 import keyword
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from bonsai_nb.core.edits import compiling_quietly
 
 _LITERAL = re.compile(
     r'''\#[^\n]* | """(?:\\.|[^\\])*?""" | \'\'\'(?:\\.|[^\\])*?\'\'\'
@@ -51,7 +52,7 @@ class Parsed(NamedTuple):
 
 def error_in(text: str) -> SyntaxError | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with compiling_quietly():
             ast.parse(text)
     except SyntaxError as error:
         return error

@@ -1,10 +1,10 @@
 """The parts of Python source."""
 
 import re
-import warnings
 
 from tree_sitter import Node
 
+from bonsai_nb.core.edits import compiling_quietly
 from bonsai_nb.core.paths import is_test_path
 from bonsai_nb.languages.outline.outliner import Outliner, Scope
 from bonsai_nb.languages.outline.parts import ANYWHERE, Group, Part, Role
@@ -31,7 +31,7 @@ _ROLES: dict[str, Role] = {
 
 def compiles(data: bytes) -> bool:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with compiling_quietly():
             compile(data, "", "exec", flags=0x2000, dont_inherit=True)  # a cell may await
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
