@@ -35,7 +35,7 @@ def sizes(settings: Settings) -> list[dict[str, Any]]:
 def guide(settings: Settings) -> str:
     rows = [
         f"  {size['name']:14} about {size['memory_mb'] / 1000:.1f} GB  {size['suits']}"
-        + " (more than is free here)" * (not size["fits"])
+        + ("" if size["fits"] else " (more than is free here)")
         for size in sizes(settings)
     ]
     heading = (

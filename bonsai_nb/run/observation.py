@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from bonsai_nb.analysis.failures import headline_of
 from bonsai_nb.core.check import BUILD, COMMAND, Ending, Outcome, Result
 from bonsai_nb.core.process import Completed
+from bonsai_nb.core.text import clean
 from bonsai_nb.core.values import Value
 from bonsai_nb.run.coverage import Coverage
 from bonsai_nb.run.messages import (
@@ -30,9 +31,8 @@ from bonsai_nb.run.obstacles import Denial
 from bonsai_nb.run.witnessed import Witnessed
 
 T = TypeVar("T")
-Aspect = Literal[
-    "tests", "lines", "reads", "denied", "values"
-]  # what a run can be asked to observe
+# What a run can be asked to observe.
+Aspect = Literal["tests", "lines", "reads", "denied", "values"]
 
 _WORST_LAST: tuple[Outcome, ...] = ("missing", "passed", "skipped", "failed", "error")
 _FULL_MESSAGES = 20  # further failures keep only their last line
@@ -134,7 +134,7 @@ def _map_texts(value: T, rewrite: Callable[[str], str]) -> T:
 
 
 def plain_text(text: str) -> str:
-    return _ANSI.sub("", text).replace("\r\n", "\n").encode(errors="replace").decode()
+    return clean(_ANSI.sub("", text).replace("\r\n", "\n"))
 
 
 def observe_tests(

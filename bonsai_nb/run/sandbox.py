@@ -167,6 +167,10 @@ class Sandbox:
             stand_in.mkdir(exist_ok=True)
             yield "--bind", stand_in, folder
 
+        if workspace.is_warm:  # one sandbox serves many runs, and only the workspace is cleared
+            (shared_memory := workspace.scratch / "shm").mkdir(exist_ok=True)
+            yield "--bind", shared_memory, "/dev/shm"
+
         readable = [path.expanduser().resolve() for path in self.settings.read]
         shown = self._shown(workspace, needs)
         layers: dict[Path, tuple[object, ...]] = {

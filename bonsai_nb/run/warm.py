@@ -19,7 +19,7 @@ from bonsai_nb.run.interpreter import PYTHON
 from bonsai_nb.run.observation import Aspect, Observation
 from bonsai_nb.run.place import Place
 from bonsai_nb.run.watch import Listener
-from bonsai_nb.run.workspace import Kept, Workspace
+from bonsai_nb.run.workspace import Leftovers, Workspace
 
 START = ""  # the checkpoint at which nothing has run
 PLAIN_TASK = ("main", "check", "name", "pytest")  # the keys of a task that only runs the check
@@ -36,7 +36,7 @@ _ALONE = 75
 @dataclass(frozen=True)
 class _Checkpoint:
     slot: int
-    files: Kept  # what the steps up to it wrote
+    files: Leftovers  # what the steps up to it wrote
     is_whole: bool = True  # a fork of it lacks nothing, such as a thread
 
 
@@ -128,6 +128,7 @@ class WarmPlace:
     def _start(self, files: Files) -> None:
         self.close()
         workspace = Workspace()
+        workspace.is_warm = True
         self.close = weakref.finalize(self, workspace.remove)
         self.place.fill(workspace, files)
         # A fork of a process in which OpenMP has started threads hangs at its next parallel loop.

@@ -28,7 +28,7 @@ Stamp = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Kept:
+class Leftovers:
     """What runs did to a workspace, by path in it. Files are saved where no run can reach them."""
 
     folders: frozenset[str] = frozenset({"copy", "tmp"})
@@ -44,12 +44,13 @@ class Workspace:
         self.tmp = self.scratch / "tmp"
         self.project = Project()
         self.mounted = False
+        self.is_warm = False
         self.directory = ""  # where in the copy a command starts
         self.mounts: dict[Path, Path] = {}  # where the sandbox is to show what the copy hides
         self._links: dict[str, dict[str, File]] = {}
         self._written: dict[str, tuple[File | Path, Stamp]] = {}  # by path in the scratch folder
         self._time = time.time_ns() - 10**10
-        self.kept = Kept()  # what the next run starts from, besides its own files
+        self.kept = Leftovers()  # what the next run starts from, besides its own files
         self._saved: Path | None = None
 
     @property
@@ -76,7 +77,7 @@ class Workspace:
         except OSError as error:
             raise CheckError(f"Cannot make a copy to run in: {error}") from None
 
-    def keep(self, ours: str) -> Kept:
+    def keep(self, ours: str) -> Leftovers:
         """All that runs have done so far, but for the paths that start with `ours`."""
         self._saved = self._saved or Path(tempfile.mkdtemp(prefix="bonsai-"))
         saved = self._saved / str(time.monotonic_ns())
@@ -95,7 +96,7 @@ class Workspace:
                 files[path] = Path(shutil.copy(entry, saved / str(status.st_ino)))
                 self._written[path] = files[path], _stamp(status)
         folders = {folder for folder in folders if not folder.startswith(ours)}
-        return Kept(frozenset(folders), files, frozenset(removed))
+        return Leftovers(frozenset(folders), files, frozenset(removed))
 
     def reads(self) -> set[str] | None:
         """The files that the last run read, or None where the file system does not tell."""

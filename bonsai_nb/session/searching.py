@@ -34,7 +34,7 @@ _CHAINS = 4  # that may turn out to fail the check
 
 
 @dataclass
-class Found:
+class Searched:
     branches: list[Branch] = field(default_factory=list)
     tried: int = 0
     seconds: float = 0
@@ -50,7 +50,7 @@ class Searching:
     count: int
     hint: str
     wants_new: bool  # a fix that is already a node does not count
-    found: Found = field(default_factory=Found)
+    found: Searched = field(default_factory=Searched)
 
     def scope(self, branch: Branch) -> Scope | None:
         """None if nothing fails there."""
@@ -77,7 +77,7 @@ class Searching:
         why = "nothing fails here" if judge.check and result else "it needs a check that fails"
         return f"The search has nothing to go on: {why}."
 
-    def run(self, parent: Branch, scope: Scope) -> Found:
+    def run(self, parent: Branch, scope: Scope) -> Searched:
         started = time.monotonic()
         result = self.state.judge.result(parent)
         assert result

@@ -1,12 +1,14 @@
 """What holds for every way of running: checks, cells, workers, reductions and the agent's shell."""
 
+import multiprocessing
 import os
 import pickle
 import random
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,16 +26,26 @@ from bonsai_nb.run import commands
 from bonsai_nb.run.commands import Command
 from bonsai_nb.run.kernel_place import KernelPlace
 from bonsai_nb.run.place import Place
+from bonsai_nb.run.preloaded import PreloadedPlace
 from bonsai_nb.run.remote import RemotePlace
+from bonsai_nb.session.handles import state_of
+from support.notebooks import code, save
 from support.samples import BUGGY, CHECK, FIXED, write
 
 LOOK = """
 import os, tempfile
-for top in (".", tempfile.gettempdir(), "/tmp" if {hidden} else "."):
+for top in (".", tempfile.gettempdir(), *{hidden}):
     for folder, inner, names in os.walk(top):
         inner[:] = [name for name in sorted(inner) if not name.startswith(("bonsai-", "pytest-"))]
         for path in sorted(os.path.join(folder, name) for name in names):
             print(os.path.relpath(path, top), oct(os.lstat(path).st_mode), open(path).read()[:20])
+"""
+# A notebook's run keeps no output, so this check says it by failing.
+TELL = """
+import contextlib, io
+with contextlib.redirect_stdout(printed := io.StringIO()):
+    _ = exec(open("m.py").read(), {})
+assert not printed.getvalue(), printed.getvalue()
 """
 MISCHIEF = [
     "open('new.txt', 'w').write('x')",
@@ -43,7 +55,6 @@ MISCHIEF = [
     "os.chmod('data/a.txt', 0o700)",
     "open('made.txt', 'a').write('more')",
     "open(tempfile.gettempdir() + '/cache', 'w').write('x')",
-    "open('/tmp/cache-of-a-run', 'w').write('x')",
     "os.makedirs('deep/er'); open('deep/er/x', 'w').close(); os.chmod('deep', 0)",
     "shutil.rmtree('data'); os.symlink(OUTSIDE, 'data')",
     "os.remove('made.txt'); os.symlink(OUTSIDE + '/keep.txt', 'made.txt')",
@@ -52,35 +63,71 @@ MISCHIEF = [
 ]
 
 
-@pytest.mark.parametrize("way", ["here", "plain", "warm", "remote"])
+def a_way_to_run(way, stack):
+    """Gives a function from a script to what it printed."""
+    place = Place.of(Project(), load_settings({}))
+    plain = replace(place, plain=True)
+    program = Command((sys.executable, "m.py"))
+    check = commands.for_check(Check(), "m.py")
+    earlier = "open('made.txt', 'w').write('by a cell')"
+    if way == "notebook":
+        notebook = save("n/n.ipynb", code(earlier))
+        runner = state_of(bonsai.Session(notebook, TELL)).judge.runner
+
+        def run(files):
+            seen = runner.observe({**runner.project.files, **files}, Job())
+            return replace(seen, output="".join(seen.messages.values()))
+
+        return run
+    if way == "remote":  # in another process, so that all must be pickled
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        place = RemotePlace(stack.enter_context(pool), place)
+    elif way == "kernel":
+        place = KernelPlace(place, None, [earlier])
+    elif way == "preloaded":
+        plain = stack.enter_context(closing(PreloadedPlace(plain, sys.executable, ["json"])))
+    elif way == "stranger":  # as the agent's shell runs
+        plain = place.as_stranger()
+    if way in ("plain", "preloaded", "stranger"):
+        return lambda files: plain.run(files, program, Job())
+    return lambda files: place.run(files, check, Job(), {"tests"})
+
+
+@pytest.mark.parametrize(
+    "way", ["here", "plain", "stranger", "preloaded", "kernel", "notebook", "remote"]
+)
 def test_no_run_sees_what_another_wrote(way, confinement, tmp_path):
     outside = write(tmp_path / "outside", {"keep.txt": "mine"})
-    place = Place.of(Project(), load_settings({}))
-    with ThreadPoolExecutor(1) as pool:
-        runs = {
-            "here": place,
-            "plain": replace(place, plain=True),
-            "warm": KernelPlace(place, None, ["open('made.txt', 'w').write('by a cell')"]),
-            "remote": RemotePlace(pool, place),
-        }[way]
+    with ExitStack() as stack:
+        run_files = a_way_to_run(way, stack)
 
-        def run(code):
-            files = {"m.py": code, "data/a.txt": "a", "data/b.txt": "b"}
-            files = {path: File(text.encode()) for path, text in files.items()}
-            if way == "plain":
-                return runs.run(files, Command((sys.executable, "m.py")), Job())
-            return runs.run(files, commands.for_check(Check(), "m.py"), Job(), {"tests"})
+        def run(script):
+            files = {"m.py": script, "data/a.txt": "a", "data/b.txt": "b"}
+            return run_files({path: File(text.encode()) for path, text in files.items()})
 
-        look = LOOK.format(hidden=confinement == "bubblewrap")
+        # Landlock cannot give a run folders of its own in these places.
+        hidden = ["/tmp", "/dev/shm"] if confinement == "bubblewrap" else []
+        look = LOOK.format(hidden=hidden)
         first = run(look).output
-        assert "data/a.txt" in first and ("by a cell" in first) == (way == "warm")
+        assert "data/a.txt" in first and ("by a cell" in first) == (way in ("kernel", "notebook"))
         steps = random.Random(way).sample(MISCHIEF, len(MISCHIEF))
-        for some in (steps[:4], steps[4:8], steps[8:]):
+        for number, some in enumerate((steps[:4], steps[4:8], steps[8:])):
+            some += [f"open('{folder}/cache-of-a-run', 'w').write('x')" for folder in hidden]
             tries = "".join(f"try:\n    {step}\nexcept OSError:\n    pass\n" for step in some)
             seen = run(f"import os, shutil, tempfile\nOUTSIDE = {str(outside)!r}\n{tries}")
-            assert seen.exit_code == 0, seen.output
-            assert run(look).output == first, some
+            assert not seen.failing and seen.exit_code == 0, seen.output
+            assert run(f"{look}# {number}").output == first, (
+                some
+            )  # new text, so nothing is recalled
     assert [(p.name, p.read_text()) for p in outside.iterdir()] == [("keep.txt", "mine")]
+
+
+def test_cells_can_share_memory_between_processes(confinement):
+    setup = "import multiprocessing\nlock = multiprocessing.Lock()"
+    place = KernelPlace(Place.of(Project(), load_settings({})), None, [setup])
+    files = {"m.py": File(b"with lock, multiprocessing.Pool(1) as p: print(p.map(abs, [-2]))")}
+    for _ in range(2):
+        assert place.run(files, commands.for_check(Check(), "m.py"), Job()).output == "[2]\n"
 
 
 @pytest.mark.parametrize("seed", range(8))
