@@ -15,10 +15,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import bonsai_nb as bonsai
-from bonsai_nb.core.config import Settings, home
+from bonsai_nb.core.config import Settings
 from bonsai_nb.reducer.options import Options
 from bonsai_nb.ui.commands.program import cli, parse
-from support.samples import ROOT, write
+from support.samples import ROOT
 from support.server import ModelServer, fence
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -131,16 +131,13 @@ def follow(page):
 
 
 @pytest.fixture
-def reader(page, tmp_path, monkeypatch):
+def reader(tmp_path, monkeypatch):
     """Has bonsai_nb installed, a name in git, and a scripted server in place of a hosted model."""
     git = tmp_path / "gitconfig"
     git.write_text("[user]\nname = Reader\nemail = reader@example.invalid\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(git))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    if any("--issue" in block.text for block in blocks(page) if block.language == "console"):
-        # An issue's example gets none of our variables, and would load this environment's plugins.
-        write(home("config"), {"config.toml": 'env = ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]'})
     with contextlib.closing(ModelServer()) as server:
         server.reset(fence(MODELS_REPLY))
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)

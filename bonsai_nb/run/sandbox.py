@@ -29,7 +29,10 @@ _BUBBLEWRAP = [
     *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 ]
-_HARMLESS_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT")
+_HARMLESS_VARIABLES = (
+    *("PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT"),
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD",  # an issue's example must meet the plugins that the suite does
+)
 # These would make a run skip its assertions, read old bytecode, or think itself part of ours.
 _MISLEADING_VARIABLES = (
     *("BONSAI_", "JPY_", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "NODE_TEST_CONTEXT"),
