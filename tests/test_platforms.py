@@ -29,6 +29,7 @@ def on(platform, *words, **variables):
     return done
 
 
+@pytest.mark.slow
 def test_on_macos_code_runs_only_once_trusted_and_the_search_works():
     write(".", {"calc.py": f"open({str(Path('ran').resolve())!r}, 'w')\n{BUGGY}"})
     refused = on("darwin", *FIX)
@@ -39,6 +40,7 @@ def test_on_macos_code_runs_only_once_trusted_and_the_search_works():
     assert "not confined" in done.stdout and "+    return a + b" in done.stdout
 
 
+@pytest.mark.slow
 def test_on_windows_the_search_gives_way_to_a_model(server):
     write(".", {"calc.py": f"print('→')\n{BUGGY}"})
     searched = on("win32", *FIX, "--trust", "--model", "search")

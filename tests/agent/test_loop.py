@@ -206,7 +206,8 @@ def test_a_failing_server_keeps_the_steps_and_the_run_can_go_on(
         request.stream([delta(content=call("delete", path="calc.py"))], done=False)
 
     server.reset(FIX, {"cut": cut, "slow": server.silence, "full": too_long}[fault])
-    session = bonsai.repo(write(folder, CALC)).session(tests="none", model_timeout=0.5)
+    patience = 3 if fault == "slow" else 60  # the first reply must always come in time
+    session = bonsai.repo(write(folder, CALC)).session(tests="none", model_timeout=patience)
     with pytest.raises(bonsai.ModelError, match=f"{message}.*steps so far are kept"):
         session.agent("Fix add.")
     (run,) = session.runs
@@ -333,6 +334,7 @@ def test_it_needs_a_task_and_a_model(session):
         session.agent("Fix add.", model="search")
 
 
+@pytest.mark.slow
 def test_the_real_test_model_reaches_an_ending_by_well_formed_calls(gguf, folder):
     try:
         run = bonsai.repo(write(folder, CALC)).agent(

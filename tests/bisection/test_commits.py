@@ -184,6 +184,7 @@ def test_it_replays_and_resumes(line):
     assert again.bisect(ids[0]).diff == found.diff and len(state_of(again).tree.events) == count
 
 
+@pytest.mark.slow
 def test_a_url_and_a_shallow_clone(line, tmp_path):
     folder, ids = line
     session = bonsai.repo(folder.as_uri(), trust=True, setup=[]).session(check=CHECK)
@@ -204,6 +205,7 @@ def test_pasted_code_is_run_in_the_repository_around_it(line, monkeypatch):
     assert bonsai.Session(code).bisect(ids[0]).commit == ids[2]
 
 
+@pytest.mark.slow
 def test_what_it_found_leads_the_prompt_and_answers_questions(line):
     folder, ids = line
     s = bonsai.Session(folder, CHECK)

@@ -48,6 +48,7 @@ def index(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_first_bad_release_its_pin_its_warning_and_its_lines(index):
     code = "import shapes\nprint(shapes.area(3))\n"
     with pytest.raises(bonsai.ConsentError, match="releases of shapes"):

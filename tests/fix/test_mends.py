@@ -200,6 +200,7 @@ def test_the_oldest_python(tmp_path, python):
     assert 'sorted(rows["total"], reverse=True)[len(rows) // 1]' in s.best.files["run.py"]
 
 
+@pytest.mark.slow
 def test_in_a_kernel(server, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     with kernel() as run:

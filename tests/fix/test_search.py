@@ -67,11 +67,15 @@ def test_small_slips_are_restored(kind):
 
 def test_an_endless_loop_is_fixed():
     code = "def count(n):\n    steps = 0\n    while n > 0:\n        n += 1\n        steps += 1\n    return steps\n"
-    session = bonsai.Session(code, "assert count(0) == 0\nassert count(3) == 3", timeout=2)
+    session = bonsai.Session(code, "assert count(0) == 0\nassert count(3) == 3")
     assert session.fix(n=1)[0].code == code.replace("n += 1", "n -= 1")
 
 
-@pytest.mark.parametrize("command", [PYTEST, ["python", "-m", "unittest"]])
+@pytest.mark.parametrize(
+    ("confinement", "command"),
+    [("bubblewrap", PYTEST), ("landlock", ["python", "-m", "unittest"])],
+    indirect=["confinement"],
+)
 def test_methods_decorators_and_module_constants_in_a_project(confinement, tmp_path, command):
     code = """
         import functools

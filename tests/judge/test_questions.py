@@ -274,6 +274,7 @@ def fix(project, *words):
     return subprocess.run(argv, cwd=project, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_apply_waits_for_the_answer_about_a_new_crash(tmp_path):
     files = {"src/grid/__init__.py": "", "src/grid/text.py": ROWS, "pyproject.toml": ""}
     project = write(tmp_path / "grid", files | {"tests/test_text.py": ROWS_TESTS})

@@ -46,6 +46,7 @@ def hub(monkeypatch, gguf):
     embedded.stop()
 
 
+@pytest.mark.slow
 def test_the_embedded_runtime_from_download_to_four_judged_branches(hub):
     session = bonsai.Session(BUGGY, CHECK, model="bonsai-1.7b", max_tokens=120)
     with pytest.raises(bonsai.ConsentError, match="248 MB"):
@@ -115,6 +116,7 @@ def pi(pi_folder, server, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
+@pytest.mark.slow
 def test_real_pi(pi, server):
     server.reset(fence(FIXED))
     session = bonsai.Session(BUGGY, CHECK, name="work")

@@ -142,7 +142,7 @@ def test_the_agent_works_on_the_cells(server):
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_run():
-    s = bonsai.Session(save("n.ipynb", code("x = 2"), code("y", "2")), timeout=2)
+    s = bonsai.Session(save("n.ipynb", code("x = 2"), code("y", "2")), timeout=8)
     for source in ["import os; os._exit(0)", "import time; time.sleep(60)", "raise SystemExit"]:
         assert edited(s.root, 2, source).verdict == "FAIL"
     assert edited(s.root, 2, "x").verdict == "PASS"

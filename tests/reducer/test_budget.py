@@ -2,10 +2,13 @@
 
 import importlib
 
+import pytest
+
 import bonsai_nb as bonsai
 from support.samples import ROOT
 
 
+@pytest.mark.slow
 def test_tabulate(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests" / "benchmarks")
     reduction = importlib.import_module("reduction")

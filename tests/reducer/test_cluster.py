@@ -36,6 +36,7 @@ def client(tmp_path_factory):
         yield client
 
 
+@pytest.mark.slow
 def test_a_worker_dies_and_the_result_is_that_of_one_machine(client, tmp_path, monkeypatch):
     project = write(tmp_path / "project", tangle(2))
     here = bonsai.reduce(MAIN, project, output=tmp_path / "here-only", max_runs=30)

@@ -19,10 +19,14 @@ REFUSED = {
     "secret-needed": (4, r"reads \.env"),
     "output-exists": (None, "is not empty"),
 }
+NAMES = [
+    pytest.param(name, marks=pytest.mark.slow) if name == "many-files" else name
+    for name in faults.FAULTS
+]
 
 
 @pytest.mark.parametrize("lang", ["python", "node"])
-@pytest.mark.parametrize("name", faults.FAULTS)
+@pytest.mark.parametrize("name", NAMES)
 def test_fault(name, lang, tmp_path, monkeypatch):
     case = faults.make(name, tmp_path / "case", lang)
     project, archive = Path(case["project"]), tmp_path / "result.zip"

@@ -33,6 +33,7 @@ def notebook(cells):
     return nbformat.writes(nbformat.v4.new_notebook(cells=cells)).encode()
 
 
+@pytest.mark.slow
 def test_a_notebook_is_cut_to_what_matters_and_fails_in_a_fresh_kernel(tmp_path):
     saved = b"\xef\xbb\xbf" + notebook(CELLS).replace(b"\n", b"\r\n")
     project = write(tmp_path / "project", FILES | {"my sales.ipynb": saved})
@@ -66,6 +67,7 @@ def code_in(result, name="n.ipynb"):
     return [cell.source for cell in nbformat.read(result.output / name, 4).cells]
 
 
+@pytest.mark.slow
 def test_the_saved_error_is_reduced_in_the_notebooks_own_environment(tmp_path):
     project = project_with(
         tmp_path / "project",
@@ -103,6 +105,7 @@ def test_a_warning_in_a_notebook(tmp_path):
     assert result.verified and code_in(result) == ["import warnings", "warnings.warn('going away')"]
 
 
+@pytest.mark.slow
 def test_a_frame_that_only_the_kernel_holds_comes_down_to_its_row(tmp_path):
     days = ["2024-03-05"] * 5000
     days[3210] = "2024-13-45"

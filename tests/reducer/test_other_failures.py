@@ -29,6 +29,7 @@ print("done")
 """
 
 
+@pytest.mark.slow
 def test_a_hang_keeps_the_loop_that_a_repair_would_end():
     result = reduced({"main.py": LOOP, "notes.md": "x"}, MAIN, timeout=0.7)
     (left,) = texts(result).values()
@@ -72,6 +73,7 @@ def test_an_order_that_depends_on_hashes_gets_a_seed():
     assert "PYTHONHASHSEED" in result.snippet and bonsai.verify(result.output, final_runs=8)
 
 
+@pytest.mark.slow
 def test_a_failure_that_no_seed_fixes_is_repeated():
     script = "import os\nspare = 1\n1 / (os.urandom(1)[0] & 1)\n"
     result = reduced({"main.py": script}, MAIN, stability_runs=12, final_runs=3)

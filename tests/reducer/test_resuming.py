@@ -23,6 +23,7 @@ def outcome(result):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_interrupts_and_jobs_change_nothing(seed, tmp_path, monkeypatch):
     project, chance = write(tmp_path / "project", tangle(seed)), random.Random(seed)
     options = {"max_runs": 30, "final_runs": 1}
@@ -49,6 +50,7 @@ def test_interrupts_and_jobs_change_nothing(seed, tmp_path, monkeypatch):
     assert outcome(result) == outcome(whole)
 
 
+@pytest.mark.slow
 def test_resume_after_sigkill_uses_the_project_as_it_was(tmp_path, monkeypatch):
     project = write(tmp_path / "project", tangle(7))
     whole = bonsai.reduce(MAIN, project, output=tmp_path / "whole", max_runs=40)

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import bonsai_nb as bonsai
 from bonsai_nb.session.handles import state_of
 from support.github import ISSUE, REPRODUCTION
@@ -116,6 +118,7 @@ def test_locating_ranks_source_functions_and_what_the_test_runs(library, server)
     assert bonsai.repo(library).session("It is broken").locate(ask=True)[0].functions[0] == "parse"
 
 
+@pytest.mark.slow
 def test_the_command_line(library):
     write(
         ".",

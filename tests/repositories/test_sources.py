@@ -164,6 +164,7 @@ def test_a_folder_has_its_uncommitted_work_and_a_url_its_commit(library):
     assert state_of(session).tree.opened.commit == head
 
 
+@pytest.mark.slow
 def test_a_clone_runs_only_once_trusted_and_is_never_changed(library, monkeypatch, capsys):
     monkeypatch.setenv("SHOP", "open")
     write(library, {"bonsai.toml": "model = 'bonsai-8b'", "big.bin": b"x" * 6_000_000})

@@ -79,6 +79,7 @@ def is_killed(work, step):
 
 
 @pytest.mark.parametrize("verb", ["apply", "undo"])
+@pytest.mark.slow
 def test_after_a_kill_the_project_is_whole_and_agrees_with_the_record(project, node, verb):
     session = node.session
     before = everything(project)

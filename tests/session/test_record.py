@@ -143,6 +143,7 @@ def test_format_version_1_opens():
 @pytest.mark.parametrize(
     "tool", [["nbconvert", "--execute", "--inplace"], ["execute", "--inplace"]]
 )
+@pytest.mark.slow
 def test_a_headless_notebook_is_its_own_record(server, tool):
     import nbformat
 

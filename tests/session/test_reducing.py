@@ -37,6 +37,7 @@ FILES = {
 SHOWN = "from shop.cart import total\n\ndef test_total():\n    assert total([5, 7]) == 12\n"
 
 
+@pytest.mark.slow
 def test_fixes_are_written_for_the_reduced_code_and_judged_on_the_whole(server, tmp_path):
     project = write(tmp_path / "shop", FILES)
     before = contents(project)

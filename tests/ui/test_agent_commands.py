@@ -25,6 +25,7 @@ def git(folder, *words):
     return subprocess.check_output(["git", *words], cwd=folder, text=True)
 
 
+@pytest.mark.slow
 def test_a_real_bug_is_fixed_applied_undone_and_redone(server, tmp_path):
     bug = RealBug(tmp_path)
     server.reset(*bug.replies)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from support.samples import BUGGY, CHECK, FIXED, PYTEST, contents, eventually, write
 from support.server import fence
@@ -68,6 +69,7 @@ def test_models_and_doctor(server):
     assert done.returncode == 1 and "BONSAI_BASE_URL" in broken["text"]
 
 
+@pytest.mark.slow
 def test_with_no_command_it_serves_the_tour(tmp_path):
     env = os.environ | {"JUPYTER_TOKEN": "t", "JUPYTER_RUNTIME_DIR": str(tmp_path / "runtime")}
     argv = [sys.executable, "-m", "bonsai_nb", "--no-browser"]

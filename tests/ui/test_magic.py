@@ -87,6 +87,7 @@ def test_the_agents_commands(run, server):
     assert "calc.py  add" in run("%bonsai map") and len(server.requests) == 3
 
 
+@pytest.mark.slow
 def test_what_the_kernel_has_seen_of_secrets_is_not_sent_recorded_or_shared(run, server):
     marks = ["typed7in9a7cell", "set7by9a7magic", "asked7for9at7a7prompt"]
     run(f"password = '{marks[0]}'")
