@@ -1,5 +1,7 @@
 """What the check says to the agent: before it starts, after each change, and when it says done."""
 
+import sys
+
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
@@ -14,7 +16,12 @@ def briefing(judge: Judge, start: Branch) -> str:
         return ""
     start = _usable(start)
     result = judge.result(start)
-    text = f"This check must pass: {clip(str(judge.check).strip(), 400)}"
+    # A small model takes the likeliest words for a path, so a command is said to be one.
+    check = clip(str(judge.check).strip(), 400)
+    text = f"This check must pass: {check}"
+    if judge.check.argv:
+        command = check.replace(sys.executable, "python", 1)
+        text = f"After each change, the shell command `{command}` is run for you. It must pass."
     if result and (failing := _counted(judge, start, result)):
         more = f" and {len(failing) - 1} more" if len(failing) > 1 else ""
         text += f"\nIt fails in {one_line(failing[0])}{more}: {result.headline(failing[0])}"

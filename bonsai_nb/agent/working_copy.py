@@ -64,7 +64,9 @@ class Copy:
         if path not in self.snapshot:
             name = posixpath.basename(path)
             near = [other for other in self.snapshot if posixpath.basename(other) == name]
+            near = near or [word for word in path.split() if word in self.snapshot]  # a command
             advice = f"Did you mean {' or '.join(near[:3])}?" if near else "Find it with glob."
+            advice += " A command is for shell." if " " in path else ""
             raise EditError(f"There is no file {path}. {advice}")
         return self.snapshot[path]
 
