@@ -33,10 +33,11 @@ _LIBRARY_FRAME = re.compile(r'(?m)^\s*File ".*\n(?: {4}.*\n)*|^\S+:\d+: in .*\n(
 
 @dataclass(frozen=True)
 class Spectrum:
-    """How many of the project's passing tests run each line."""
+    """What other runs execute: the project's passing tests, and near misses of the failing one."""
 
     tests: int = 0
-    counts: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
+    counts: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # of tests, by line
+    differences: Sequence[Executed] = ()  # for each near miss, the lines that only one of two ran
 
     @classmethod
     def of(cls, tests: Sequence[Executed]) -> "Spectrum":
@@ -60,6 +61,25 @@ class Spectrum:
         return 1 - math.log1p(times) / math.log1p(self.tests) if self.tests else 0
 
 
+def differences(
+    failing: Executed, alike: Iterable[Executed], others: Iterable[Executed]
+) -> list[Executed]:
+    """Between a failing run and each other. What also differs in runs that fail `alike` is no cause."""
+
+    def differing(run: Executed) -> frozenset[tuple[str, int]]:
+        paths = failing.keys() | run.keys()
+        return frozenset((p, n) for p in paths for n in {*failing.get(p, ())} ^ {*run.get(p, ())})
+
+    harmless = frozenset().union(*map(differing, alike))
+    found: list[Executed] = []
+    for lines in filter(None, dict.fromkeys(differing(run) - harmless for run in others)):
+        by_path: dict[str, set[int]] = defaultdict(set)
+        for path, line in lines:
+            by_path[path].add(line)
+        found.append(dict(by_path))
+    return found
+
+
 class Location(NamedTuple):
     path: str
     functions: list[Span]  # best first
@@ -72,6 +92,7 @@ class Suspect:
     code: str  # less its docstring
     executed: set[int] = field(default_factory=set)  # by the failing test
     score: float = 0
+    deciding: set[int] = field(default_factory=set)  # lines on which its near misses differ
 
 
 class Ranking(NamedTuple):
@@ -119,8 +140,10 @@ def rank(
     ]
 
     _score_by_text(suspects, sources, text, query)
-    _score_by_frames(suspects, text, sources)
     has_run = any(suspect.executed for suspect in suspects)
+    if has_run:
+        _discount_the_way_in(suspects, text)
+    _score_by_frames(suspects, text, sources)
     if has_run:
         _score_by_run(suspects, sources, usual or Spectrum())
     by_file: dict[str, list[float]] = {path: [] for path in sources}
@@ -131,6 +154,8 @@ def rank(
     def file_score(path: str) -> float:
         best = sorted(by_file[path], reverse=True)
         own = whole[path] * (0.4 if _NOT_SOURCE.search(path) else 1)
+        if has_run:  # which says more than the words of a whole file do
+            own *= 0.5 if path in executed else 0.25
         own += 0.3 * any(frame.path == path for frame in frames)
         return own + sum(best[:1]) + 0.25 * sum(best[1:2])
 
@@ -221,19 +246,27 @@ def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Sp
     for suspect in suspects:
         named[suspect.definition.name].append(suspect)
     weights: dict[Suspect, float] = {}
-    for suspect in (suspect for suspect in suspects if suspect.executed):
+    ran = [suspect for suspect in suspects if suspect.executed]
+    shares = _shares_in_the_differences(ran, usual.differences)
+    for suspect in ran:
         rarity = max(usual.rarity(suspect.path, line) for line in suspect.executed)
         weights[suspect] = 1 + rarity
-        suspect.score += _FOR_RUNNING + rarity**2
+        code = "\n".join(lines[suspect.path][n - 1] for n in suspect.executed)
+        logic = min(1, len(_DECISION.findall(code)) / 10)  # each decision can be a wrong one
+        suspect.score *= 1 + shares[suspect] / 2
+        suspect.score += _FOR_RUNNING + rarity**2 + logic / 5 + shares[suspect] * (1 + logic) / 2
 
     # The tables and constants that the executed lines read, and those that they are made from.
-    pending = [" ".join(lines[s.path][n - 1] for n in s.executed) for s in weights]
-    for code in pending:
-        for value in (s for word in set(_WORD.findall(code)) for s in named.get(word, ())):
-            if value.definition.kind == "value" and value not in weights:
-                weights[value] = 1.4 if usual.tests else 1
-                value.score += _FOR_RUNNING
-                pending.append(value.code)
+    readers = sorted(ran, key=lambda suspect: -suspect.score)
+    for reader in readers:
+        read = (lines[reader.path][n - 1] for n in reader.executed)
+        for word in sorted(set(_WORD.findall(" ".join(read) or reader.code))):
+            for value in named.get(word, ()):
+                if value.definition.kind == "value" and value not in weights:
+                    weights[value] = 1.4 if usual.tests else 1
+                    is_table = value.code.count("\n") > 2 or "re.compile" in value.code
+                    value.score += _FOR_RUNNING + (reader.score / 3 if is_table else 0)
+                    readers.append(value)
 
     # The classes whose methods ran, with their bases.
     classes = sorted({s.definition.owner.rpartition(".")[2] for s in suspects if s.executed})
@@ -246,6 +279,35 @@ def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Sp
     for suspect in suspects:
         is_inherited = suspect.definition.owner in classes
         suspect.score *= weights.get(suspect, 0.7 if is_inherited else 0.4)
+
+
+def _discount_the_way_in(suspects: list[Suspect], text: str) -> None:
+    """An example has to call something. The more code runs behind that, the less its name says."""
+    ran = [suspect for suspect in suspects if suspect.executed]
+    called = set(re.findall(r"(\w+)\(", text))
+    factor = max(0.3, min(1, 15 / len(ran)))
+    for suspect in suspects:
+        name, owner = suspect.definition.name, suspect.definition.owner
+        if (owner if name == "__init__" else name) in called:
+            suspect.score *= factor
+
+
+def _shares_in_the_differences(
+    ran: list[Suspect], found: Sequence[Executed]
+) -> dict[Suspect, float]:
+    """From 0 to 1. A near miss that differs in few functions says more about each of them."""
+    groups: set[frozenset[Suspect]] = set()
+    for lines in found:
+        own = {s: {n for n in lines.get(s.path, ()) if n in s.definition.span.lines} for s in ran}
+        groups.add(group := frozenset(suspect for suspect in ran if own[suspect]))
+        for suspect in group:
+            suspect.deciding |= own[suspect]
+
+    def share(suspect: Suspect) -> float:
+        sizes = sorted(len(group) for group in groups if suspect in group)
+        return 1 - math.prod(size / (size + 4) for size in sizes[:3])
+
+    return {suspect: share(suspect) for suspect in ran}
 
 
 def _code_words(text: str) -> set[str]:

@@ -50,6 +50,11 @@ WAIVE = _phrase(
     "leave that test out of the command",
     "waive that test in the Result tab",
 )
+GIVE_EXPECTED = _phrase(
+    'Say what the example should give, with reproduce(expected="...").',
+    "Say what the example should give, with --expected.",
+    "Give the example with its right result as the test.",
+)
 CARRY = _phrase(
     "s.carry(node) tries the same change on the files as they are now.",
     "Run the fix again, for the files as they are now.",

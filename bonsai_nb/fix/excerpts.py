@@ -11,8 +11,8 @@ GAP = "[... lines {}-{} left out ...]"
 
 _SMALL_FILE = 1500  # characters, for which excerpts would save nothing
 _LONG_FUNCTION = 2500
-_LONG_VALUE = 1200
-_LONG_DOCSTRING = 6  # lines
+_PART = 1400  # of a definition that is not among the first three
+_LONG_DOCSTRING = 4  # lines
 _WEAK = 0.12  # of the best score
 _FILES = 8
 _MARK = len(GAP) + 6
@@ -50,17 +50,18 @@ class Selection:
     def add_file(self, path: str, most: int | None = None) -> bool:
         return self.add(path, range(1, len(self.lines(path)) + 1), most)
 
-    def add_suspect(self, suspect: Suspect, query: Collection[str], is_whole: bool = False) -> bool:
-        """Whole if it is short, or if `is_whole` and it fits. Else the part that matters."""
+    def add_suspect(self, suspect: Suspect, query: Collection[str], most: int) -> bool:
+        """Whole if that takes no more than `most` characters. Else the part that matters."""
         numbers = _without_docstring(suspect)
         owners = set(suspect.definition.span.owners)
-        is_value = suspect.definition.kind == "value"
-        is_short = self.size(suspect.path, numbers) <= (_LONG_VALUE if is_value else _LONG_FUNCTION)
-        if (is_short or is_whole) and self.add(suspect.path, numbers | owners):
+        if self.size(suspect.path, numbers) <= most and self.add(suspect.path, numbers | owners):
             return True
-        return self.add(suspect.path, self._telling(suspect, numbers, query) | owners)
+        most = min(most, _LONG_FUNCTION)
+        return self.add(suspect.path, self._telling(suspect, numbers, query, most) | owners)
 
-    def _telling(self, suspect: Suspect, numbers: set[int], query: Collection[str]) -> set[int]:
+    def _telling(
+        self, suspect: Suspect, numbers: set[int], query: Collection[str], most: int
+    ) -> set[int]:
         """Its ends, and what stands around the lines that ran or that have the report's rarer words."""
         lines = self.lines(suspect.path)
         span = suspect.definition.span
@@ -71,10 +72,9 @@ class Selection:
 
         def worth(number: int) -> float:
             rare = sum(1 / spread[term] for term in terms[number])
-            return rare + (0.5 if number in suspect.executed else 0)
+            return rare + 0.5 * (number in suspect.executed) + (number in suspect.deciding)
 
         kept = numbers.intersection([*range(span.lines.start, span.body + 2), *span.lines[-3:]])
-        most = _LONG_VALUE if suspect.definition.kind == "value" else _LONG_FUNCTION
         for number in sorted(filter(worth, terms), key=lambda n: (-worth(n), n)):
             if self.size(suspect.path, kept) > most:
                 break
@@ -118,7 +118,8 @@ def _without_docstring(suspect: Suspect) -> set[int]:
 def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str]) -> None:
     """With the likeliest definitions in these files, which come best first."""
     query = set(terms_of(clues))
-    suspects = [suspect for suspect in ranking.suspects if suspect.path in paths]
+    places = {path: place for place, path in enumerate(paths)}
+    suspects = [suspect for suspect in ranking.suspects if suspect.path in places]
     for path in paths[:3]:
         is_plain = not any(suspect.path == path for suspect in suspects)  # such as a script
         selection.add_file(path, selection.room // 2 if is_plain else _SMALL_FILE)
@@ -126,13 +127,14 @@ def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str
 
     def worth(suspect: Suspect) -> float:
         """A long definition has to be that much likelier than the short ones that it displaces."""
-        return float(suspect.score / (1 + min(len(suspect.code), _LONG_FUNCTION) / 4000))
+        size = min(len(suspect.code), _LONG_FUNCTION)
+        return suspect.score / (1 + size / 4000) / (1 + 0.3 * places[suspect.path])
 
     order = suspects[:3] + sorted(suspects[3:], key=lambda suspect: -worth(suspect))
     for place, suspect in enumerate(order):
         is_weak = suspect.score < _WEAK * best and place > 2 and not suspect.executed
         if is_weak or (suspect.path not in selection.chosen and len(selection.chosen) >= _FILES):
             continue
-        is_whole = place < 3 and len(suspect.code) < selection.room // 2
-        if selection.add_suspect(suspect, query, is_whole) and place == 0:
+        most = max(_PART, selection.room // 2 if place < 3 else 0)
+        if selection.add_suspect(suspect, query, most) and place == 0:
             selection.add_imports(suspect.path)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from bonsai_nb.analysis.sayings import values_in_comment
 from bonsai_nb.core.check import Result, file_of_test, whole_test
 from bonsai_nb.core.edits import lines_of, text_of
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.reading import read_report
-from bonsai_nb.fix.examples.sayings import values_in_comment
 from bonsai_nb.languages.functions import functions_of
 from bonsai_nb.languages.known_tests import tests_in
 

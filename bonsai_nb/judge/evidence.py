@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
+from bonsai_nb.analysis.sayings import Error, reported_errors, shows_a_stack
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.paths import is_test_configuration, is_test_path
 from bonsai_nb.judge.assertions import (
@@ -25,19 +26,9 @@ from bonsai_nb.languages.statements import Statement, has_statements, read_state
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.run.coverage import Lines
 
-_NAMED_ERROR = re.compile(
-    r"\b((?:[A-Z]\w*)(?:Error|Exception|Warning|Exit)|StopIteration|E[A-Z]{4,}(?=:))\b(?::[ \t]*(.+))?"
-)
-# How a traceback ends, whatever its error is called.
-_LAST_LINE = re.compile(
-    r"^\s*File \".*\n(?:[ \t]+.*\n)*?\s*(?:\w+\.)*([A-Z]\w+): (.+)", re.MULTILINE
-)
 _CRASH = re.compile(
     r"\b(crash|rais|throw|threw|fail|error|exception|traceback|blow|blew|die[sd]|break|broke|panic)",
     re.IGNORECASE,
-)
-_WANTED = re.compile(
-    r"\b(should|must|expect\w*|instead|rather than|want\w*)\b[^.,;\n]*$", re.IGNORECASE
 )
 _RIGHT_NUMBER = re.compile(
     r"\b(?:should|expect\w*|instead of|not)\b[ a-z`:]{0,20}?(-?\d+(?:\.\d+)?)", re.I
@@ -70,21 +61,6 @@ _REACH_OUTSIDE = (
 _FEW_FILES = 50  # in a larger project, only files that ran are parsed
 _DEPTH = 5
 _NO_PROJECT_CODE = "It fails without running any of the project's code."
-
-
-class Named(NamedTuple):
-    type: str
-    message: str
-
-
-def named_errors(issue: str) -> list[Named]:
-    """The errors that an issue reports, and not those that it asks for."""
-    found = [
-        Named(match[1], match[2] or "")
-        for match in _NAMED_ERROR.finditer(issue)
-        if not _WANTED.search(issue[max(0, match.start() - 60) : match.start()])
-    ]
-    return found + [Named(*match) for match in _LAST_LINE.findall(issue)]
 
 
 def doubt(
@@ -147,11 +123,13 @@ def _asks_for_the_bug(step: Statement, issue: str) -> str:
     expects = any(
         re.search(r"(?<![nN]ot)([rR]aises|[tT]hrows?|rejects)", c.last) for c in step.calls
     )
-    is_shown = _LAST_LINE.search(issue) or re.search(r"(?m)^\s+at .*:\d+", issue)
-    for error in named_errors(issue) if expects and is_shown and "not" not in step.tokens else ():
-        is_wanted = re.search(rf"(?i)\b(should|must|expect\w*)\b[^.]{{0,60}}{error.type}", issue)
-        if error.type in step.tokens and not is_wanted:
-            return f"It fails because the {error.type} that the issue reports is not raised."
+    is_shown = shows_a_stack(issue)
+    for error in (
+        reported_errors(issue) if expects and is_shown and "not" not in step.tokens else ()
+    ):
+        is_wanted = re.search(rf"(?i)\b(should|must|expect\w*)\b[^.]{{0,60}}{error.name}", issue)
+        if error.name in step.tokens and not is_wanted:
+            return f"It fails because the {error.name} that the issue reports is not raised."
     return ""
 
 
@@ -175,7 +153,7 @@ def _is_stopped(failure: PlacedFailure) -> bool:
 
 def _crash_doubt(failure: PlacedFailure, own: list[Statement], issue: str) -> str:
     """It fails inside the project, which the test's own mistakes also make it do."""
-    named = named_errors(issue)
+    named = reported_errors(issue)
     if any(_is_alike(error, failure, issue) for error in named):
         return ""
     if named:
@@ -202,13 +180,13 @@ def _other_place(failure: PlacedFailure, sources: Sources, issue: str) -> str:
     return ""
 
 
-def _differs(failure: PlacedFailure, named: list[Named]) -> str:
-    reported = ": ".join(filter(None, named[-1]))[:120]
+def _differs(failure: PlacedFailure, named: Sequence[Error]) -> str:
+    reported = ": ".join(filter(None, named[-1][:2]))[:120]
     return f"It fails with {failure}, but the issue reports {reported}."
 
 
-def _is_alike(error: Named, failure: PlacedFailure, issue: str) -> bool:
-    if error.type != failure.type and not failure.message.startswith(error.type):
+def _is_alike(error: Error, failure: PlacedFailure, issue: str) -> bool:
+    if error.name != failure.type and not failure.message.startswith(error.name):
         return False
     if not error.message or _is_quoted(failure.message, issue):
         return True
@@ -258,7 +236,7 @@ def _own_error_doubt(failure: PlacedFailure, step: Statement, sources: Sources, 
         return f"The test itself is broken ({failure})."
     if "argument" in failure.message and not _is_quoted(failure.message, issue):
         return f"It calls the code wrongly, as far as the issue tells ({failure})."
-    named = named_errors(issue)
+    named = reported_errors(issue)
     if any(_is_alike(error, failure, issue) for error in named):
         return ""
     about = _QUOTED.findall(failure.message)[-1:]
@@ -281,10 +259,10 @@ def _other_result(
     numbers = set(_NUMBER.findall(headline) or _NUMBER.findall(failure.message)) - asserted
     got = {*numbers, *_QUOTED.findall(failure.message)} - {*literals, *TRIVIAL}
 
-    named = named_errors(issue)
+    named = reported_errors(issue)
     statements = sources.module(own[0].path).descendants
     code = " ".join(term.text for s in statements for term in s.all_terms if term.root)
-    is_about_error = any(error.type in f"{code} {failure}\n{failure.message}" for error in named)
+    is_about_error = any(error.name in f"{code} {failure}\n{failure.message}" for error in named)
     if named and not is_about_error and not any(_has_word(_prose(issue), value) for value in got):
         return _differs(failure, named)
     right = set(map(float, _RIGHT_NUMBER.findall(issue)))

@@ -78,7 +78,9 @@ def unconfirmed(found: Verdict) -> Verdict:
 def only_differs() -> Verdict:
     """For an issue that shows a wrong result and not the right one. Any guess would pass that."""
     found = "It breaks no test, and the example no longer gives what the issue reports"
-    return Verdict("UNCHECKED", f"{found}, but nothing says that its new result is right.")
+    return Verdict(
+        "UNCHECKED", f"{found}, but nothing says that this is right. {controls.GIVE_EXPECTED}"
+    )
 
 
 def as_a_fix(found: Name, is_root: bool) -> Name:

@@ -18,23 +18,25 @@ class Passage(NamedTuple):
     heading: str  # the nearest above it
     is_block: bool = False
     info: str = ""  # what follows the opening fence
+    lead: str = ""  # the prose that introduces a block
 
 
 def passages(text: str) -> Iterator[Passage]:
-    heading = ""
+    heading = lead = ""
     tokens = markdown_it.MarkdownIt("commonmark").disable(["html_block", "lheading"])
     previous = ""
     for token in tokens.disable("inline").parse("\n".join(_fenced_lines(text))):
         if token.type in ("fence", "code_block"):
-            yield Passage(token.content, heading, True, token.info.strip())
+            yield Passage(token.content, heading, True, token.info.strip(), lead)
+            lead = ""
         elif token.type == "inline" and previous == "heading_open":
-            heading = token.content
+            heading, lead = token.content, ""
         elif token.type == "inline":
             prose = token.content
             if label := _LABEL.match(prose):
                 heading = label[1] or label[2]
                 prose = prose[label.end() :]
-            if prose:
+            if lead := prose:
                 yield Passage(prose, heading)
         previous = token.type
 

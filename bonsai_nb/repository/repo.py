@@ -218,7 +218,7 @@ class Repo:
         if number := re.fullmatch(r"#?(\d+)", text.strip()):
             return self._slug(), int(number[1])
         title, _, body = unix_newlines(text).removeprefix("\ufeff").strip().partition("\n")
-        return github.issue_address(text) or Issue(title.lstrip("# "), body.strip())
+        return github.issue_address(text) or Issue(title.lstrip("# "), body.strip("\r\n").rstrip())
 
 
 def repo(

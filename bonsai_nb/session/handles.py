@@ -230,10 +230,17 @@ class Session:
         return issue_work.locate(self._caller, test, ask, limit)
 
     def reproduce(
-        self, test: TextOrPath | None = None, hint: str | None = None, model: str | None = None
+        self,
+        test: TextOrPath | None = None,
+        hint: str | None = None,
+        model: str | None = None,
+        expected: str | None = None,
     ) -> Node:
-        """Grows a node that adds a test for the issue: yours (source or a Path), or the model's."""
-        return Node(self, issue_work.reproduce(self._caller, test, hint, model))
+        """Grows a node that adds a test for the issue: yours (source or a Path), or the model's.
+
+        `expected` is what the issue's own example should give, as it would be shown.
+        """
+        return Node(self, issue_work.reproduce(self._caller, test, hint, model, expected))
 
     @property
     def reproduction(self) -> Node | None:

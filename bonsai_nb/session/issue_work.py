@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
 from bonsai_nb.core.events import AnyEvent, Provenance, Suggested
 from bonsai_nb.core.inputs import read_input
-from bonsai_nb.core.paths import is_added, is_test_file
+from bonsai_nb.core.paths import ONLY_DIFFERS, is_added, is_test_file
 from bonsai_nb.core.snapshot import Changes, File, fingerprint
 from bonsai_nb.core.text import one_line
 from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix import brought, old_tests, reproducing
 from bonsai_nb.fix.examples import making
 from bonsai_nb.fix.examples.making import ExampleTest
+from bonsai_nb.judge.assessing import reproduction_of
 from bonsai_nb.judge.verdict import unusable_baseline
 from bonsai_nb.languages.pasted import tidy
 from bonsai_nb.models.base import Request
@@ -48,13 +50,15 @@ def locate(caller: Caller, test: TextOrPath | None, ask: bool, limit: int) -> li
     clues = [str(state.issue or "")]
     with caller.job("Tracing the tests") as job:
         executed, usual = tracing.traced(state, start, job)
-    if test is not None:  # run alone: the suite has nothing to add
+    if test is not None:
         made = _given_test(caller, test)
         executed = made.lines
         for path in filter(is_added, made.changes):
             files = snapshot.changed(made.changes)
             with caller.job("Tracing the test", is_slow=True) as job:
                 result = state.judge.runner.run_added(files, path, job)
+                found = tracing.near_differences(state, files, result, job)
+            usual = replace(usual, differences=found)
             executed = result.covered
             clues.append(text_of(path, files[path]))
     elif start.parent and start.provenance.strategy != ISSUES_EXAMPLE:
@@ -67,8 +71,8 @@ def locate(caller: Caller, test: TextOrPath | None, ask: bool, limit: int) -> li
         raise InputError("There is nothing to go by: give an issue, or a test or check that fails.")
     if ask:
         clues.append(_search_terms(caller, clues[0] or clues[-1]))
-    found = rank(snapshot, "\n".join([bisecting.clue(state), *clues]), executed, usual)
-    return [RankedFile(path, [span.name for span in spans[:5]]) for path, spans in found[:limit]]
+    ranked = rank(snapshot, "\n".join([bisecting.clue(state), *clues]), executed, usual)
+    return [RankedFile(path, [span.name for span in spans[:5]]) for path, spans in ranked[:limit]]
 
 
 def _search_terms(caller: Caller, report: str) -> str:
@@ -90,14 +94,22 @@ def _search_terms(caller: Caller, report: str) -> str:
 
 
 def reproduce(
-    caller: Caller, test: TextOrPath | None, hint: str | None, model: str | None
+    caller: Caller,
+    test: TextOrPath | None,
+    hint: str | None,
+    model: str | None,
+    expected: str | None = None,
 ) -> Branch:
     state = caller.state
     # Under Run All an apply is replayed, so for a call it must not count as a change on disk.
     known = state.tree.snapshot(state.root) if caller.clicked else earlier.as_applied(state)
     moved = earlier.move_on(caller, known)
-    if moved and moved.parent and test is None and not hint:
+    if moved and moved.parent and test is None and expected is None and not hint:
         return _said(caller, moved)
+    if expected is not None:
+        if test is not None:
+            raise InputError("`expected` is about the issue's example. A test says it itself.")
+        return _with_expected(caller, expected)
     if test is not None:
         return _said(caller, _propose(caller, _given_test(caller, test), ""))
     if not state.issue:
@@ -117,9 +129,36 @@ def reproduce(
     return _said(caller, _ask_for_test(caller, hint, model))
 
 
+def _with_expected(caller: Caller, expected: str) -> Branch:
+    """The fixes that lacked only this are judged again, by the new test."""
+    state = caller.state
+    example = _issues_example(caller, expected)
+    if example is None or example.only_differs:
+        raise InputError("The issue has no example whose result that could be. Give a test.")
+    before = views.reproduction(state)
+    branch = _said(caller, _propose(caller, example, ISSUES_EXAMPLE))
+    if before and before is not branch and branch is views.reproduction(state):
+        waiting = [
+            Candidate(
+                {path: file for path, file in fix.changes.items() if path not in before.changes},
+                Provenance(FIX.name, strategy=f"node {fix.id} again"),
+            )
+            for fix in state.visible
+            if fix.activity is FIX and reproduction_of(fix) is before
+            if state.judge.verdict(fix).name == "UNCHECKED"
+        ]
+        _reported(caller, actions.propose(caller, branch, waiting) if waiting else [])
+    return branch
+
+
 def _said(caller: Caller, branch: Branch) -> Branch:
     verdict = caller.state.judge.verdict(branch)
     caller.say(f"{verdict.name}: {verdict.reason}")
+    result = caller.state.judge.result(branch)
+    if result and any(test.endswith(ONLY_DIFFERS) for test in result.failing):
+        caller.say(
+            f"The issue gives only the wrong result, so no fix can be a PASS. {controls.GIVE_EXPECTED}"
+        )
     return branch
 
 
@@ -128,7 +167,7 @@ def _propose(caller: Caller, test: ExampleTest, strategy: str) -> Branch:
     return actions.propose(caller, caller.state.root, [Candidate(test.changes, provenance)])[0]
 
 
-def _issues_example(caller: Caller) -> ExampleTest | None:
+def _issues_example(caller: Caller, expected: str | None = None) -> ExampleTest | None:
     state = caller.state
     issue = str(state.issue or "")
     snapshot = state.tree.snapshot(state.root)
@@ -137,8 +176,28 @@ def _issues_example(caller: Caller) -> ExampleTest | None:
     state.judge.require_runnable(state.root)
     with caller.job("Running the issue's example", is_slow=True) as job:
         place = state.judge.runner.prepare(job)
-        attached = partial(brought.beside, state.attachments)
-        return making.from_report(issue, snapshot, place, job, state.judge.check, attached)
+        attached = partial(_attachment, state, state.attachments)
+        test = making.from_report(
+            issue, snapshot, place, job, state.judge.check, attached, expected
+        )
+        # Such as under the project's rules for warnings. That failure is not the issue's.
+        for path in test.changes if test and test.should_pass else ():
+            assert test
+            result = state.judge.runner.run_added(snapshot.changed(test.changes), path, job)
+            if failed := result.named("failed"):
+                why = f"The example runs as it should, but not as a test ({result.headline(failed[0])})."
+                return ExampleTest(problem=why)
+        return test
+
+
+def _attachment(state: State, folder: Path | None, name: str) -> bytes | None:
+    """A report among the project's files cannot ask for those that the project ignores."""
+    project = state.project.folder
+    if folder and project and (folder.resolve() / name).is_relative_to(project):
+        own = {project / path for path in state.project.files}
+        if any(path.is_relative_to(folder.resolve()) for path in own):
+            return None
+    return brought.beside(folder, name)
 
 
 def _ask_for_test(caller: Caller, hint: str | None, model: str | None) -> Branch:
@@ -191,7 +250,7 @@ def _given_test(caller: Caller, test: TextOrPath) -> ExampleTest:
                 place=state.judge.runner.prepare(job),
                 job=job,
                 check=state.judge.check,
-                attached=partial(brought.beside, source and source.parent),
+                attached=partial(_attachment, state, source and source.parent),
             )
         if made:
             return made

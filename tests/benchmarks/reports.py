@@ -17,6 +17,7 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter, defaultdict
+from itertools import permutations
 from pathlib import Path
 
 from libraries import environment, installed, npm_package, sdist
@@ -97,7 +98,9 @@ def open_case(case, folder, with_suite):
     nothing = ["node", "-e", "0"] if is_node else [sys.executable, "-c", "pass"]
     has_suite = with_suite and not is_node  # a release on npm has no tests
     if not (has_suite or is_node):
-        needed = environment(["pytest", "markupsafe", "beautifulsoup4", "pytz", "simplejson"])
+        needed = environment(
+            ["pytest", "coverage", "markupsafe", "beautifulsoup4", "pytz", "simplejson"]
+        )
         (folder / ".venv").symlink_to(needed.parents[1])
     session = bonsai.repo(folder).session(
         case["report"], None if has_suite else nothing, trust=True, timeout=900
@@ -152,6 +155,8 @@ def summary(rows):
     for key, name in [("bm25", "plain BM25"), ("text", "the text"), ("run", "the example's run")]:
         first, five = (share(key, limit.__ge__) for limit in (1, 5))
         yield f"The true file by {name}: first for {first}, in the top five for {five}"
+    behind, ahead = (sum(row[a] > row[b] for row in rows) for a, b in permutations(["run", "bm25"]))
+    yield f"  behind plain BM25 for {behind}, and ahead for {ahead}"
     size = sum(row["size"] for row in rows) // len(rows)
     yield f"The changed lines are in the prompt: {share('holds', bool)}; mean size {size:,}"
     yield f"The upstream fix: {dict(Counter(row['fix'] for row in shown))}"

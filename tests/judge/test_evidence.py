@@ -82,6 +82,7 @@ PYTHON = [
         '  File "shop.py", line 5, in total\nZeroDivisionError: division by zero',
         False,
     ),
+    ("shop.mean([])", "mean() should not raise KeyError", False),
     ("shop.mean()", "mean() raises TypeError", False),
     ("'No KeyError, please.'\nassert shop.total([]) == 7", KEY, False),
     ("assert shop.mean(None) == 0", EMPTY, False),

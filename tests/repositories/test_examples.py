@@ -1,17 +1,19 @@
 """A report's own example, in the forms that reporters write, as its reproduction."""
 
+import difflib
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.analysis import sayings
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.fix import brought, reproducing
-from bonsai_nb.fix.examples import making, sayings
+from bonsai_nb.fix.examples import making
 from bonsai_nb.run import git
 from bonsai_nb.session.handles import state_of
 from support.github import commit
@@ -25,6 +27,15 @@ def add(a, b): return a - b
 def title(path): return open(path).readlines()[0]
 def check(n): return n
 def old(): warnings.warn("gone soon", DeprecationWarning)
+def first(items): return items[0]
+def head(items): return items[:1][0]
+def depth(n):
+    if int(n) < 0: raise ValueError("below zero")
+    return int(n)
+class Pair:
+    def __init__(self, *both): self.both = list(both)
+    def __repr__(self): return repr(self.both)
+def pair(n): return Pair(n, add(n, 3))
 def halve(n):
     while n != 0: n -= 2
 def main(): print(add(*map(int, sys.argv[1:])))
@@ -36,10 +47,16 @@ MENDS = {
     "(n): return n": "(n): raise TooBig",
     'warnings.warn("gone soon", DeprecationWarning)': "pass",
     "n != 0": "n > 0",
+    "return items[0]": "raise ValueError('It is empty')",
+    "items[:1][0]": "items[:1]",
+    "int(n) < 0": "n < 0",
 }
 FIXED = BUGGY
 for wrong, right in MENDS.items():
     FIXED = FIXED.replace(wrong, right)
+MEND = list(
+    difflib.unified_diff(BUGGY.splitlines(True), BUGGY.replace("a - b", "a + b").splitlines(True))
+)
 PROJECT = {
     "calc.py": BUGGY,
     "pyproject.toml": "[project]\nname = 'calc'\nversion = '1'\nscripts.sum-up = 'calc:main'\n",
@@ -52,13 +69,26 @@ SUM = "```python\nprint(add(5, 3))\n```\n"
 # Each with a line that its test must have.
 REPORTS = {
     f"{SUM}### Expected\n```\n8\n```\n### Actual\n```\n2\n```": "assertEqual(add(5, 3), 8)",
-    "    >>> calc.add(1, 0)\n    1\n    >>> calc.add(5,\n    ...  3)\n    2\n\nI expected 8.": ", 8)",
+    "    >>> calc.add(1, 0)\n    1\n    >>> calc.add(5,\n    ...  3)\n    2\n\nI expected 8.": "In(8, ",
+    "```\n>>> add(5, 3)\n2\n>>> add(1, 0)\n1\n```\nI expected 8.": "In(8, ",
+    "```\nprint(add(5, 3))\nprint(add(1, 0))\n```\nThe first should be 8.": "In(8, ",
+    "`add(1, 0)` returns `1`, but `add(5, 3)` returns `2`.": "results, [1, 2]",
+    "```\nassert calc.__version__ == '1'\ntotal = calc.add(5, 3)\n```\nIt should be 8.": "(total, 8)",
+    "```\nprint(add(5, 3))\n>> 2 # expected 8\n```": "assertEqual(add(5, 3), 8)",
+    "On 2.0:\n```\n>>> add(5, 3)\n2\n```\nOn 1.9:\n```\n>>> add(5, 3)\n8\n```": "3), 8)",
+    f"{SUM}It should give 8. Text should raise an error.": "assertEqual(add(5, 3), 8)",
+    "```\nold()\nprint(add(5, 3))\n```\nDeprecationWarning: gone soon\n\nExpected: 8": "3), 8)",
+    "```\nfirst([])\n```\nIndexError: list index\n\nIt should raise a clear error.": "else:",
+    "```\n>>> depth(-1)\nValueError: below zero\n>>> depth(-0.5)\n0\n```\nIt should raise too.": "try:",
+    "```\nhead([])\n```\n### Expected\n`IndexError` should not be raised.": "  head([])",
+    "```\nhead([])\n```\nIndexError. It should accept `[]`, or raise `ValueError`.": "  head([])",
+    "```\n>>> pair(5)\n[5, 2]\n```\nIt should be `[5, 8]`.": "str(pair(5))",
     "```\nIn [1]: add(5, 3)\nOut[1]: 2\n```": "assertNotEqual(add(5, 3), 2)",
     "`add(5, 3)` returns `2` instead of `8`.": "from calc import add",
     "```py\nx = add(5, 3)\nx  # 2, should be 8\n```": "assertEqual(x, 8)",
     "```console\n$ pip install calc\n$ sum-up 5 3\n2\n```\nIt should print `8`.": "sys.exit(m.main())",
     "```\ncalc.check(99)\n```\nThis should raise `TooBig`.": "assertRaises(TooBig)",
-    "```\nold()\n```\n`DeprecationWarning: gone soon`": '"error", DeprecationWarning',
+    "```\nold()\n```\n`DeprecationWarning: gone soon`": "'gone soon', DeprecationWarning",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
@@ -66,6 +96,12 @@ UNUSABLE = {
     "```\ntitle('absent.txt')\n```\nIndexError: list index out of range": "does not report",
     f"{SUM}Actual:\n```\n7\n```\nExpected:\n```\n8\n```": "neither",
     "```\n>>> add(1, 0)\n1\n>>> add(5, 3)\n7\n```\nI expected 8.": "neither",
+    f"{SUM}It gives `[7]` instead of `[8]`.": "neither",
+    "```\nprint('The sum:', add(5, 3))\n```\nIt should be 8.": "does not say",
+    "```\n>>> add(1, 0)\n1\n```\nThis works, but other numbers do not.": "does not say",
+    "Before:\n```\n>>> add(5, 3)\n8\n```\nAfter:\n```\n>>> add(5, 3)\n2\n```": "does not say",
+    "```\nprint(calc.LIMIT.a)\n```\nAttributeError: 'str' object has no attribute 'a'": "does not report",
+    "```sh\nsum-up 5 3 > a.txt; no-such-tool a.txt\n```\nThere should be no output.": "does not say",
     f"{SUM}That looks odd to me.": "does not say",
     "```\ntry:\n    check(99)\n    print('taken')\nexcept TooBig:\n    print('refused')\n```\n"
     "This should raise `TooBig`.": "catches the error",
@@ -129,7 +165,30 @@ def test_a_guess_that_only_changes_the_result_is_no_pass(project, server):
     assert session.reproduce(model="search").verdict == "REPRODUCED"
     server.reset(edits(("calc.py", "a - b", "a * b")))
     (node,) = session.fix(n=1)
-    assert node.verdict == "UNCHECKED" and "nothing says" in node.reason
+    assert node.verdict == "UNCHECKED" and "expected=" in node.reason
+    session.patch("--- a/calc.py\n+++ b/calc.py\n" + "".join(MEND[2:]))
+    again = session.reproduce(expected="8").children
+    assert [child.verdict for child in again] == ["FAIL", "PASS"]
+
+
+def test_any_error_is_not_one_by_mistake(project, make):
+    (test,) = make("```\ncheck(99)\n```\nThis should raise an error.").changes.values()
+    slip = BUGGY.replace("(n): return n", "(n): raise Undefined")
+    assert failing(project, slip, [test.data.decode()]) == [True]
+    assert failing(project, FIXED, [test.data.decode()]) == [False]
+
+
+def test_a_failure_that_only_the_test_has_is_not_the_issues(project):
+    write(project, {"calc.py": f"{FIXED}if 'discover' in sys.argv: add = max\n"})
+    report = f"A bug\n\n{SUM}It should be 8."
+    node = bonsai.repo(project).session(report, UNITTEST).reproduce()
+    assert node.verdict == "INCONCLUSIVE" and "not as a test" in node.reason
+
+
+def test_a_program_that_crashes_is_held_against_the_reported_error(project):
+    report = "Crash\n\n    $ sum-up 5 x\n    ValueError: invalid literal for int() with base 10"
+    node = bonsai.repo(project).session(report, UNITTEST).reproduce()
+    assert node.verdict == "REPRODUCED", node.reason
 
 
 def test_a_patch_is_judged_by_the_test_that_it_brings(project):
@@ -191,6 +250,13 @@ def test_only_plain_neighbours_come_along(tmp_path):
     assert set(found) == {"data/rows.csv", "tests/helper.py", "deep.txt"}
 
 
+def test_a_report_cannot_ask_for_a_file_that_the_project_ignores(project):
+    report = "A bug\n```\nprint(title('notes.txt'))\n```\nIt should be `Notes`."
+    write(project, {".gitignore": "notes.txt\n", "notes.txt": "private", "issue.md": report})
+    node = bonsai.repo(project).session(project / "issue.md", UNITTEST).reproduce()
+    assert node.verdict == "INCONCLUSIVE" and "private" not in node.diff
+
+
 @pytest.mark.parametrize("attributes", ["", "* text eol=crlf\n", "* text=auto\n"])
 def test_a_patch_keeps_the_checkouts_line_ends(attributes):
     files = snapshot({".gitattributes": attributes, "a.py": "one\r\ntwo\r\n"})
@@ -225,3 +291,21 @@ def test_an_older_project_gets_the_tools_of_its_time(project, monkeypatch):
 def test_a_release_is_not_an_expected_value():
     assert not list(sayings.values_in("It used to work in 1.4. It should work on `3.12`."))
     assert [said.text for said in sayings.values_in("It should result in 1.4.")] == ["1.4"]
+
+
+def test_near_misses_tell_apart_the_files_that_ran(tmp_path):
+    filler = "".join(f"def other_{n}(x):\n    return x + {n}\n" for n in range(500))
+    stage = "def {}(text):\n    if {!r} in text:\n        return {}\n    return text\n"
+    files = {
+        "a.py": stage.format("one", "@", "text.lower()") + filler,
+        "b.py": stage.format("two", "&", "text[1:]"),
+        "c.py": stage.format("three", "%", "text.upper()"),
+        "page.py": "import a, b, c\ndef render(text):\n    return c.three(b.two(a.one(text)))\n",
+    }
+    report = "Lost\n\n`render('x & y')` returns `' & y'` instead of `'x & y'`."
+    files["tests/test_a.py"] = (
+        "import unittest\nclass T(unittest.TestCase):\n    def test(self): 1\n"
+    )
+    session = bonsai.repo(write(tmp_path / "p", files)).session(report, UNITTEST)
+    assert session.reproduce().verdict == "REPRODUCED"
+    assert next(place.path for place in session.locate() if place.path != "page.py") == "b.py"

@@ -132,8 +132,7 @@ def write_test(example: Example, plan: Plan, library: Library, folder: str, runn
             work = _block("const work = async () => {", body, "};")
             body = [work, f'await vm.runInNewContext("work()", {{ work }}, {limit});']
         if plan.raises:
-            wanted = "" if plan.raises == ANY_ERROR else f', {{ name: "{plan.raises}" }}'
-            body = [_block("await assert.rejects(async () => {", body, f"}}{wanted});")]
+            body = [_block("await assert.rejects(async () => {", body, f"}}, {_refusal(plan)});")]
         if example.needs_a_folder:
             back = ["} finally {", "  process.chdir(before);", "}"]
             body = [
@@ -151,10 +150,19 @@ def write_test(example: Example, plan: Plan, library: Library, folder: str, runn
     return library.relocated(_with_imports(text, is_module, has_globals), folder)
 
 
+def _refusal(plan: Plan) -> str:
+    if plan.raises != ANY_ERROR:
+        return f'{{ name: "{plan.raises}" }}'
+    now = [json.dumps(plan.instead_of[1] or plan.instead_of[0])] if plan.instead_of else []
+    others = ", ".join(['"ReferenceError"', '"is not a function"', '"Cannot read prop"', *now])
+    return f"(error) => ![{others}].some((text) => String(error).includes(text))"
+
+
 def _steps(kept: dict[int, Step], plan: Plan) -> list[str]:
     claims = {claim.steps.start: claim for claim in (*plan.expected, *plan.reported)}
-    lines = ["const results = [];"] if len(plan.reported) > 1 else []
-    wrong = []
+    is_gathered = len(plan.reported) > 1 or plan.is_one_of
+    lines = ["const results = [];"] if is_gathered else []
+    others = []
     pending = dict(kept)
     while pending:
         number = min(pending)
@@ -170,17 +178,19 @@ def _steps(kept: dict[int, Step], plan: Plan) -> list[str]:
                 "(await printedBy(async () => {", [_closed(s.code) for s in inner], "}))"
             )
         left, right = _sides(claim, subject)
-        if len(plan.reported) > 1:
+        if is_gathered:
             lines.append(f"results.push({left});")
-            wrong.append(right)
+            others.append(right)
         elif claim.relation == "holds":
             lines.append(f"assert.match({left}, new RegExp({json.dumps(re.escape(claim.text))}));")
         else:
             lines.append(
                 f"assert.{'notDeepStrictEqual' if plan.reported else 'deepStrictEqual'}({left}, {right});"
             )
-    if wrong:
-        lines.append(f"assert.notDeepStrictEqual(results, [{', '.join(wrong)}]);")
+    if plan.is_one_of:
+        lines.append(f"assert.ok(results.some((r) => util.isDeepStrictEqual(r, {others[0]})));")
+    elif is_gathered:
+        lines.append(f"assert.notDeepStrictEqual(results, [{', '.join(others)}]);")
     return lines
 
 

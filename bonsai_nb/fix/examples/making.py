@@ -3,7 +3,10 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
 
+from bonsai_nb.analysis.sayings import Said
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import FROM_THE_ISSUE
@@ -14,7 +17,7 @@ from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.plan import Plan
 from bonsai_nb.fix.examples.planning import NoTest, plan_for
 from bonsai_nb.fix.examples.reading import Attached, Example, Report, read_example, read_report
-from bonsai_nb.fix.examples.trial import Trial, try_out
+from bonsai_nb.fix.examples.trial import try_out
 from bonsai_nb.run.coverage import Lines
 from bonsai_nb.run.js_commands import runner_of
 from bonsai_nb.run.place import Place
@@ -25,7 +28,15 @@ class ExampleTest:
     changes: Changes = field(default_factory=dict)  # one new file
     problem: str = ""  # why there is none
     only_differs: bool = False  # it knows the wrong result, and not the right one
+    should_pass: bool = False  # the example now does as it should
     lines: Lines = field(default_factory=dict)  # of the project, that the example ran
+
+
+class _Tried(NamedTuple):
+    example: Example
+    plan: Plan | None
+    lines: Lines
+    problem: str = ""  # why there is no plan
 
 
 def from_report(
@@ -35,23 +46,52 @@ def from_report(
     job: Job,
     check: Check = Check(),  # noqa: B008
     attached: Attached = lambda name: None,
+    expected: str | None = None,
 ) -> ExampleTest | None:
     """None, with nothing run, if the report holds no example. `files` should have the bug.
 
-    `check` is the project's own, whose runner the test is written for.
+    `check` is the project's own, whose runner the test is written for. `expected` is the user's word
+    on what the example should give.
     """
     library = Library(files)
     report = read_report(text, library, attached)
-    made = []
+    tried = []
     for example in report.examples:
-        test, plan = _make(example, report, library, place, job, check)
-        if plan and plan.fails and not plan.reported:
-            return test
-        made.append((test, plan))
-    # One that now behaves as it should outweighs one that merely gives what the report shows.
-    passing = (test for test, plan in made if plan and not plan.fails)
-    usable = (test for test, plan in made if plan)
-    return next(passing, None) or next(usable, None) or next((test for test, _ in made), None)
+        if expected is not None:
+            actual = [said for said in example.said if said.role != "expected"]
+            example = replace(example, said=[Said(expected, "expected", True, True), *actual])
+        tried.append(latest := _try(example, report, library, place, job, check))
+        if latest.plan and latest.plan.fails and not latest.plan.reported and expected is None:
+            return _written(latest, library, check.argv)
+    if expected is not None:  # it is about one of them, and the others are there for comparison
+        tried.sort(key=lambda each: not (each.plan and each.plan.expected and each.plan.fails))
+        return _written(tried[0], library, check.argv) if tried else None
+    # One that now behaves as it should outweighs those that merely give what the report shows.
+    passing = [each for each in tried if each.plan and not each.plan.fails]
+    alike = [each for each in tried if each.plan and each.plan.fails]
+    chosen = passing or ([reduce(_joined, alike)] if alike else tried)
+    return _written(chosen[0], library, check.argv) if chosen else None
+
+
+def _joined(first: _Tried, second: _Tried) -> _Tried:
+    """The report does not say which of the two is wrong, so a fix may change either."""
+    assert first.plan and second.plan
+    one, other = first.example, second.example
+    if (one.language, one.is_shell) != (other.language, other.is_shell):
+        return first
+    offset = len(one.steps)
+    claims = (
+        replace(claim, steps=range(claim.steps.start + offset, claim.steps.stop + offset))
+        for claim in second.plan.reported
+    )
+    repeated = (
+        n for n, step in enumerate(other.steps) if step.kind == "import" and step in one.steps
+    )
+    left_out = first.plan.left_out | {n + offset for n in (*second.plan.left_out, *repeated)}
+    return first._replace(
+        example=replace(one, steps=one.steps + other.steps, files=one.files | other.files),
+        plan=replace(first.plan, reported=(*first.plan.reported, *claims), left_out=left_out),
+    )
 
 
 def has_example(text: str, files: Snapshot) -> bool:
@@ -85,11 +125,12 @@ def from_example(
     shown = [step.shown for step in example.steps if step.shown]
     has_error = any("Traceback" in output or "Error" in output for output in shown)
     is_expected = not has_error and not set(shown[-1:]) & set(wrong)
-    example = replace(example, is_expected=is_expected)
-    return _make(example, report, library, place, job, check, is_given=True)[0]
+    example = replace(example, role="expected" if is_expected else "")
+    tried = _try(example, report, library, place, job, check, is_given=True)
+    return _written(tried, library, check.argv, tag="")
 
 
-def _make(
+def _try(
     example: Example,
     report: Report,
     library: Library,
@@ -97,24 +138,23 @@ def _make(
     job: Job,
     check: Check,
     is_given: bool = False,
-) -> tuple[ExampleTest, Plan | None]:
-    trial = Trial()
-    plan = Plan(fails=True)
-    if not example.defines_tests:
-        trial = try_out(example, library, place, job, may_hang=report.hangs, build=check.build)
-        try:
-            plan = plan_for(example, report, trial.outcomes, is_given)
-        except NoTest as error:
-            problem = f"The example gives no test. {error}"
-            return ExampleTest(problem=problem, lines=trial.lines), None
-    changes = _written(example, plan, library, check.argv, "" if is_given else FROM_THE_ISSUE)
-    return ExampleTest(changes, only_differs=bool(plan.reported), lines=trial.lines), plan
+) -> _Tried:
+    if example.defines_tests:
+        return _Tried(example, Plan(fails=True), {})
+    trial = try_out(example, library, place, job, may_hang=report.hangs, build=check.build)
+    try:
+        return _Tried(example, plan_for(example, report, trial.outcomes, is_given), trial.lines)
+    except NoTest as error:
+        return _Tried(example, None, trial.lines, f"The example gives no test. {error}")
 
 
 def _written(
-    example: Example, plan: Plan, library: Library, suite: Sequence[str], tag: str
-) -> Changes:
+    tried: _Tried, library: Library, suite: Sequence[str], tag: str = FROM_THE_ISSUE
+) -> ExampleTest:
+    example, plan, lines, problem = tried
     files = library.files
+    if plan is None:
+        return ExampleTest(problem=problem, lines=lines)
     if example.language == "python":
         path = reproducing.path_for(files, ".py", tag=tag)
         text = python.write_test(example, plan, library, "unittest" in suite)
@@ -122,4 +162,5 @@ def _written(
         path = reproducing.path_for(files, javascript.suffix_for(example, library), tag=tag)
         runner = runner_of(suite, files) or ""
         text = javascript.write_test(example, plan, library, posixpath.dirname(path), runner)
-    return reproducing.as_change(files, path, text)
+    changes = reproducing.as_change(files, path, text)
+    return ExampleTest(changes, "", bool(plan.reported), not plan.fails, lines)

@@ -8,6 +8,8 @@ from typing import Literal
 Form = Literal["value", "text", "repr", "either", "printed"]
 Relation = Literal["is", "has the words of", "holds"]
 ANY_ERROR = "Exception"
+# Code raises these by mistake, and not to refuse an input.
+ACCIDENTS = ("AttributeError", "IndexError", "NameError", "ReferenceError", "UnboundLocalError")
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,11 @@ class Outcome:
     text: str | None = None  # of its value, if it is an expression
     repr: str | None = None
     is_text: bool = False
+    is_plain: bool = True  # it is equal to the literal that it looks like, if it looks like one
     errors: tuple[str, ...] = ()  # the class of what it raised, and that one's bases
     message: str = ""
     is_own: bool = False  # the example raised it itself
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[tuple[str, str], ...] = ()  # the class and the message of each
     hangs: bool = False
 
 
@@ -40,9 +43,11 @@ class Plan:
 
     fails: bool  # as it ran just now
     expected: tuple[Claim, ...] = ()
+    is_one_of: bool = False  # the report does not say which step it expects that of
     reported: tuple[Claim, ...] = ()  # where all that is known is that not all of these are right
     raises: str = ""
-    warning: str = ""
+    instead_of: tuple[str, str] | None = None  # the error that it gets now, and its message
+    warning: tuple[str, str] | None = None  # its class, and how its message begins
     seconds: float = 0  # it must end within these
     left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
     keeps_imports: bool = False  # inside the test, since one of them is what fails

@@ -10,26 +10,24 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from bonsai_nb.analysis import sayings
 from bonsai_nb.analysis.failures import normalised
+from bonsai_nb.analysis.sayings import Said
 from bonsai_nb.core import limits
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.core.errors import BonsaiError
 from bonsai_nb.core.text import one_line
-from bonsai_nb.fix.examples import sayings
-from bonsai_nb.fix.examples.plan import ANY_ERROR, Claim, Form, Outcome, Plan
+from bonsai_nb.fix.examples.plan import ACCIDENTS, ANY_ERROR, Claim, Form, Outcome, Plan
 from bonsai_nb.fix.examples.reading import Example, Report, errors_shown
-from bonsai_nb.fix.examples.sayings import Said
 
 Outcomes = Mapping[int, Outcome]
 
 _CATCHES = re.compile(r"^\s*except\b|\bcatch\s*[({]", re.MULTILINE)
 _SLIPS = {"NameError", "ReferenceError", "ImportError", "SyntaxError", "OSError"}
-_ABOUT_THE_MACHINE = re.compile(
-    r"__(version|file)__|^(print\()?(\w+\.(VERSION|version)|(sys|platform|process)\.\w+(\(\))?)\)?$"
-)
-_APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected)\b")
+_APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected|passes)\b")
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"", re.DOTALL)
 _CONSTANT = re.compile(r"True|False|None|true|false|null|undefined|NaN|-?\d[\d.e+-]*")
@@ -46,6 +44,7 @@ class _Output(NamedTuple):
     steps: range
     forms: dict[Form, str]
     is_text: bool = False
+    is_plain: bool = True
 
 
 def plan_for(example: Example, report: Report, outcomes: Outcomes, is_given: bool) -> Plan:
@@ -67,8 +66,8 @@ class _Planner:
         if hung and not self.report.hangs:
             raise NoTest("It does not end, and the issue speaks of no hang.")
         failed = hung or self._failure()
-        warning = self._warning()
-        plan = Plan(fails=bool(failed or warning), warning=warning or self._named_warning())
+        warning, warns = self._warning()
+        plan = Plan(fails=bool(failed or warns), warning=warning)
         if self.report.hangs:
             plan = replace(plan, seconds=limits.HANG_SECONDS)
         is_import = failed and self.example.steps[failed.step].kind == "import"
@@ -85,9 +84,15 @@ class _Planner:
             return refusing
         if failed:
             return replace(plan, expected=tuple(self._expected_of_failed(failed)))
-        if claims := list(self._expected()):
-            differs = any(not is_met for _, is_met in claims)
-            return replace(plan, fails=plan.fails or differs, expected=tuple(c for c, _ in claims))
+        marked = list(self._expected_of_steps())
+        if claims := marked or self._expected_in_text():
+            is_met = (all if marked else any)(holds for _, holds in claims)
+            return replace(
+                plan,
+                fails=plan.fails or not is_met,
+                expected=tuple(claim for claim, _ in claims),
+                is_one_of=not marked and len(claims) > 1,
+            )
         has_assertions = re.search(r"(?m)^\s*(assert\b|expect\()|\bassert_\w+\(", self.example.code)
         if plan.fails or has_assertions or self._has_own_error() or plan.seconds:
             return plan
@@ -101,27 +106,37 @@ class _Planner:
 
     def _failure(self) -> Outcome | None:
         raised = [o for o in self.outcomes.values() if o.errors and not self._is_wanted(o)]
+        raised = [outcome for outcome in raised if not self._is_for_comparison(outcome)]
         if shown := [outcome for outcome in raised if self._is_reported(outcome)]:
             return shown[-1]
         for outcome in raised:
             step = self.example.steps[outcome.step]
-            is_aside = (
-                self.example.is_session
-                and step.expression
-                and outcome.step < len(self.example.steps) - 1
-            )
-            if not is_aside and not (
-                self.example.is_session and _ABOUT_THE_MACHINE.search(step.code)
-            ):
+            is_last = outcome.step == len(self.example.steps) - 1
+            if is_last or not (self.example.is_session and step.expression):
                 error = one_line(f"{outcome.errors[0]}: {outcome.message}", 160)
                 raise NoTest(f"It raises an error that the issue does not report ({error}).")
         return None
 
-    def _is_wanted(self, outcome: Outcome) -> bool:
-        if self._is_reported(outcome) and outcome.errors[0] not in self.wanted:
+    def _is_for_comparison(self, outcome: Outcome) -> bool:
+        """A session shows a refusal that is right, beside the result that it is about."""
+        others = [
+            n for n, o in self.outcomes.items() if self.example.steps[n].shown and not o.errors
+        ]
+        is_shown = errors_shown(self.example, self.example.steps[outcome.step])
+        if not (is_shown and others) or _is_accident(outcome):
             return False
+        is_later = others[-1] > outcome.step
+        return self.report.wants_an_error or (is_later and bool(self._in_text("expected")))
+
+    def _is_wanted(self, outcome: Outcome) -> bool:
+        kind = outcome.errors[0]
+        if self._is_reported(outcome) and kind not in self.wanted:
+            return False
+        is_quoted = any(error.name == kind and error.message for error in self.reported)
+        if is_quoted and self._is_reported(outcome) and not self.example.is_session:
+            raise NoTest(f"It raises {kind}, which the issue both reports and asks for.")
         is_any = self.report.wants_an_error and not self.wanted and not outcome.is_own
-        is_proper = is_any and not _SLIPS.intersection(outcome.errors)
+        is_proper = is_any and not _SLIPS.intersection(outcome.errors) and kind not in ACCIDENTS
         return is_proper or any(name in outcome.errors for name in self.wanted)
 
     def _is_reported(self, outcome: Outcome) -> bool:
@@ -132,19 +147,29 @@ class _Planner:
             return True
         named = [error for error in self.reported if error.name == kind]
         if quoted := [error.message for error in named if error.message]:
-            return any(_is_alike(message, outcome.message) for message in quoted)
+            # It is the reporter's own example, so the names in the message are the same too.
+            names = re.findall(r"'(\w+)'", outcome.message[:100])
+            is_named = all(re.search(rf"\b{name}\b", self._prose) for name in names)
+            return is_named and any(_is_alike(message, outcome.message) for message in quoted)
         message = " ".join(outcome.message.split())[:60]
-        if len(message) > 12 and message in " ".join(self.report.text.split()):
+        if len(message) > 12 and message in " ".join(self._prose.split()):
             return True
-        if named or (kind in self.report.text and kind not in self.wanted and len(kind) > 5):
+        if named or (kind in self._prose and kind not in self.wanted and len(kind) > 5):
             return True
         if self.reported or self.wanted or self.report.wants_an_error:
             return False
         if _SLIPS.intersection(outcome.errors) or outcome.is_own:
             return False
         # An error of the project's own making may be just what its fix brought in.
-        is_accident = hasattr(builtins, kind) and kind != "ValueError"
-        return self.is_given or bool(is_accident and sayings.CRASHES.search(self.report.text))
+        return self.is_given or bool(_is_accident(outcome) and sayings.CRASHES.search(self._prose))
+
+    @cached_property
+    def _prose(self) -> str:
+        """The report and what the example shows, less its code, whose names report nothing."""
+        text = self.report.text
+        for line in self.example.code.split("\n"):
+            text = text.replace(line.strip(), "", 1)
+        return "\n".join([text, *(step.shown or "" for step in self.example.steps)])
 
     def _has_own_error(self) -> bool:
         """Whether the report is about an error, which did not come."""
@@ -155,16 +180,29 @@ class _Planner:
         """Where the report wants an error that it does not get."""
         names = [name for name in self.wanted if not name.endswith("Warning")]
         names = [name for name in names if not (failed and name in failed.errors)]
-        if not names and (not self.report.wants_an_error or self.wanted or self.reported):
+        if not names and (not self.report.wants_an_error or self.wanted or plan.seconds):
             return None
+        if any(_is_literal(said.text) for said in self._in_text("expected")):
+            return None  # the example is to give that, so the error is for some other input
         if any(_CATCHES.search(step.code) for step in self.example.steps):
             if "assert" in self.example.code:
                 return None  # it checks for the error itself
             raise NoTest("It catches the error that the issue asks for, so no run can show that.")
         last = len(self.example.steps) - 1
         raised = [o for o in self.outcomes.values() if o.errors and self._is_wanted(o)]
+        crash = next((error for error in self.reported if not names), None)
+        now = (failed.errors[0], failed.message) if failed else crash and crash[:2]
+        is_compared = any(o.errors and self._is_for_comparison(o) for o in self.outcomes.values())
+        now = None if is_compared or not now else (now[0], now[1].partition("\n")[0][:60])
         left_out = plan.left_out
-        if self.example.is_session:
+        if failed:
+            raised = []
+        elif is_compared and not names:
+            steps = self.example.steps
+            raised = [o for o in self.outcomes.values() if o.errors]
+            raised = [o for o in raised if not errors_shown(self.example, steps[o.step])]
+            left_out = left_out - {o.step for o in raised}
+        elif self.example.is_session:
             # Those that the session shows to raise it are there for comparison.
             rightly = {
                 o.step for o in raised if errors_shown(self.example, self.example.steps[o.step])
@@ -177,18 +215,21 @@ class _Planner:
             )
             left_out = left_out - kept
             raised = [o for o in raised if o.step in kept]
-        return replace(
-            plan, fails=not raised, raises=names[0] if names else ANY_ERROR, left_out=left_out
-        )
+        wanted = names[0] if names else ANY_ERROR
+        return replace(plan, fails=not raised, raises=wanted, instead_of=now, left_out=left_out)
 
-    def _warning(self) -> str:
-        given = {name for outcome in self.outcomes.values() for name in outcome.warnings}
-        return next((error.name for error in self.reported if error.name in given), "")
-
-    def _named_warning(self) -> str:
-        warnings = [error for error in self.reported if error.name.endswith("Warning")]
-        is_about_it = warnings and warnings == self.reported and self.example.language == "python"
-        return warnings[0].name if is_about_it else ""
+    def _warning(self) -> tuple[tuple[str, str] | None, bool]:
+        """The one that the report is about, and whether it came. Others lie in its output by chance."""
+        is_all = all(error.name.endswith("Warning") for error in self.reported)
+        is_about_a_value = any(said.text for said in self._in_text("expected"))
+        if not self.reported or not is_all or is_about_a_value or self.example.language != "python":
+            return None, False
+        given = [each for outcome in self.outcomes.values() for each in outcome.warnings]
+        quoted = [error for error in self.reported if error.message] or self.reported
+        for name, message in given:
+            if any(e.name == name and _is_alike(e.message, message) for e in quoted):
+                return (name, message), True
+        return (quoted[0].name, quoted[0].message), False
 
     # Outputs
 
@@ -199,7 +240,7 @@ class _Planner:
         for number, outcome in sorted(self.outcomes.items()):
             step = self.example.steps[number]
             one = range(number, number + 1)
-            if outcome.errors or _ABOUT_THE_MACHINE.search(step.code):
+            if outcome.errors:
                 continue
             if outcome.printed:
                 found.append(_Output(one, {"printed": outcome.printed}))
@@ -212,7 +253,7 @@ class _Planner:
                 )
                 if is_seen or number == len(self.example.steps) - 1:
                     forms: dict[Form, str] = {"text": outcome.text, "repr": outcome.repr}
-                    found.append(_Output(one, forms, outcome.is_text))
+                    found.append(_Output(one, forms, outcome.is_text, outcome.is_plain))
             printed = outcome.printed + (f"{outcome.text}\n" if step.prints else "")
             lines += [(number, printed)] if printed else []
         if len(lines) > 1:
@@ -242,34 +283,32 @@ class _Planner:
             if said.is_block or not _is_code(said.text, code, self.example.is_shell)
         ]
 
-    def _expected(self) -> Iterator[tuple[Claim, bool]]:
+    def _expected_of_steps(self) -> Iterator[tuple[Claim, bool]]:
         """Each with whether it holds now."""
-        outputs = self._outputs()
-        is_marked = False
-        for output in reversed(outputs):
+        for output in reversed(self._outputs()):
             said = self._said_of(output.steps.start) if len(output.steps) == 1 else []
             actual = [each for each in said if each.role != "expected"]
             for each in said:
                 is_plain = self.is_given and self.example.is_expected and len(said) == 1
                 if (each.role == "expected" or is_plain) and _is_plausible(each, output):
-                    is_marked = True
                     yield self._claim(each, [] if is_plain else actual, output)
                     break
-        if is_marked:
-            return
 
+    def _expected_in_text(self) -> list[tuple[Claim, bool]]:
+        """The same claim for each output that the prose may speak of."""
         for expected in self._in_text("expected"):
-            if found := self._meant_by(expected, outputs):
-                yield self._claim(expected, *found)
-                return
+            claims = [self._claim(expected, *meant) for meant in self._meant_by(expected)]
+            ways = {replace(claim, steps=range(0)) for claim, _ in claims}
+            if len(claims) == 1 or (len(ways) == 1 and claims[0][0].relation == "is"):
+                return claims
+        return []
 
-    def _meant_by(
-        self, expected: Said, outputs: list[_Output]
-    ) -> tuple[list[Said], _Output] | None:
-        """The output that the prose speaks of, and what that is said to be now.
+    def _meant_by(self, expected: Said) -> list[tuple[list[Said], _Output]]:
+        """The outputs that the prose may speak of, each with what it is said to be now.
 
-        One that is only there for comparison stays as it is after a fix, and must not be taken.
+        One that is only there for comparison stays as it is after a fix, so it is never taken alone.
         """
+        outputs = self._outputs()
         likely = [output for output in outputs if _is_plausible(expected, output)]
         shown = [
             (said, output)
@@ -279,18 +318,41 @@ class _Planner:
             if not _agree(said.text, expected.text)
         ]
         if shown:
-            said, output = max(shown, key=lambda pair: _likeness(pair[0].text, expected.text))
-            is_meant = output in likely or _is_near(said.text, expected.text)
-            return ([said], output) if is_meant else None
+            best = max(_likeness(said.text, expected.text) for said, _ in shown)
+            return [
+                ([said], output)
+                for said, output in shown
+                if _likeness(said.text, expected.text) > best - 0.1
+                if output in likely or _is_near(said.text, expected.text)
+            ]
         actual = [said for said in self._in_text("actual") if not _agree(said.text, expected.text)]
-        if "\n" in expected.text.strip():
-            likely.sort(key=lambda output: len(output.steps) == 1)
+        nearest = max(likely, key=partial(_nearness, expected), default=None)
+        is_all = nearest is not None and len(nearest.steps) > 1  # all that was printed
+        likely = [output for output in likely if (len(output.steps) > 1) == is_all]
         for output in likely if actual else ():
             if any(
                 _form_of(said, output) or _is_part(said, output) for said in [expected, *actual]
             ):
-                return actual, output
-        return (actual, likely[0]) if likely else None
+                return [(actual, output)]
+        # A block with what several steps printed bears out each of them.
+        for output in likely:
+            seen = next(iter(output.forms.values())).strip()
+            if output is nearest and len(seen) > 20 and any(seen in said.text for said in actual):
+                return [([Said(seen, "actual", is_block=True)], output)]
+        return [(actual, output) for output in likely if self._could_become(output, expected)]
+
+    def _could_become(self, output: _Output, expected: Said) -> bool:
+        """Where nothing that the report got bears the reading out. No fix would take away a label
+        in front of a value, or a complaint of the shell's, or turn some object into text.
+        """
+        seen = next(iter(output.forms.values())).strip()
+        if self.example.is_shell and re.search(r"(?i)not found|no such file|^usage:", seen):
+            return False
+        if expected.is_users or _form_of(expected, output) or _nearness(expected, output) > 0.5:
+            return True
+        if "printed" in output.forms or self.example.is_shell:
+            return not 0 < 2 * len(expected.text.split()) <= len(seen.split())
+        return output.is_text or output.is_plain or _is_literal(expected.text)
 
     def _claim(self, expected: Said, actual: list[Said], output: _Output) -> tuple[Claim, bool]:
         is_words = "\n" in expected.text.strip() and any(
@@ -307,7 +369,9 @@ class _Planner:
         ):
             text = _unquoted(expected.text).strip()
             return Claim(output.steps, shown, text, "holds"), text in output.forms[shown]
-        if any(each.is_block or _is_near(each.text, expected.text) for each in actual):
+        results = (each for each in actual if _unquoted(each.text) not in self.example.code)
+        is_other = any(_is_literal(each.text) and _is_plausible(each, output) for each in results)
+        if is_other or any(each.is_block or _is_near(each.text, expected.text) for each in actual):
             gives = one_line(output.forms[shown], 160) or "nothing"
             raise NoTest(
                 f"It gives {gives}, which is neither what the issue got nor what it expects."
@@ -332,7 +396,8 @@ class _Planner:
             return Claim(
                 output.steps, "text", text.strip(), is_stripped=value != value.strip(), is_text=True
             )
-        if form != "printed" and _is_literal(text) and _is_literal(output.forms["repr"]):
+        is_data = form != "printed" and output.is_plain and _is_literal(output.forms["repr"])
+        if is_data and _is_literal(text):
             return Claim(output.steps, "value", text.strip())
         text = text if _QUOTED.fullmatch(seen.strip()) else _unquoted(text)
         return Claim(
@@ -361,17 +426,24 @@ class _Planner:
 
     def _as_reported(self, plan: Plan) -> Plan | None:
         """The report shows what it got and not what is right, so anything else will have to do."""
-        outputs = self._outputs()
+        outputs = [] if self.example.is_approved else self._outputs()
         pairs: list[tuple[Said, _Output]] = []
         for output in reversed(outputs):
             for said in self._said_of(output.steps.start)[-1:] if len(output.steps) == 1 else ():
                 is_output = said.is_block or _form_of(said, output) or _is_plausible(said, output)
-                if is_output and not _ADDRESS.search(said.text):
+                step = self.example.steps[output.steps.start]
+                is_right = _APPROVED.search(
+                    f"{step.comment} {(step.shown or '').partition('  #')[2]}"
+                )
+                if is_output and not is_right and not _ADDRESS.search(said.text):
                     pairs.append((said, output))
         for said in [] if pairs or not outputs else self._in_text("actual"):
             among = outputs[:1] if _CONSTANT.fullmatch(said.text) else outputs
-            output = next((o for o in among if _form_of(said, o, "\n" in said.text)), outputs[0])
-            if said.is_block or _form_of(said, output) or _is_plausible(said, output):
+            same = next((o for o in among if _form_of(said, o, "\n" in said.text)), None)
+            whole = [o for o in among if len(o.steps) > 1 and "\n" in said.text]
+            output = same or max(whole or among, key=partial(_nearness, said))
+            is_remark = _QUOTED.fullmatch(said.text) and _nearness(said, output) <= 0.5
+            if same or (_is_plausible(said, output) and (said.is_block or not is_remark)):
                 pairs.append((said, output))
                 break
         claims = []
@@ -383,6 +455,11 @@ class _Planner:
             text = output.forms[shown] if form else said.text
             claims.append(self._worded(text, shown, output))
         return replace(plan, fails=is_same, reported=tuple(claims)) if claims else None
+
+
+def _is_accident(outcome: Outcome) -> bool:
+    """Of a kind that code seldom raises on purpose."""
+    return hasattr(builtins, outcome.errors[0]) and outcome.errors[0] != "ValueError"
 
 
 # Texts
@@ -440,6 +517,10 @@ def _likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one[:500], other[:500], autojunk=False).ratio()
 
 
+def _nearness(said: Said, output: _Output) -> float:
+    return max(_likeness(said.text, seen) for seen in output.forms.values())
+
+
 def _is_near(one: str, other: str) -> bool:
     return _likeness(one, other) > 0.5
 
@@ -449,11 +530,7 @@ def _is_plausible(said: Said, output: _Output) -> bool:
     text = said.text.strip()
     if not text:
         return "printed" in output.forms or output.is_text
-    if (
-        said.is_block
-        or _form_of(said, output)
-        or any(_is_near(text, s) for s in output.forms.values())
-    ):
+    if said.is_block or _form_of(said, output) or _nearness(said, output) > 0.5:
         return True
     if _CONSTANT.fullmatch(text):
         return not output.is_text or len(output.forms["text"].split()) <= 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.core.paths import ONLY_DIFFERS
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.fix.examples.plan import Claim, Plan
+from bonsai_nb.fix.examples.plan import ACCIDENTS, ANY_ERROR, Claim, Plan
 from bonsai_nb.fix.examples.reading import Example
 from bonsai_nb.languages.snippets import Step, Use, indented
 from bonsai_nb.languages.syntax import Definition
@@ -21,7 +21,9 @@ def run(command, seconds={seconds}):
     env = {{**os.environ, "PYTHON": sys.executable, "PYTHONPATH": paths}}
     pipes = {{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}}
     done = subprocess.run(command, shell=True, env=env, text=True, timeout=seconds, **pipes)
-    assert "Traceback (most recent call last)" not in done.stdout, done.stdout
+    has_crashed = "Traceback (most recent call last)" in done.stdout
+    status = (done.returncode or 1) if has_crashed else 0
+    assert status == 0, done.stdout
     return done.stdout'''
 _RUN_IMPORTS = ["import os", "import subprocess", "import sys"]
 _WITHIN = '''\
@@ -160,12 +162,14 @@ class _Writer:
     def _guarded(self, body: list[str]) -> list[str]:
         plan = self.plan
         if plan.raises:
-            raises = "self.assertRaises" if self.is_unittest else "pytest.raises"
-            self.imports += [] if self.is_unittest else ["import pytest"]
-            body = _block(f"with {raises}({self._class(plan.raises, 'Exception')}):", body)
+            body = self._refusing(body)
         if plan.warning:
             self.imports.append("import warnings")
-            strict = f'warnings.simplefilter("error", {self._class(plan.warning, "Warning")})'
+            name, message = plan.warning
+            start = re.sub(r"[^\w ]", ".", message[:30])  # it is read as a pattern
+            strict = (
+                f'warnings.filterwarnings("error", {start!r}, {self._class(name) or "Warning"})'
+            )
             body = _block("with warnings.catch_warnings():", [strict, *body])
         if plan.seconds and not self.example.is_shell:
             self.imports += ["import contextlib", "import signal"]
@@ -173,18 +177,38 @@ class _Writer:
             body = _block(f"with within({plan.seconds}):", body)
         return body
 
-    def _class(self, name: str, otherwise: str) -> str:
+    def _refusing(self, body: list[str]) -> list[str]:
+        wanted = self.plan.raises
+        if wanted != ANY_ERROR and self._class(wanted):
+            raises = "self.assertRaises" if self.is_unittest else "pytest.raises"
+            self.imports += [] if self.is_unittest else ["import pytest"]
+            return _block(f"with {raises}({wanted}):", body)
+        kind, message = self.plan.instead_of or ("", "")
+        if wanted != ANY_ERROR:  # the fix is to bring this class in
+            is_other = f"{wanted!r} not in [kind.__name__ for kind in type(error).__mro__]"
+        elif message:
+            is_other = f"type(error).__name__ in {ACCIDENTS} or {message!r} in str(error)"
+        else:
+            is_other = f"type(error).__name__ in {tuple(filter(None, (*ACCIDENTS, kind)))}"
+        return [
+            *_block("try:", body),
+            *_block("except Exception as error:", _block(f"if {is_other}:", ["raise"])),
+            *_block("else:", ['raise AssertionError("It raises no error")']),
+        ]
+
+    def _class(self, name: str) -> str:
+        """Its name, which is now imported, if there is such a class."""
         if hasattr(builtins, name):
             return name
         line = self.library.python_import(name, Use(True, frozenset()))
         self.imports += [line] if line else []
-        return name if line else otherwise
+        return name if line else ""
 
     def _steps(self, kept: dict[int, Step]) -> list[str]:
         claims = {claim.steps.start: claim for claim in (*self.plan.expected, *self.plan.reported)}
-        is_gathered = len(self.plan.reported) > 1
+        is_gathered = len(self.plan.reported) > 1 or self.plan.is_one_of
         lines = ["results = []"] if is_gathered else []
-        wrong = []
+        others = []
         pending = dict(kept)
         while pending:
             number = min(pending)
@@ -205,13 +229,15 @@ class _Writer:
             left, operator, right = _comparison(claim, subject)
             if is_gathered:
                 lines.append(f"results.append({left})")
-                wrong.append(right)
+                others.append(right)
             elif self.plan.reported:
                 lines.append(self._assertion(left, "is not" if operator == "is" else "!=", right))
             else:
                 lines.append(self._assertion(left, operator, right))
-        if is_gathered:
-            lines.append(self._assertion("results", "!=", f"[{', '.join(wrong)}]"))
+        if self.plan.is_one_of:
+            lines.append(self._assertion(others[0], "in", "results"))
+        elif is_gathered:
+            lines.append(self._assertion("results", "!=", f"[{', '.join(others)}]"))
         return lines or ["pass"]
 
     def _assertion(self, left: str, operator: str, right: str) -> str:

@@ -6,18 +6,17 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from bonsai_nb.analysis import sayings
 from bonsai_nb.analysis.failures import speaks_of_a_hang
+from bonsai_nb.analysis.sayings import Error, Role, Said
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.fix.examples import sayings
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.fix.examples.sayings import Error, Said
 from bonsai_nb.languages.markdown import Passage, passages
 from bonsai_nb.languages.pasted import to_python
 from bonsai_nb.languages.snippets import Language, Step, free_names, steps_of
 
 Attached = Callable[[str], bytes | None]  # the file of this name that came with the report
 
-_CHARACTERS = 60_000  # of a report; what follows is logs and discussion
 _MOST_EXAMPLES = 5
 _MOST_STEPS = 200
 _LANGUAGES: dict[str, Language] = {
@@ -33,8 +32,16 @@ _PROMPTS: list[tuple[Language, str, str]] = [
 _SHELL_PROMPT = r"(?:\(\S+\) ?)?(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯] +"
 _FILE_NAME = r"(?:[\w-]+/)*\.?\w[\w-]*(?:\.[\w-]+)*\.[A-Za-z]\w{0,7}|\.[a-z]{2,}"
 _NO_BUG = re.compile(
-    r"(?i)(?<!n't )(?<!not )\b(works|working|is fine|correctly|work-?around|(proposed|possible|suggested) (fix|solution))\b"
+    r"(?i)(?<!n't )(?<!not )\b(works|working|is fine|correctly|work-?around|"
+    r"for (comparison|reference)|(proposed|possible|suggested) (fix|solution))\b"
 )
+_APPROVES = re.compile(
+    r"(?:(?:This|That|It|which) )?(?:works|is (?:fine|correct|right|ok))\b(?![^.]*(?:\d|:$))"
+)
+_ABOUT_THE_MACHINE = re.compile(
+    r"\.__(version|file)__|^(print\()?(\w+\.(VERSION|version)|(sys|platform|process)\.\w+(\(\))?)\)?$"
+)
+_OUTPUT_MARK = re.compile(r"(?m)^(?:>>|=>|-+>|Out(?:put)?:) ")
 _PREPARES = re.compile(r"(echo|printf|cat)\b.*>|(touch|mkdir|cp|mv|ln)\b", re.DOTALL)
 _COMMAND_START = r"(^|[|;&(]\s*)((?:\w+=\S+ +|time +|npx +|(?:uv|poetry|pipenv) run +|uvx +)*)"
 
@@ -47,8 +54,14 @@ class Example:
     files: dict[str, bytes] = field(default_factory=dict)  # that it needs in its folder
     is_session: bool = False  # it shows each value, and goes on after an error
     is_shell: bool = False  # its steps call `run`
-    is_expected: bool = False  # the output in it is what it should give
+    role: Role = ""  # of the output in it
+    release: tuple[int, ...] = ()  # in which it is said to give that
+    is_approved: bool = False  # the text below it says that it works
     reads_the_project: bool = False  # it names one of the project's files
+
+    @property
+    def is_expected(self) -> bool:
+        return self.role == "expected"
 
     @property
     def needs_a_folder(self) -> bool:
@@ -84,23 +97,27 @@ def read_report(
 ) -> Report:
     """What it says is also taken to be about the example that the user has `given`."""
     report = Report(text)
-    parts = list(passages(text[:_CHARACTERS]))
+    parts = list(passages(text[: sayings.REPORT_CHARACTERS]))
     files: dict[str, bytes] = {}
     earlier: list[Step] = []
     said: list[Said] = []  # about the latest example, or else about the first
     unnamed: list[Passage] = []
     for index, part in enumerate(parts):
-        lead = _lead(parts, index)
+        lead = part.lead
         if not part.is_block:
             _read_prose(part, report)
             said += sayings.values_in(part.text, part.heading)
             continue
         role = sayings.role_of(lead, part.heading)
-        if name := _name_of(part, lead):
+        if name := _name_of(part):
             files[name] = part.text.encode(errors="replace")
         example, output = _read_block(part, library, files, earlier)
         if example:
-            example.is_expected = role == "expected" and example.is_session
+            example.role = role if example.is_session else ""
+            release = re.findall(r"\b\d+(?:\.\d+)+", _last_sentence(lead) or part.heading)
+            example.release = tuple(map(int, release[-1].split("."))) if release else ()
+            below = (each.text for each in parts[index + 1 : index + 2] if not each.is_block)
+            example.is_approved = bool(_APPROVES.match(next(below, "")))
             _note_errors(example, report)
             is_aside = (
                 _NO_BUG.search(_last_sentence(lead) or part.heading) and not example.is_expected
@@ -112,7 +129,7 @@ def read_report(
                 said = example.said = [] if report.examples else said
                 report.examples.append(example)
         elif output is not None:
-            errors = list(sayings.errors_in(output, role=role or "actual"))
+            errors = list(sayings.errors_of(part._replace(text=output)))
             report.errors += errors
             is_next = index and parts[index - 1].is_block and report.examples and not said
             if not errors and not name and (role or is_next):
@@ -120,7 +137,7 @@ def read_report(
             elif not errors and not name:
                 unnamed.append(part)
     if not report.examples:
-        report.examples = list(_in_prose(parts, library, said))
+        report.examples = _in_prose(parts, library, said)
     report.examples = _merged(report.examples)[:_MOST_EXAMPLES]
     for example in report.examples:
         _add_files(example, library, files, unnamed, attached)
@@ -140,7 +157,7 @@ def read_example(text: str, info: str, library: Library, attached: Attached) -> 
 
 
 def _read_prose(part: Passage, report: Report) -> None:
-    report.errors += sayings.errors_in(part.text, part.heading)
+    report.errors += sayings.errors_of(part)
     report.said += sayings.values_in(part.text, part.heading)
     report.hangs |= speaks_of_a_hang(part.text)
     report.wants_an_error |= sayings.wants_an_error(part.text, part.heading)
@@ -161,25 +178,18 @@ def errors_shown(example: Example, step: Step) -> list[Error]:
     return [*(() if is_value else below), *sayings.errors_in(step.comment)]
 
 
-def _lead(parts: list[Passage], index: int) -> str:
-    """The prose that introduces a block."""
-    before = parts[index - 1]
-    is_lead = index and not before.is_block and before.heading == parts[index].heading
-    return before.text if is_lead else ""
-
-
 def _last_sentence(text: str) -> str:
     return re.split(r"(?<=[.!?])\s+(?=\S)", text)[-1]
 
 
-def _name_of(part: Passage, lead: str) -> str:
+def _name_of(part: Passage) -> str:
     """The file that a block is said to be."""
     first = part.text.partition("\n")[0]
     for text, pattern in [
         (part.info, rf"(?:^\S+[: ]|title=\"|^)({_FILE_NAME})\"?$"),
         (first, rf"^(?:#|//|--) *(?:[Ff]ile: *)?({_FILE_NAME})$"),
         (
-            lead or part.heading,
+            part.lead or part.heading,
             rf"(?<![\w./])({_FILE_NAME})[`*\")]*(?: (?:file|with|contain\w+|is)[\w ]{{0,25}})?:?[*`]*\s*$",
         ),
     ]:
@@ -209,6 +219,11 @@ def _read_block(
     if example is None:
         return None, part.text
     language = example.language
+    example.steps = [step for step in example.steps if not _is_about_the_machine(step)]
+    if not example.steps:
+        return None, None
+    if (last := example.steps[-1]).shown is None and (name := _assigned(last)):
+        example.steps.append(Step(name, expression=name, comment=last.comment))
     needed = free_names(example.code, language).keys()
     if earlier and needed - free_names(_joined([*earlier, *example.steps]), language).keys():
         context = [replace(step, comment="", shown=None) for step in earlier if not step.expression]
@@ -220,6 +235,18 @@ def _read_block(
     if not is_given and (is_value or not library.is_used_by(example.code, language)):
         return None, None if example.is_session else part.text
     return (example, None) if len(example.steps) <= _MOST_STEPS else (None, None)
+
+
+def _is_about_the_machine(step: Step) -> bool:
+    """Such as a version, which is there for the reader, and which no fix changes."""
+    is_shown = step.expression or re.match(r"(assert|print)\b", step.code)
+    return bool(is_shown and _ABOUT_THE_MACHINE.search(step.code))
+
+
+def _assigned(step: Step) -> str:
+    """An example that ends in `result = f(1)` is about that value."""
+    found = re.match(r"(?:(?:const|let|var) )?(\w+) ?= ?[\w.]+\(", step.code)
+    return found[1] if found else ""
 
 
 def _joined(steps: list[Step]) -> str:
@@ -241,6 +268,9 @@ def _script(text: str, language: Language) -> Example | None:
     if steps := _statements(text, language):
         return Example(language, steps)
     # What it gave is often pasted below it, in the same block.
+    remark = "# => " if language == "python" else "// => "
+    if steps := _statements(_OUTPUT_MARK.sub(remark, text), language):
+        return Example(language, steps)
     below = re.search(
         r"(?m)^(Traceback \(most|-{20,}$|(?:Uncaught )?[\w.]*(?:Error|Exception): )", text
     )
@@ -374,17 +404,33 @@ def _as_run_here(command: str, library: Library) -> tuple[str, bool]:
 # The report as a whole
 
 
-def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> Iterator[Example]:
-    """ "`f(1)` returns `2` instead of `3`." """
-    for part in parts:
-        for code in () if part.is_block else re.findall(r"(?<!`)`([^`\n]+)`(?!`)", part.text):
-            is_call = re.fullmatch(r"[\w.]+\(.+\)[\w.()\[\]]*", code)
-            if is_call or (code.partition(" ")[0] in library.programs and " " in code):
-                example = _read_block(Passage(code, "", True), library, {}, [])[0]
-                if example and not free_names(example.code, example.language).keys() - _GIVEN:
-                    example.said = [each for each in said if each.text != code]
-                    yield example
-                    return
+def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> list[Example]:
+    """ "`f(1)` returns `2` instead of `3`." Of several calls, each has the rest of its sentence."""
+    found: dict[str, Example] = {}
+    for part in (part for part in parts if not part.is_block):
+        latest = None
+        pieces = re.split(r"(?<!`)(`[^`\n]+`)(?!`)", part.text)
+        start = 0
+        for index, piece in enumerate([*pieces, ""]):
+            example = _call(piece[1:-1], library) if index % 2 and piece else None
+            if latest and (example or index == len(pieces)):
+                sentence = re.split(r"\.\s", "".join(pieces[start:index]))[0]
+                latest.said += sayings.values_in(sentence, part.heading)
+            if example and len(found) < _MOST_EXAMPLES:
+                latest, start = found.setdefault(piece[1:-1], example), index
+    for example in found.values():
+        own = said if len(found) == 1 else example.said
+        example.said = [each for each in own if each.text not in found]
+    return list(found.values())
+
+
+def _call(code: str, library: Library) -> Example | None:
+    is_call = re.fullmatch(r"[\w.]+\(.+\)[\w.()\[\]]*", code)
+    if not is_call and not (code.partition(" ")[0] in library.programs and " " in code):
+        return None
+    example = _read_block(Passage(code, "", True), library, {}, [])[0]
+    is_whole = example and free_names(example.code, example.language).keys() <= _GIVEN
+    return example if is_whole else None
 
 
 _GIVEN = {"run", "require"}
@@ -397,17 +443,36 @@ def _merged(examples: list[Example]) -> list[Example]:
         first = by_code.setdefault(example.code, example)
         if first is example:
             continue
-        right, wrong = (first, example) if first.is_expected else (example, first)
-        wrong.said = first.said + example.said
-        if right.is_expected:
+        said = first.said + example.said
+        if sides := _right_and_wrong(first, example):
+            right, wrong = sides
             pairs = zip(right.steps, wrong.steps, strict=True)
-            wrong.said += [
-                Said(a.shown, "expected", True) for a, b in pairs if a.shown and a.shown != b.shown
+            said += [
+                Said(a.shown, "expected", True)
+                for a, b in pairs
+                if a.shown and a.shown != b.shown and not errors_shown(right, a)
             ]
-        elif any(step.shown for step in example.steps):
-            wrong = first if any(errors_shown(first, step) for step in first.steps) else example
-        by_code[example.code] = wrong
+        elif first.is_session and example.is_session and first.steps != example.steps:
+            # Before and after: of an upgrade that broke it, or of a change that mends it?
+            wrong = replace(first, steps=[replace(step, shown=None) for step in first.steps])
+        else:
+            wrong = example if example.is_session else first
+        by_code[example.code] = replace(wrong, said=said)
     return list(by_code.values())
+
+
+def _right_and_wrong(one: Example, other: Example) -> tuple[Example, Example] | None:
+    """By the first sign on which the two differ."""
+    has_releases = one.release and other.release
+
+    def signs(example: Example) -> tuple[object, ...]:
+        fails = any(errors_shown(example, step) for step in example.steps)
+        release = example.release if has_releases else ()
+        return not example.is_expected, fails, release, example.role == "actual"
+
+    if signs(one) == signs(other):
+        return None
+    return (one, other) if signs(one) < signs(other) else (other, one)
 
 
 def _add_files(

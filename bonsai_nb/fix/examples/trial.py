@@ -16,7 +16,7 @@ from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.plan import Outcome
 from bonsai_nb.fix.examples.reading import Example
 from bonsai_nb.run.commands import Command
-from bonsai_nb.run.coverage import Lines
+from bonsai_nb.run.coverage import OUTSIDE_TESTS, Lines
 from bonsai_nb.run.interpreter import PYTHON
 from bonsai_nb.run.place import Place
 
@@ -44,7 +44,10 @@ def try_out(
     seconds = limits.HANG_SECONDS if may_hang else _SECONDS
     if example.language == "python":
         task = {
-            "steps": [{"code": s.code, "expression": s.expression} for s in example.steps],
+            "steps": [
+                {"code": s.code, "expression": s.expression, "is_import": s.kind == "import"}
+                for s in example.steps
+            ],
             "prelude": python.trial_prelude(example),
             "elsewhere": example.needs_a_folder,
             "goes_on": example.is_session,
@@ -77,8 +80,8 @@ def try_out(
             message = failure.message if failure else f"exit code {seen.exit_code}"
             outcomes[following] = Outcome(following, errors=(kind,), message=message)
     lines: Lines = {}
-    for found in seen.coverage.lines.values():
-        for path in found.keys() & library.files.keys():
+    for test, found in seen.coverage.lines.items():
+        for path in found.keys() & library.files.keys() if test != OUTSIDE_TESTS else ():
             lines.setdefault(posixpath.normpath(path), set()).update(found[path])
     return Trial(outcomes, lines)
 

@@ -19,6 +19,7 @@ from bonsai_nb.ui.commands.sessions import open_session, session_options
 from bonsai_nb.ui.consent import asking
 
 _path_and_options = with_options(click.argument("path", required=False), session_options)
+_expected = click.option("--expected", metavar="TEXT", help="What the issue's example should give.")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Reproduced:
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Write the top-ranked notebook here."
 )
+@_expected
 @_path_and_options
 def fix(
     front: FrontEnd,
@@ -64,6 +66,7 @@ def fix(
     answer: tuple[str, ...],
     save_answers: bool,
     output: Path | None,
+    expected: str | None,
     test: Path | None,
     may_download: bool,
     **options: Any,
@@ -86,8 +89,8 @@ def fix(
         return Fixed(session, applied=False)
     if apply and state_of(session).project.origin:
         raise InputError("--apply needs a folder: a URL's cached clone is never changed.")
-    if test:
-        asking(lambda: session.reproduce(test))
+    if test or expected is not None:
+        asking(lambda: session.reproduce(test, expected=expected))
     asking(lambda: session.patch(*patch) if patch else session.fix(n, hint), may_download)
     caller = caller_of(session)
     for statement in answer:
@@ -121,13 +124,14 @@ def locate(
 
 
 @click.command(cls=WithCommand)
+@_expected
 @_path_and_options
 def reproduce(
-    front: FrontEnd, /, test: Path | None, may_download: bool, **options: Any
+    front: FrontEnd, /, test: Path | None, expected: str | None, may_download: bool, **options: Any
 ) -> Reproduced:
     """Show an issue with a failing test. Exits with 0 when it is REPRODUCED."""
     session = open_for_issue(front, options, test)
-    return Reproduced(asking(lambda: session.reproduce(test), may_download))
+    return Reproduced(asking(lambda: session.reproduce(test, expected=expected), may_download))
 
 
 def open_for_issue(front: FrontEnd, options: dict[str, Any], test: Path | None) -> Session:

@@ -15,7 +15,7 @@ import types
 import warnings
 from typing import Any
 
-from bonsai_probe import patience
+from bonsai_probe import patience, tracer
 
 _CHARACTERS = 2000
 
@@ -32,6 +32,15 @@ def _evaluate(code: str, mode: str, names: dict[str, Any]) -> Any:
     return value
 
 
+def _is_plain(value: object, shown: str) -> bool:
+    try:
+        literal = ast.literal_eval(shown)
+        is_singleton = literal is None or isinstance(literal, bool)
+        return value is literal if is_singleton else bool(value == literal)
+    except Exception:
+        return False
+
+
 def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     printed = io.StringIO()
@@ -41,6 +50,7 @@ def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
             if step["expression"]:
                 value = _evaluate(step["expression"], "eval", names)
                 found = {"text": str(value), "repr": repr(value), "is_text": isinstance(value, str)}
+                found["is_plain"] = _is_plain(value, found["repr"])
             else:
                 _evaluate(step["code"], "exec", names)
         except patience.Hangs:
@@ -51,7 +61,7 @@ def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
                 found = {"errors": [kind.__name__ for kind in type(error).__mro__]}
                 found.update(message=str(error), is_own=where == "<example>")
     found["printed"] = printed.getvalue()
-    found["warnings"] = sorted({warning.category.__name__ for warning in caught})
+    found["warnings"] = sorted({(w.category.__name__, str(w.message)[:200]) for w in caught})[:5]
     for key, text in found.items():
         if isinstance(text, str) and len(text) > _CHARACTERS:
             found[key] = text[: _CHARACTERS // 2] + "…" + text[-_CHARACTERS // 2 :]
@@ -73,7 +83,9 @@ def main(path: str) -> None:
     exec(task["prelude"], vars(module))
     for number, step in enumerate(task["steps"]):
         patience.allow(task["seconds"])
+        tracer.switch("" if step["is_import"] else "example")
         found = _perform(step, vars(module))
+        tracer.switch("")
         print(task["mark"] + json.dumps({"step": number, **found}), file=out, flush=True)
         if "hangs" in found or ("errors" in found and not task["goes_on"]):
             break

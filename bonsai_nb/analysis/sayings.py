@@ -1,26 +1,41 @@
 """What a report says that its example gives, and what it should give.
 
-These are readings of prose, so none is taken on trust: `planning` holds each against a run.
+These are readings of prose, so none is taken on trust: each is held against a run.
 """
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from bonsai_nb.languages.markdown import Passage, passages
+
 Role = Literal["expected", "actual", ""]
+
+REPORT_CHARACTERS = 60_000  # what follows is logs and discussion
 
 # The last of these before a value says which it is.
 _CUE = re.compile(
     r"""(?P<actual>\b(should|must|ought|does|do|did|would)(n[’']t|\ not|\ never)\b(\ expect\w*|\ want)?
           | \b(unexpected\w*|actual\w*|observed|current(ly)?|but|however|whereas|now|got|wrong\w*
-               |incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b)
+               |incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b
+          | [,;]\ (it|this)\ (raises|throws|crashes|fails|gives|returns|prints)\b)
       | (?P<contrast>\b(instead\ of|rather\ than)\b | ,\ not\b | \band\ not\b)
       | (?P<expected>\b(expect\w*|should|ought|supposed\ to|want(ed)?|desired|used\ to|previously
-               |(correct|right)\ (result|output|answer|value|one)|would\ be)\b)""",
+               |(correct|right)\ (result|output|answer|value|one)|would\ be|(would|[’']d)\ (like|prefer)
+               |(docs|documentation|readme)\ (says?|states?|shows?|promises?)
+               |(according\ to|from)\ the\ (docs|documentation|readme))\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _GIVES = re.compile(
     r"(?i)\b(gives?|gets?|return(s|ed)?|prints?|outputs?|results?|yields?|produces?|shows?)\b|[=-]>"
+)
+# What stands before a result. "It should accept `None`" names an input.
+_LEADS_TO_A_RESULT = re.compile(
+    r"""(?ix)(^|[:=>.\n]|\b(be|been|is|was|are|were|got|see|receive|say|read|expect\w*|want\w*|like
+        |(get|give|return|print|output|result|yield|produce|show|become|equal|remain|stay)\w*
+        |value|answer|string|as|into|(?<!default\ )to|results?\ in|instead\ of|than|not))
+        (\ (an?|the|just|simply|only|still|always|me|us|back))*[\s*_(,-]*$"""
 )
 _VALUE = re.compile(
     r"""(?P<ticks>`+)(?P<code>[^\n]+?)(?P=ticks)(?!`)
@@ -30,7 +45,9 @@ _VALUE = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _ERROR = re.compile(
-    r"""\b(?P<name>(?:[A-Z]\w*)?(?:Error|Exception|Warning)|StopIteration)\b(?![(.]\w)`?(?::\ ?(?P<message>[^\n`]*))?
+    r"""\b(?P<name>(?:[A-Z]\w*)?(?:Error|Exception|Warning) | StopIteration | SystemExit
+                 | E(?!RROR)[A-Z]{4,}(?=:\ [a-z]))
+        \b(?![(.]\w)`?(?::\ ?(?P<message>[^\n`]*))?
       | (?:^|`)(?:[a-z_]\w*\.)+(?P<own>[A-Z]\w*|error):\ (?P<text>[^\n`]*)
       | (?:(?<=raise\ `)|(?<=raises\ `)|(?<=raise\ a\ `)|(?<=raise\ an\ `))(?:\w+\.)*(?P<asked>[A-Z]\w+)(?=`)""",
     re.VERBOSE | re.MULTILINE,
@@ -41,7 +58,7 @@ _RELEASE = re.compile(
     r"(?i)(?<!result )(?<!results )\b(in|on|since|until|before|after|with|version|release|python|node)"
     r" v?\d+(\.\d+)*$"
 )
-_SILENCE = re.compile(r"(?i)\b(no (output|errors?|warnings?|messages?)|nothing)\b")
+_SILENCE = re.compile(r"(?i)\b(no (output|errors?|warnings?|messages?)|nothing|be empty)\b")
 _REFUSAL = re.compile(
     r"(?i)\b(raise[sd]?|throws?|thrown|be (rejected|refused)|an? (error|exception))\b"
 )
@@ -54,6 +71,7 @@ class Said(NamedTuple):
     text: str
     role: Role
     is_block: bool = False  # set apart as output, whereas a span may quote anything
+    is_users: bool = False  # the user says so, and it is no reading of ours
 
 
 class Error(NamedTuple):
@@ -86,6 +104,10 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         role = role_of(before, heading)
         if re.match(r"(?i),? \(?(is |was )?expected\b(?!:? ?[\w`'\"])", after):
             role = "expected"
+        elif role == "expected" and not _LEADS_TO_A_RESULT.search(before[-80:]):
+            continue
+        if role == "expected" and _is_one_choice(before, after):
+            continue
         is_subject = re.match(r" (to|should|returns?|gives?|does|is not|has|would)\b", after)
         is_error = any(errors_in(found[0])) or re.search(r"raises? (an? )?$", before)
         is_release = _RELEASE.search(before + found[0].strip("`"))
@@ -106,7 +128,7 @@ def values_in_comment(comment: str) -> Iterator[Said]:
     for word, piece in zip(["", *pieces[1::2]], pieces[::2], strict=True):
         role = role_of(f"{'expected' if role == 'expected' else ''} {word}") if word else ""
         text = re.sub(rf"(?i)^{filler}\s*(:|[=-]+>|=|>+(?= ))?\s*", "", piece)
-        text = re.sub(r"[\s,;(]*((<[-=]+|!+)[^'\"]*|\((wrong|bug)\w*\))?$", "", text).strip("`")
+        text = re.sub(r"[\s,;(#]*((<[-=]+|!+)[^'\"]*|\((wrong|bug)\w*\))?$", "", text).strip("`")
         if text.count(")") > text.count("("):
             text = text.removesuffix(")")
         if text and not any(errors_in(text)):
@@ -120,22 +142,59 @@ def errors_in(text: str, heading: str = "", role: Role | None = None) -> Iterato
         message = (found["message"] or found["text"] or "").strip()
         if name not in ("Error", "Exception", "Warning") or message:
             before = text[max(0, found.start() - 600) : found.start()]
-            is_wanted = (role_of(before, heading) if role is None else role) == "expected"
+            after = text[found.end() : found.end() + 60]
+            is_wanted = role == "expected" if role else _is_asked_for(before, after, heading)
             is_wanted |= bool(re.search(r"\b(correctly|rightly|properly) \w+ (an? )?`?$", before))
-            yield Error(name, message, "expected" if is_wanted else "actual")
+            if not (is_wanted and _is_one_choice(before, after)):
+                yield Error(name, message, "expected" if is_wanted else "actual")
     for name, message in _LAST_LINE.findall(text):
         yield Error(name, message, role or "actual")
 
 
+@lru_cache(maxsize=4)
+def reported_errors(report: str) -> tuple[Error, ...]:
+    """Those that it got, and not those that it asks for."""
+    parts = passages(report[:REPORT_CHARACTERS])
+    return tuple(error for part in parts for error in errors_of(part) if error.role != "expected")
+
+
+def errors_of(part: Passage) -> Iterator[Error]:
+    if not part.is_block:
+        return errors_in(part.text, part.heading)
+    is_wanted = role_of(part.lead, part.heading) == "expected" and not shows_a_stack(part.text)
+    return errors_in(part.text, role="expected" if is_wanted else "actual")
+
+
+def shows_a_stack(text: str) -> bool:
+    """Which somebody got, whatever the words above it."""
+    return bool(re.search(r'(?m)^\s*(File "[^<].*", line \d|at .*:\d+)', text))
+
+
 def wants_an_error(prose: str, heading: str) -> bool:
     """ "It should be rejected", with no word on how."""
-    starts = (found.start() for found in _REFUSAL.finditer(prose))
-    befores = (prose[max(0, start - 600) : start] for start in starts)
-    return any(
-        role_of(before, heading) == "expected"
-        and not re.search(r"(?i)\b(no|not|without|never)\b[\w ]{0,20}$", before)
-        for before in befores
-    )
+    for found in _REFUSAL.finditer(prose):
+        before = prose[max(0, found.start() - 600) : found.start()]
+        after = prose[found.end() : found.end() + 60]
+        if _is_asked_for(before, after, heading) and not _is_one_choice(before, after):
+            return True
+    return False
+
+
+def _is_asked_for(before: str, after: str, heading: str) -> bool:
+    """Of an error. What is expected is often that there is none."""
+    is_denied = re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
+    is_denied = is_denied or re.match(r"(?i)[\w `]{0,25}(\b(not|never|no longer)|n[’']t)\b", after)
+    # "It should give 0, TypeError is raised."
+    _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")
+    is_other = comma and role_of(clause) != "expected" and not re.search(r"raise|throw", clause)
+    return role_of(before, heading) == "expected" and not is_denied and not is_other
+
+
+def _is_one_choice(before: str, after: str) -> bool:
+    """ "It should return 0, or raise": a fix may do either, so no test can ask for one."""
+    start = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1]
+    end = re.split(r"[.!?](?:\s|$)|\b(?:if|when|for|with|on|as|like)\b", _without_spans(after))[0]
+    return bool(re.search(r"\b(or|either)\b[\w ]{0,30}`?$", start) or re.search(r"\bor\b", end))
 
 
 def _without_spans(text: str) -> str:
