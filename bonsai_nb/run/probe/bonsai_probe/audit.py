@@ -86,7 +86,7 @@ def _tell(kind: str, **fields: object) -> None:
 def _attempt(action: str, target: str, only_direct: bool = False) -> None:
     by, is_direct = _caller() or ("", False)
     if is_direct or not only_direct:
-        is_missing = action == "find" or (action == "read" and not os.path.lexists(target))
+        is_missing = action in ("find", "read") and not os.path.lexists(target)
         _tell(
             "attempt",
             action=action,
