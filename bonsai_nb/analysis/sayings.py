@@ -154,8 +154,14 @@ def errors_in(text: str, heading: str = "", role: Role | None = None) -> Iterato
 @lru_cache(maxsize=4)
 def reported_errors(report: str) -> tuple[Error, ...]:
     """Those that it got, and not those that it asks for."""
-    parts = passages(report[:REPORT_CHARACTERS])
-    return tuple(error for part in parts for error in errors_of(part) if error.role != "expected")
+    parts = list(passages(report[:REPORT_CHARACTERS]))
+    errors = [error for part in parts for error in errors_of(part) if error.role != "expected"]
+    said = (each for p in parts if not p.is_block for each in values_in(p.text, p.heading))
+    # Beside a wrong value, a warning is only something else that was printed.
+    is_stray = all(error.name.endswith("Warning") for error in errors) and any(
+        each.role == "expected" and each.text for each in said
+    )
+    return () if is_stray else tuple(errors)
 
 
 def errors_of(part: Passage) -> Iterator[Error]:

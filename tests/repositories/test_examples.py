@@ -44,10 +44,10 @@ MENDS = {
     "a - b": "a + b",
     "readlines()[0]": "readline()",
     "LIMIT = 10": "LIMIT = 16",
-    "(n): return n": "(n): raise TooBig",
+    "(n): return n": "(n):\n    if n > LIMIT: raise TooBig\n    return n",
     'warnings.warn("gone soon", DeprecationWarning)': "pass",
     "n != 0": "n > 0",
-    "return items[0]": "raise ValueError('It is empty')",
+    " return items[0]": "\n    if not items: raise ValueError('It is empty')\n    return items[0]",
     "items[:1][0]": "items[:1]",
     "int(n) < 0": "n < 0",
 }
@@ -201,7 +201,7 @@ def test_a_patch_is_judged_by_the_test_that_it_brings(project):
     subprocess.run(["git", "reset", "-q", "--hard"], cwd=project, check=True)
     session = bonsai.repo(project).session("IndexError on an empty file", UNITTEST)
     (node,) = session.patch(patch)
-    assert (node.parent.verdict, node.verdict) == ("REPRODUCED", "PASS")
+    assert (node.parent.verdict, node.verdict) == ("REPRODUCED", "PASS"), node.reason
     assert "test_zero" not in node.parent.diff and session.reproduction is None
 
 
@@ -272,7 +272,7 @@ def test_a_runner_that_cannot_start_is_blamed_on_no_fix(project, server):
     assert not server.requests
 
 
-@pytest.mark.parametrize("start", ["```console", "It hangs", "```\nold()"])
+@pytest.mark.parametrize("start", ["```console", "It hangs", "```\nold()\n`", "```\nold()\np"])
 def test_the_judge_takes_a_subprocess_a_hang_and_a_warning(project, monkeypatch, start):
     monkeypatch.setattr(limits, "HANG_SECONDS", 1)
     (report,) = (report for report in REPORTS if report.startswith(start))
