@@ -7,10 +7,10 @@ import "./agent.css";
 import "./bisection.css";
 import "./question.css";
 import { AgentView } from "./agent";
-import { header, statusBar, whenChanged } from "./bars";
+import { header, statusBar } from "./bars";
 import { bisectionLine } from "./bisection";
 import { type Commands, commandsOf } from "./commands";
-import { DetailsView, type Tab } from "./details";
+import { DetailsView } from "./details";
 import { button, dress, fill, h } from "./dom";
 import { earlierBar } from "./earlier";
 import { keepFocus } from "./focus";
@@ -20,6 +20,7 @@ import { registry } from "./jupyter";
 import { isEnabled, Overlay } from "./overlay";
 import { Panes } from "./panes";
 import { QuestionView } from "./question";
+import { serveForm } from "./repository";
 import type { Store } from "./store";
 import { Toolbar } from "./toolbar";
 import { TreeView } from "./tree";
@@ -119,18 +120,7 @@ function build(element: HTMLElement, store: Store, signal: AbortSignal): void {
   follow();
   fill(element, root);
   keepFocus(root, tree.canvas, (check) => store.subscribe(check, signal));
-  // A view is built before it is in the page, so only the event can tell which form is around it.
-  const onFormClick = ({ target }: Event) => {
-    const link = (target as Element).closest<HTMLElement>(".bonsai-form [data-node][data-tab]");
-    if (!link?.closest(".bonsai-form")?.contains(root)) return;
-    store.select(Number(link.dataset.node));
-    details.show(link.dataset.tab as Tab);
-    root.scrollIntoView({ block: "nearest" });
-  };
-  document.addEventListener("click", onFormClick, { signal });
-  const openModels = () => store.head.wantsModels && !isInSidebar() && commands.model.run();
-  const isInSidebar = () => element.closest(".bonsai-sidebar") !== null;
-  whenChanged(store, signal, () => store.head.wantsModels, openModels);
+  serveForm(root, parts, signal);
 }
 
 function onKey(event: KeyboardEvent, store: Store, commands: Commands, overlay: Overlay): void {

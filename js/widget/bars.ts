@@ -22,8 +22,9 @@ export function whenChanged(
   let last = "";
   const update = () => {
     const now = JSON.stringify(watched());
-    if (now !== last) draw();
+    if (now === last) return;
     last = now;
+    draw();
   };
   store.subscribe(update, signal);
   update();

@@ -33,7 +33,11 @@ export function modelMenu(store: Store, overlay: Overlay): void {
   };
 
   const refresh = async (look: boolean) => {
-    const offers = (await store.act<Offer[]>("models", { look }))?.value ?? [];
+    const refused = (error: Error): Offer[] => {
+      store.tell({ text: error.message, isError: true });
+      return [];
+    };
+    const offers = await store.ask<Offer[]>("models", { look }).catch(refused);
     const groups = [...Map.groupBy(offers, (offer) => offer.source)];
     fill(
       list,

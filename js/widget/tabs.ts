@@ -14,6 +14,7 @@ export function diffView(diff: string, names: Record<string, string> = {}): Chil
   if (!diff) return empty("No difference.");
   const lines = diff.replace(/\r?\n$/, "").split(/\r?\n/);
   const rows: Child[] = [];
+  const swapped = counterparts(lines);
   let isHeader = false;
   lines.slice(0, DIFF_LINES).forEach((line, index) => {
     if (line.startsWith("diff --git ")) {
@@ -25,18 +26,23 @@ export function diffView(diff: string, names: Record<string, string> = {}): Chil
       rows.push(h("div", "b-hunk", `line ${line.match(/\+(\d+)/)?.[1]}`));
     } else if (!isHeader) {
       const kind = { "+": "b-added", "-": "b-removed" }[line[0]];
-      rows.push(h("div", kind ?? "", kind ? marked(line, counterpart(lines, index)) : line));
+      rows.push(h("div", kind ?? "", kind ? marked(line, swapped.get(index)) : line));
     }
   });
   const more = lines.length > DIFF_LINES && empty("The rest is too long to show.");
   return [h("div", "b-diff", rows), more];
 }
 
-/** The line that a lone removed or added line was swapped with. */
-function counterpart(lines: string[], index: number): string | undefined {
-  const first = lines[index][0] === "-" ? index : index - 1;
-  const signs = [-1, 0, 1, 2].map((offset) => lines[first + offset]?.[0] ?? " ").join("");
-  return /^[^-]-\+[^+]$/.test(signs) ? lines[first === index ? index + 1 : first] : undefined;
+/** For each line of a run that is replaced by as many lines, the one that it was swapped with. */
+function counterparts(lines: string[]): Map<number, string> {
+  const found = new Map<number, string>();
+  const signs = lines.map((line) => line[0] ?? " ").join("");
+  for (const { index, 1: removed, 2: added } of signs.matchAll(/(-+)(\+*)/g)) {
+    for (let old = index; removed.length === added.length && old < index + added.length; old++) {
+      found.set(old, lines[old + added.length]).set(old + added.length, lines[old]);
+    }
+  }
+  return found;
 }
 
 function marked(line: string, other: string | undefined): Child {

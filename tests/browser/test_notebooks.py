@@ -28,7 +28,9 @@ def test_one_button_replaces_cells_and_a_module_and_puts_them_back(lab):
     lab.shoot("cell-fixed")
 
     widget.button("Replace cells").click()
-    expect(widget.notice).to_contain_text("Replaced cell 2, helpers.py. Now run [2], then [3].")
+    expect(widget.notice).to_contain_text(
+        "Replaced cell 2, helpers.py. Now run [1], then [2], then [3]."
+    )
     assert lab.sources()[:3] == [cells[0], mended, cells[2]] and "/ 2" in module.read_text()
     lab.shoot("cell-replaced")
     widget.button("Put back").click()

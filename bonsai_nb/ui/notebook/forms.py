@@ -22,8 +22,8 @@ STYLE = """<style>
   text-align: left; vertical-align: top; overflow-wrap: anywhere }
 .bonsai-form :is(th, td:nth-child(-n + 2)) { white-space: nowrap }
 .bonsai-form [aria-label=Steps] td:nth-child(-n + 2) { width: 1% }
-.bonsai-form [data-node] { padding: 0; border: 0; background: none; font: inherit; font-weight: 600;
-  color: var(--jp-content-link-color, #24786f); cursor: pointer }
+.bonsai-form button[data-node] { padding: 0; border: 0; background: none; font: inherit; font-weight: 600;
+  color: var(--jp-content-link-color, #24786f); cursor: pointer; white-space: nowrap }
 .bonsai-form pre { white-space: pre-wrap; font-size: 12px }
 .bonsai-form .bonsai-form { padding: 0; border: 0 }
 </style>"""

@@ -42,7 +42,8 @@ class RepoForm(Form):
             "Issue text", "Paste an issue or an error here, or collect issues and pick one"
         )
         self._test = box(
-            "Test", "Optional: your own reproduction test. Without one, the model writes it"
+            "Test",
+            "Optional: your own reproduction test. Without one, the issue's example or a model's",
         )
         self._instructions = box(
             "Instructions", "Optional, for every fix: files to leave alone, style, compatibility"
@@ -53,7 +54,7 @@ class RepoForm(Form):
             **WIDE,
         )
         self._count = widgets.BoundedIntText(
-            4, min=1, max=64, description="Fixes", layout={"width": "150px"}
+            4, min=1, max=64, description="Fixes", layout={"width": "160px"}, style=WIDE["style"]
         )
         self._message = widgets.HTML()
         self._steps = widgets.HTML()
@@ -77,7 +78,7 @@ class RepoForm(Form):
             [self._test],
             [self._good],
             [self._instructions],
-            [self._actions[-1], self._count],
+            [self._count, self._actions[-1]],
             [*self._actions[1:-1], self._cancel],
         ]
         first, *rest = map(widgets.HBox, rows)
