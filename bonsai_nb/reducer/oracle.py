@@ -156,6 +156,11 @@ class Oracle:
         others = tuple(sorted({*self.others, *other.others}))
         return replace(self, failure=replace(one, message=message, frames=frames), others=others)
 
+    def among(self, failures: list[Failure]) -> "Oracle":
+        """To hand on. The original's other errors may quote code and data that have since gone."""
+        shown = set(map(_gist, failures))
+        return replace(self, others=tuple(other for other in self.others if other in shown))
+
     def following(self, seen: Symptoms, path: str, any_message: bool) -> "Oracle":
         """With less of the data in `path`, the same error gives a smaller position or count."""
         wanted = self.failure
@@ -212,6 +217,11 @@ class Oracle:
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"failure": vars(self.failure)}
+
+
+def is_check(failure: Failure) -> bool:
+    """Whether code returned, and something found fault with the result. Many results would do."""
+    return "Assert" in failure.kind or failure.kind in ("", "Failed")
 
 
 def _gist(failure: Failure) -> str:

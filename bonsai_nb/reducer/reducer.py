@@ -34,7 +34,7 @@ from bonsai_nb.reducer.search.drafts import Draft, Outline, replacement
 from bonsai_nb.reducer.search.problem import Problem
 from bonsai_nb.reducer.search.rounds import WIDTH, Deletions
 from bonsai_nb.reducer.search.simplify import simplify
-from bonsai_nb.reducer.search.slice import IDLE_BYTES
+from bonsai_nb.reducer.search.slice import MARGIN_BYTES
 from bonsai_nb.reducer.task import Task
 from bonsai_nb.reducer.warming import warm_up
 from bonsai_nb.run.toolchains import LOCKFILES
@@ -93,7 +93,7 @@ class Reducer:
             self.job,
             jobs=self._jobs(),
             # A session's result goes to a fixer, which may need any branch.
-            idle_bytes=IDLE_BYTES if task.output else math.inf,
+            margin=MARGIN_BYTES if task.output else math.inf,
             on_accept=self._accepted,
             on_reject=self._rejected,
         )
@@ -407,7 +407,7 @@ class Reducer:
             result.removed = {p.replace(CELLS, task.notebook): n for p, n in result.removed.items()}
         if self.inputs:
             result.data = self.inputs.report()
-            result.notes += self.inputs.notes
+            result.notes += self.inputs.notes()
         result.notes = list(dict.fromkeys(result.notes))
 
     def _accepted(self, text: str) -> None:

@@ -41,16 +41,22 @@ class KeptData:
     places: list[str] = field(default_factory=list)  # where the first of them were
     values: list[tuple[str, str]] = field(default_factory=list)  # original ones, with their places
     values_left: int = 0
+    names: list[str] = field(
+        default_factory=list
+    )  # of columns and keys that the code does not hold
 
     def __str__(self) -> str:
         places = f": {some(self.places, 8)}" if 0 < self.left == len(self.places) else ""
         rows = f"{self.path} keeps {self.left:,} of {counted(self.original, self.noun)}{places}."
         if not self.values_left:
-            return f"{rows} No original value is left."
-        if self.values_left > len(self.values):
-            return f"{rows} Their original values are still in it."
-        values = "; ".join(f"{text!r} in {place}" for place, text in self.values)
-        return f"{rows} Original values that stay: {values}."
+            values = "No original value is left."
+        elif self.values_left > len(self.values):
+            values = "Their original values are still in it."
+        else:
+            listed = "; ".join(f"{text!r} in {place}" for place, text in self.values)
+            values = f"Original values that stay: {listed}."
+        names = f" Names that stay: {', '.join(map(repr, self.names))}." if self.names else ""
+        return f"{rows} {values}{names}"
 
 
 @dataclass(eq=False, repr=False)

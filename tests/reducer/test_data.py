@@ -19,7 +19,8 @@ from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.reducer.data.formats import open_document
 from bonsai_nb.reducer.data.minimise import minimise
-from bonsai_nb.reducer.data.shrink import Clues, Shrinker
+from bonsai_nb.reducer.data.shrink import Shrinker
+from bonsai_nb.reducer.data.specimens import Clues
 from bonsai_nb.reducer.export import leaks
 from bonsai_nb.reducer.rejection import Rejection
 from support.reducing import reduced, texts

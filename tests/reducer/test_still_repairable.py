@@ -111,6 +111,39 @@ CASES = {
         ["python3", "main.py"],
         ("main.py", '"prot"', '"port"'),
     ),
+    "a misspelt name": (
+        {"main.py": "spare = 1\ntotal = 2\ndef area():\n    return 3\nprint(totl + area())\n"},
+        ["python3", "main.py"],
+        ("main.py", "totl", "total"),
+    ),
+    "a misspelt method": (
+        {"main.js": "class A {\n  total() {\n    return 1;\n  }\n}\nnew A().totl();\n"},
+        ["node", "main.js"],
+        ("main.js", "totl", "total"),
+    ),
+    "a definition that comes too late": (
+        {"main.py": "area(2)\narea = abs\n"},
+        ["python3", "main.py"],
+        ("main.py", "area(2)\narea = abs\n", "area = abs\narea(2)\n"),
+    ),
+    "a result that is dropped": (
+        {"main.py": 'text = "1,5"\ntext.replace(",", ".")\nfloat(text)\n'},
+        ["python3", "main.py"],
+        ("main.py", "text.replace", "text = text.replace"),
+    ),
+    "a change made by another library": (
+        {
+            "main.py": """\
+                import sqlite3
+                db = sqlite3.connect(":memory:")
+                db.execute("create table t (n)")
+                db.execute("insert into t values (2)")
+                db.execute("select n from t where n = 1").fetchone()[0]
+                """
+        },
+        ["python3", "main.py"],
+        ("main.py", "(2)", "(1)"),
+    ),
     "a function behind an index file": (
         {
             "index.js": 'const adult = require("./adult.js");\nmodule.exports = { adult };\n',
@@ -141,3 +174,16 @@ def test_the_repair_makes_the_result_pass(name):
     assert old in text
     (result.output / path).write_text(text.replace(old, new))
     subprocess.run(command, cwd=result.output, check=True)
+
+
+LONG = "".join(
+    f"    if n == {n}:\n        raise TypeError('{'no ' * 100}')\n" for n in range(1, 20)
+)
+
+
+@pytest.mark.parametrize("handler, is_kept", [("ValueError", False), ("Exception", True)])
+def test_past_the_margin_a_refusal_stays_only_if_something_would_catch_it(handler, is_kept):
+    script = f"def check(n):\n{LONG}    return n\n"
+    script += f"try:\n    n = check(0)\nexcept {handler}:\n    n = 1\n1 / n\n"
+    text = reduced({"main.py": script}, ["python3", "main.py"]).files["main.py"].data.decode()
+    assert "n == 1:" in text and ("n == 19:" in text) == is_kept

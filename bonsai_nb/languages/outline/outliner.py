@@ -20,6 +20,10 @@ _MUTATORS = {
     *("push", "shift", "unshift", "splice", "fill", "set", "delete", "put", "write", "subtract"),
 } - {*dir(tuple), *dir(frozenset), *dir(Mapping)}
 _CHANGE_AN_ARGUMENT = {"next", "setattr", "shuffle", "heapify", "heappush", "heappop", "insort"}
+_FOR_SHOW = re.compile(
+    r"\.(head|tail|sample|info|describe|glimpse|summary|show|plot|hist|boxplot|scatter|bar|keys"
+    r"|sum|mean|median|min|max|std|corr|count|size|value_counts|n?unique|is(na|null))\b"
+)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 
 
@@ -145,6 +149,14 @@ class Outliner:
                 self.mark_written(callee.named_children[0], part)
         if method in _CHANGE_AN_ARGUMENT and given and given.named_children:
             self.mark_written(given.named_children[0], part)
+
+    def mark_dropped(self, call: Node, part: Part) -> None:
+        """`db.execute(...)` changes its receiver, and `df.dropna()` was meant to."""
+        node = callee = call.named_children[0]
+        while node.type in (*_ACCESSES, "call", "call_expression"):
+            node = node.named_children[0]
+        if node != callee and node.type == "identifier" and not _FOR_SHOW.search(self.of(callee)):
+            self._mentions.append((part.receivers, self.scope, self.of(node)))
 
     def mention_text(self, node: Node, part: Part) -> None:
         """A string may name a property, as in `getattr`, or be looked up in a table."""

@@ -68,9 +68,11 @@ class Part:
     defines: list[Key] = field(default_factory=list)
     uses: set[Key] = field(default_factory=set)  # not counting those of its children
     writes: set[Key] = field(default_factory=set)  # what it changes without defining it
+    receivers: set[Key] = field(default_factory=set)  # it calls their method, and drops the result
     slot: str = ""  # the column, key or attribute that it stores to, if that is spelt out
     calls: bool = False  # it calls something itself
     throws: bool = False
+    catches: tuple[str, ...] = ()  # the kinds of error after which its handlers go on
     jumps: bool = False  # it returns, raises, breaks or continues
     is_declaration: bool = False  # it makes no code, so it is never seen to run
     cuts: tuple[tuple[int, int], ...] = ()  # a shortcut's, which are made exactly as they are

@@ -87,6 +87,7 @@ class PythonOutliner(Outliner):
             text = self.of(inner)[:80]
             part.role = "output" if _OUTPUT.match(text) else part.role
             part.role = "assertion" if _ASSERTION.match(text) else part.role
+            self.mark_dropped(inner, part)
         if inner.type == "yield":
             part.role = "return"
         if inner.type == "assignment":
@@ -231,6 +232,11 @@ class PythonOutliner(Outliner):
             before = before.prev_named_sibling
         is_first = before and before.type == "block"
         self.look_through(node, part if is_first else self.add(node, part, "branch"))
+        block = next((child for child in node.named_children if child.type == "block"), node)
+        goes_on = [child.type for child in block.named_children] != ["raise_statement"]
+        if node.type == "except_clause" and goes_on:
+            head = self.text[node.start_byte : block.start_byte].decode(errors="replace")
+            part.catches += tuple(re.findall(r"\b[A-Z]\w*", head)) or ("BaseException",)
 
     on_finally_clause = on_except_clause
 

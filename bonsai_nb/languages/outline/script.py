@@ -75,6 +75,8 @@ class ScriptOutliner(Outliner):
             self.declare_property(part, defined[1])
             self.visit(inner.named_children[-1].named_children[-1], part)
             return
+        if inner.type == "call_expression":
+            self.mark_dropped(inner, part)
         if left and (found := _PROPERTY.fullmatch(self.of(left))):
             part.role = "member"
             self.declare_property(part, found[3])
@@ -120,6 +122,10 @@ class ScriptOutliner(Outliner):
             self._pattern(left, part, None)
         self.mark_written(left, part)
         self._guarding(node, part, left if node.child_by_field_name("kind") else None)
+
+    def on_catch_clause(self, node: Node, part: Part) -> None:
+        part.catches = ("BaseException",)
+        self.look_through(node, part)
 
     def on_finally_clause(self, node: Node, part: Part) -> None:
         has_catch = node.parent and node.parent.child_by_field_name("handler")

@@ -6,13 +6,14 @@ same selection always gives the same bytes, as a run's outcome is found again by
 
 import io
 import json
+import operator
 import zipfile
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
 from bonsai_nb.reducer.data.document import plain_value
-from bonsai_nb.reducer.data.tables import Remainder, Sheet, Table
+from bonsai_nb.reducer.data.tables import Remainder, Sheet, Table, header_of, titles_of
 
 
 def arrow(data: bytes) -> Table:
@@ -77,7 +78,13 @@ def excel(data: bytes) -> Table:
         [[(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows()]
         for sheet in book.worksheets
     ]
-    titles = [sheet.title for sheet in book.worksheets]
+    tabs = [sheet.title for sheet in book.worksheets]
+    heads = [header_of(_as_texts(grid[:200])) if any(grid[:200]) else 0 for grid in grids]
+    titles = [
+        titles_of([[value for value, _ in row] for row in grid[:head]])
+        for grid, head in zip(grids, heads, strict=True)
+    ]
+    grids = [grid[head:] for grid, head in zip(grids, heads, strict=True)]
 
     def cell(grid: list[Any], row: int, column: int) -> Any:
         cells = grid[row + 1]
@@ -90,8 +97,11 @@ def excel(data: bytes) -> Table:
         new = openpyxl.Workbook()
         new.remove(new.worksheets[0])
         for s, (rows, columns, plain) in remainders.items():
-            sheet = new.create_sheet(titles[s])
-            for down, row in enumerate([-1, *rows] if grids[s] else [], 1):
+            sheet = new.create_sheet(tabs[s])
+            for (row, c), title in titles[s].items():  # no wider than the table, or it adds columns
+                place = heads[s] + row + 2, min(c + 1, len(columns))
+                sheet.cell(*place, _plain_at(plain, row, c, title))
+            for down, row in enumerate([-1, *rows] if grids[s] else [], heads[s] + 1):
                 cells = grids[s][row + 1]
                 for across, c in enumerate((c for c in columns if c < len(cells)), 1):
                     value, style = cells[c]
@@ -108,12 +118,20 @@ def excel(data: bytes) -> Table:
         return _zipped(members)
 
     sheets = []
-    for title, grid in zip(titles, grids, strict=True):
+    for s, grid in enumerate(grids):
         width = max(map(len, grid), default=0)
         names = [str(cell(grid, -1, c) or f"column {c + 1}") for c in range(width)]
         read, text = partial(cell, grid), partial(row_text, grid)
-        sheets.append(Sheet(title, max(len(grid) - 1, 0), names, read, text, lambda row: row + 2))
+        line = partial(operator.add, heads[s] + 2)
+        sheets.append(Sheet(tabs[s], max(len(grid) - 1, 0), names, read, text, line, titles[s]))
     return Table(sheets, write)
+
+
+def _as_texts(rows: list[list[tuple[Any, Any]]]) -> list[list[str]]:
+    """All of one width."""
+    width = max(map(len, rows))
+    texts = (["" if value is None else str(value) for value, _ in row] for row in rows)
+    return [row + [""] * (width - len(row)) for row in texts]
 
 
 def arrays(data: bytes) -> Table:

@@ -1,6 +1,7 @@
 """Chooses the files that are data, and takes each through its pass."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,11 +13,12 @@ from bonsai_nb.languages.outline.data import MANIFESTS
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE
 from bonsai_nb.reducer.data.document import Unreadable
 from bonsai_nb.reducer.data.formats import may_be_data, open_document
-from bonsai_nb.reducer.data.shrink import Clues, Shrinker
+from bonsai_nb.reducer.data.shrink import Shrinker
+from bonsai_nb.reducer.data.specimens import Clues, loosely
+from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import KeptData
 from bonsai_nb.reducer.search.problem import Problem
-from bonsai_nb.reducer.search.slice import is_check
 
 _LARGE = 100_000  # such a file goes first, as that makes every later run quicker
 _FIRST = 3
@@ -31,7 +33,7 @@ class Inputs:
     problem: Problem
     links: Mapping[str, Path]  # where the files over the size limit are
     others: Collection[str]  # files that stay as they are, or that a tool is set up by
-    notes: list[str] = field(default_factory=list)
+    _unreadable: dict[str, str] = field(default_factory=dict)  # and why
     _shrinkers: dict[str, Shrinker | None] = field(default_factory=dict)
     _budget: int = 0
 
@@ -74,12 +76,9 @@ class Inputs:
         for index, path in enumerate(paths):
             room = budget - problem.candidates
             share = max(room // (len(paths) - index), min(room, 40))
-            if problem.outline.files[path].end and not self._is_only_named(path):
+            if problem.outline.files[path].end:
                 self._shrink(path, problem.candidates + share, bulk_only=False)
         return all(each.is_done for each in self._left())
-
-    def _is_only_named(self, path: str) -> bool:
-        return self.problem.outline.original[path] != LINKED and self.problem.trace.is_unread(path)
 
     def _left(self) -> list[Shrinker]:
         return [
@@ -93,14 +92,21 @@ class Inputs:
     def report(self) -> list[KeptData]:
         return [shrinker.report(self.problem.reader.hidden) for shrinker in self._left()]
 
-    def _shrink(self, path: str, budget: int, bulk_only: bool) -> None:
-        problem, before = self.problem, self.problem.draft
+    def notes(self) -> list[str]:
+        left = (path for path in self._unreadable if path in self.problem.draft)
+        return [f"{path} stays whole: {self._unreadable[path]}." for path in left]
+
+    def _shrinker(self, path: str) -> Shrinker | None:
         if path not in self._shrinkers:
             self._shrinkers[path] = self._open(path)
-        shrinker, self._budget = self._shrinkers[path], budget
+        return self._shrinkers[path]
+
+    def _shrink(self, path: str, budget: int, bulk_only: bool) -> None:
+        problem, before = self.problem, self.problem.draft
+        shrinker, self._budget = self._shrinker(path), budget
         try:
             if shrinker and not shrinker.is_done:
-                shrinker.shrink(self._clues(), bulk_only)
+                shrinker.shrink(self._clues(path), bulk_only)
         except _OutOfRuns:
             pass
         if problem.draft is not before:
@@ -115,7 +121,7 @@ class Inputs:
             data = self.links[path].read_bytes() if file == LINKED else file.data
             return Shrinker(path, open_document(path, data), partial(self._attempt, path))
         except (Unreadable, OSError) as error:
-            self.notes.append(f"{path} stays whole: {error}.")
+            self._unreadable[path] = str(error)
             return None
 
     def _attempt(self, path: str, data: bytes, what: str) -> Rejection | None:
@@ -123,7 +129,7 @@ class Inputs:
             raise _OutOfRuns
         return self.problem.try_data(path, data, what)
 
-    def _clues(self) -> Clues:
+    def _clues(self, path: str) -> Clues:
         problem, failure = self.problem, self.problem.oracle.failure
         original = problem.outline.original
         parts = [*problem.slice.parts, *problem.stack]
@@ -131,4 +137,17 @@ class Inputs:
         texts = (original[part.path].data[part.start : part.end][:400] for part in leaves)
         code = b"\n".join(texts).decode(errors="replace")
         is_judged = is_check(failure) and not problem.predicate and not problem.oracle.hangs
-        return Clues(failure.message, code, is_judged, is_assertion=bool(failure.kind))
+        clues = Clues(failure.message, code, is_judged, is_assertion=bool(failure.kind))
+        clues.shuns_zero = failure.kind == "ZeroDivisionError"
+        clues.elsewhere = self._values_beside(path, clues)
+        return clues
+
+    def _values_beside(self, path: str, clues: Clues) -> dict[str, set[str]]:
+        """What the other files have under the names that the code uses, to join on."""
+        found = defaultdict(set)
+        others = [other for other in self.read() if other != path][:_FIRST]
+        for other in filter(None, map(self._shrinker, others)):
+            for _, value in other.specimens.named(clues, other.gone):
+                if value.unit not in other.plain and loosely(value.text):
+                    found[loosely(value.text)].add(value.text)
+        return found

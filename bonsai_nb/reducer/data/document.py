@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import re
+import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +12,8 @@ Unit = Hashable  # a row, a column, an element, a line, a token or a value of on
 Plain = Mapping[Unit, int]
 
 _NOT_PRIVATE = {"", "true", "false", "yes", "no", "null", "none", "nan", "na", "n/a", "nat", "~"}
-_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)([T ]\d\d?:\d\d.*)?")
+_TIME = r"\d\d?:\d\d[\d:.,+ -]*(?:Z|UTC|GMT|[AaPp][Mm])?"
+_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d?)([T ]{_TIME})?")
 _AMOUNT = re.compile(r"([-+(]?[$€£¥₹]? ?-?)(\d+)((?:[.,]\d+)*)( ?[$€£¥₹%)]| [a-z]{1,3}|)")
 
 
@@ -36,7 +38,7 @@ class Datum(NamedTuple):
     text: str
     place: str
     within: tuple[Unit, ...]  # what has to stay, for it to stay
-    type: str = "str"  # as far as the format tells "1" from 1
+    type: str = "str"  # as far as the format tells "1" from 1; "key" for a key that is data
 
 
 class Document(Protocol):
@@ -75,10 +77,17 @@ def plain_text(text: str, number: int) -> str:
         first, mark, _, last, time = found.groups("")
         year = str(2000 + number)
         pieces = [year, "01", "01"] if len(first) == 4 else ["01", "01", year[-len(last) :]]
-        return mark.join(pieces) + re.sub(r"\d", "0", time)
+        return mark.join(pieces) + _plain_time(time)
+    if re.fullmatch(_TIME, word):
+        return _plain_time(word)
     if found := _AMOUNT.fullmatch(word):  # a repair may strip the sign or the unit
         return found[1] + str(number) + re.sub(r"\d", "0", found[3]) + found[4]
     return "abcdefghijklmnopqrstuvwxyz"[number % 26] * (1 + number // 26)
+
+
+def _plain_time(text: str) -> str:
+    zeros = re.sub(r"\d", "0", text)
+    return zeros.replace("0:", "1:", 1) if text[-1:] in "Mm" else zeros
 
 
 def plain_value(value: Any, number: int) -> Any:
@@ -105,6 +114,8 @@ def plain_value(value: Any, number: int) -> Any:
             return tuple(plain_value(item, number) for item in value)
         case dict():
             return {key: plain_value(item, number) for key, item in value.items()}
+        case uuid.UUID():
+            return uuid.UUID(int=number)
     return value
 
 
@@ -123,6 +134,13 @@ def decoded(data: bytes) -> tuple[bytes, str, str]:
 
 def encoded(bom: bytes, text: str, codec: str) -> bytes:
     return bom + text.encode(codec, "surrogateescape" if codec == "utf-8" else "surrogatepass")
+
+
+def readable(text: str) -> str:
+    """For showing and matching. What is not UTF-8 was most likely saved on Windows."""
+    if text.isascii() or not re.search("[\udc80-\udcff]", text):
+        return text
+    return text.encode(errors="surrogateescape").decode("cp1252", "replace")
 
 
 def lines_in(text: str) -> list[str]:

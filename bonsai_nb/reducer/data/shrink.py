@@ -1,55 +1,20 @@
 """The pass over one file of data: level by level, and then the values that are left."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import islice
 
 from bonsai_nb.core.text import counted
-from bonsai_nb.reducer.data.document import Datum, Document, Level, Unit, is_plain, plain_text
+from bonsai_nb.reducer.data.document import Datum, Document, Level, Plain, Unit, is_plain
 from bonsai_nb.reducer.data.minimise import minimise
 from bonsai_nb.reducer.data.secret_columns import secret_values
+from bonsai_nb.reducer.data.specimens import VALUES, Clues, Specimens
+from bonsai_nb.reducer.likeness import resembles
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import KeptData
-from bonsai_nb.reducer.search.slice import resembles
 
-_VALUES = 20_000  # with more left than these, none is made plain
 _LISTED = 20
-_KINDS = 8  # of value in one column, of which one each stays
-
-
-@dataclass
-class Clues:
-    """What the failure and the code that it depends on say about the data."""
-
-    message: str
-    code: str
-    needs_control: bool  # the failure is a check's, which many inputs might fail
-    is_assertion: bool  # so a control has to pass, and not just end in another way
-
-    def words(self) -> set[str]:
-        quoted = re.findall(r"""(["'`])([^"'`\n]{1,60})\1""", f"{self.code}\n{self.message}")
-        return {word for _, word in quoted}
-
-    def blames(self, name: str) -> bool:
-        """An assertion prints its operands, and so may name every column."""
-        return not (self.needs_control and self.is_assertion) and _is_in(name, self.message)
-
-    def names(self, name: str) -> bool:
-        return _is_in(name, self.code) or self.blames(name)
-
-
-def _is_in(name: str, text: str) -> bool:
-    word = name.strip()
-    if word.isdigit():  # only in quotes, as it may be a position or a count
-        return f"'{word}'" in text or f'"{word}"' in text
-    return bool(word and word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
-
-
-def _kind(value: Datum) -> str:
-    """The same for values that a reader takes for one type, and "a" for any other text."""
-    return plain_text(value.text, 0).strip()
 
 
 @dataclass
@@ -64,15 +29,19 @@ class Shrinker:
     depth: int = 0
     is_specific: bool = False  # the failure was seen to go with less of the data
     is_done: bool = False
-    _has_specimens: bool = False
-    _stays: set[Unit] = field(default_factory=set)  # values that a repair would look for
-    _needed: set[Unit] = field(default_factory=set)  # the rows, columns and elements around them
     _levels: list[Level] = field(default_factory=list)
+    _clues: Clues = field(default_factory=lambda: Clues("", "", False, False))
+    _control: tuple[Level, Unit] | None = None  # a row that the failure did not need
+    _control_fails: dict[frozenset[tuple[Unit, int]], bool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.specimens = Specimens(self.document)
 
     def shrink(self, clues: Clues, bulk_only: bool = False) -> None:
         """With `bulk_only`, it stops after the first level that has many units."""
+        self._clues = clues
         if not self._levels and next(self.document.under(clues.blames), None):
-            self._keep_specimens(clues)
+            self.specimens.keep_kinds(clues, self.gone)
         while level := self.document.level(self.depth, self.gone):
             if len(self._levels) == self.depth:
                 self._levels.append(level)
@@ -91,24 +60,31 @@ class Shrinker:
             return True
         for kept in ([], level.units[:1], level.units[-1:]):
             if len(kept) < len(level.units) and (kept or level.noun != "sheet"):
-                rejection = self.attempt(self._without(level, kept), "")
+                rejection = self._try(self._without(level, kept), self.plain)
                 if rejection and (rejection.kind == "passes" or not clues.is_assertion):
                     self.is_specific = True
                     return True
         return False
 
-    def _without(self, level: Level, kept: Collection[Unit]) -> bytes:
-        return self.document.render(self.gone | set(level.units).difference(kept), self.plain)
+    def _try(self, gone: Set[Unit], plain: Plain, what: str = "") -> Rejection | None:
+        try:
+            data = self.document.render(gone, plain)
+        except Exception:  # each library has its own errors for a value that its type cannot hold
+            return Rejection("does not parse")
+        return self.attempt(data, what)
+
+    def _without(self, level: Level, kept: Collection[Unit]) -> set[Unit]:
+        return self.gone.union(level.units).difference(kept)
 
     def _cut(self, level: Level, clues: Clues) -> None:
         fixed = set()
         if level.is_named:
-            fixed = self._asked_for(level, clues)
-        elif level.noun != "token" and not self.attempt(self._without(level, []), ""):
+            fixed = self.specimens.asked_for(level, clues, self.gone)
+        elif level.noun != "token" and not self._try(self._without(level, []), self.plain):
             # It fails with none of them too, so no run can tell which a repair needs.
-            self._keep_looked_for(clues)
-            self._keep_specimens(clues)
-        fixed |= self._needed.intersection(level.units)
+            self.specimens.keep_looked_for(clues, self.gone)
+            self.specimens.keep_kinds(clues, self.gone)
+        fixed |= self.specimens.holders.intersection(level.units)
         units = [unit for unit in level.units if unit not in fixed]
         before, count = set(self.gone), len(level.units)
 
@@ -116,13 +92,16 @@ class Shrinker:
             nonlocal count
             gone, left = before | set(units).difference(kept), len(kept) + len(fixed)
             what = f"{counted(count - left, level.noun)} of {self.path}"
-            if self.attempt(self.document.render(gone, self.plain), what):
+            if self._try(gone, self.plain, what):
                 return False
             self.gone, count = gone, left
             return True
 
         hints = () if level.is_named else self._mentioned(units, clues)
         minimise(units, holds, 0 if fixed else level.least, hints)
+        spare = next((unit for unit in units if unit in self.gone), None)
+        if spare is not None and not level.is_named and not self._control:
+            self._control = level, spare
 
     # Where to look first
 
@@ -145,85 +124,19 @@ class Shrinker:
             if indices and len(units) > 4:
                 yield [units[index] for index in sorted({0, *indices}) if index < len(units)]
 
-    # What a repair would need
-
-    def _asked_for(self, level: Level, clues: Clues) -> set[Unit]:
-        """The columns `price` and `Price`: to delete one is another way to have it missing."""
-        lowered = {word.strip().lower() for word in clues.words()}
-        name = self.document.name
-        near = {unit for unit in level.units[:2000] if resembles(name(unit), lowered)}
-        return near | {unit for unit in level.units if clues.names(name(unit))}
-
-    def _keep_specimens(self, clues: Clues) -> None:
-        """Of each column that is asked for, a value of each kind, and one that the error names."""
-        if self._has_specimens:
-            return
-        self._has_specimens = True
-        told = {word.strip().lower() for word in re.split(r"""["'`]""", clues.message)} - {""}
-        kinds: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        for key, value in self.document.under(clues.names):
-            if not self.gone.isdisjoint(value.within):
-                continue
-            kind = (value.type, _kind(value)) if key == value.column else ("", "")
-            if kind not in kinds[key] and len(kinds[key]) < _KINDS:
-                kinds[key].add(kind)
-                self._needed.update(value.within)
-            if (word := value.text.strip().lower()) in told:
-                told.remove(word)
-                self._needed.update(value.within)
-                self._stays.add(value.unit)
-
-    def _odd_values(self, values: list[Datum], clues: Clues) -> set[Unit]:
-        """Such as "1,200" among numbers. A repair has to read that very text."""
-        counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for key, value in islice(self.document.under(clues.names), _VALUES):
-            if key == value.column and value.text.strip():
-                counts[key][_kind(value)] += 1
-        usual = {}
-        for column, count in counts.items():
-            typed = [kind for kind, _ in count.most_common() if re.search(r"\d", kind)]
-            if typed and count[typed[0]] * 10 >= count.total():
-                usual[column] = (typed[0], "0", "0.0")
-        return {v.unit for v in values if v.column in usual and _kind(v) not in usual[v.column]}
-
-    def _keep_looked_for(self, clues: Clues) -> None:
-        """A filter or a look-up may have missed them. Some that it meant stay."""
-        words = {word.strip().lower() for word in clues.words()}
-        compared = "\n".join(re.findall(r".*[<>].*", clues.code))
-        alike: dict[str, Datum] = {}
-        numbers: dict[str, list[Datum]] = {}
-        for value in self.document.values(self.gone, _VALUES):
-            alike.setdefault(value.text, value)
-            if re.fullmatch(r"-?\d+(\.\d+)?", value.text):
-                numbers.setdefault(value.column, []).append(value)
-        texts = islice((v for text, v in alike.items() if not text[:1].isdigit()), 2000)
-        chosen = [value for value in texts if resembles(value.text, words)][:3]
-        for column, values in numbers.items():
-            if re.search(rf"(?<!\w){re.escape(column)}(?!\w)", compared):
-                values.sort(key=lambda value: float(value.text))
-                chosen += [values[0], values[-1]]
-        self._stays.update(value.unit for value in chosen)
-        self._needed.update(unit for value in chosen for unit in value.within)
-
     # Values
 
     def _make_plain(self, clues: Clues) -> None:
-        values = self.document.values(self.gone, _VALUES + 1)
-        if len(values) > _VALUES:
+        if len(self.document.values(self.gone, VALUES + 1)) > VALUES:
             return
-        self._stays |= self._odd_values(values, clues)
-        free = [
-            value
-            for value in values
-            if not is_plain(value.text)
-            and value.unit not in self._stays
-            and value.unit not in self.plain
-        ]
+        values = self._values(VALUES)
+        self.specimens.keep_telling(values, clues)
+        free = [value for value in values if value.unit not in self.specimens.values]
         columns = list(dict.fromkeys(value.column for value in free))
         named = [value.column for value in free if value.text.strip() in clues.message]
 
         def keeps_columns(kept: list[str]) -> bool:
-            return self._replace({value.unit: 0 for value in free if value.column not in kept})
+            return self._replace({v: self._least(v) for v in free if v.column not in kept})
 
         for column in minimise(columns, keeps_columns, hints=[list(dict.fromkeys(named))]):
             self._make_column_plain([value for value in free if value.column == column], clues)
@@ -232,34 +145,73 @@ class Shrinker:
         """It may be enough that they are not zero, or that the same ones are equal."""
         ranks = {text: n for n, text in enumerate(sorted({v.text for v in values}), 1)}
         told = [value for value in values if value.text.strip() in clues.message]
-        if not told and self._replace({value.unit: ranks[value.text] for value in values}):
+        if not told and self._replace({value: ranks[value.text] for value in values}):
             return
 
         def keeps(kept: list[Datum]) -> bool:
-            return bool(kept) and self._replace({v.unit: 0 for v in set(values) - set(kept)})
+            others = set(values).difference(kept)
+            return bool(kept) and self._replace({value: self._least(value) for value in others})
 
         minimise(values, keeps, hints=[told])
 
-    def _replace(self, plain: dict[Unit, int]) -> bool:
-        new = plain.keys() - self.plain.keys()
-        what = f"{counted(len(new), 'value')} of {self.path}, for plain ones"
-        if new and self.attempt(self.document.render(self.gone, self.plain | plain), what):
+    def _least(self, value: Datum) -> int:
+        return int(self._clues.shuns_zero and bool(re.search(r"\d", value.text)))
+
+    def _replace(self, numbers: dict[Datum, int]) -> bool:
+        new = {value: number for value, number in numbers.items() if value.unit not in self.plain}
+        plain = self.plain | {value.unit: number for value, number in new.items()}
+        if new and (self._try(self.gone, plain) or self._is_another_cause(new)):
             return False
-        self.plain |= plain
+        what = f"{counted(len(new), 'value')} of {self.path}, for plain ones"
+        if new and self._try(self.gone, plain, what):
+            return False
+        self.plain = plain
         return True
+
+    def _is_another_cause(self, new: dict[Datum, int]) -> bool:
+        """`"Paid "` is no known status, but nor is `"a"`. A sound row must stay sound with them."""
+        if not self._control:
+            return False
+        level, row = self._control
+        gone, numbers = self._without(level, [row]), {v.column: n for v, n in new.items()}
+        own = (v for v in self.document.values(gone, VALUES) if row in v.within)
+        plain = {value.unit: numbers[value.column] for value in own if value.column in numbers}
+
+        def fails(plain: Plain) -> bool:
+            if (key := frozenset(plain.items())) not in self._control_fails:
+                self._control_fails[key] = not self._try(gone, plain)
+            return self._control_fails[key]
+
+        return bool(plain) and fails(plain) and not fails({})
+
+    def _values(self, limit: int) -> list[Datum]:
+        """The original ones that are left. A key that the code asks for is no value."""
+        words = self._clues.words()
+        return [
+            value
+            for value in self.document.values(self.gone, limit)
+            if value.unit not in self.plain and not is_plain(value.text)
+            if value.type != "key"
+            or not (self._clues.names(value.text) or resembles(value.text, words))
+        ]
+
+    def _names(self, values: list[Datum]) -> list[str]:
+        """Those of columns, sheets and keys that are left, and that the code does not hold."""
+        listed = {value.text for value in values}
+        levels = (level for level in self._levels if level.noun not in ("row", "line", "token"))
+        units = (unit for level in levels for unit in level.units if unit not in self.gone)
+        left = (unit for unit in islice(units, VALUES) if ("key", unit) not in self.plain)
+        names = dict.fromkeys(map(self.document.name, left))
+        own = (name for name in names if not re.fullmatch(r"(column \d+|value|)", name))
+        return [name for name in own if name not in listed and not self._clues.names(name)]
 
     def report(self, hidden: Callable[[str], str] = str) -> KeptData:
         document = self.document
         secret = {value.unit for value in secret_values(document)}  # those ship as made-up ones
-        values = [
-            value
-            for value in document.values(self.gone, _VALUES)
-            if value.unit not in self.plain
-            and value.unit not in secret
-            and not is_plain(value.text)
-        ]
+        values = [value for value in self._values(VALUES) if value.unit not in secret]
         kept = KeptData(self.path, values_left=len(values))
         kept.values = [(value.place, hidden(value.text)[:200]) for value in values[:_LISTED]]
+        kept.names = [hidden(name)[:200] for name in self._names(values)[:_LISTED]]
         bulk = max(
             self._levels, key=lambda lv: (lv.noun in ("row", "line"), len(lv.units)), default=None
         )

@@ -6,8 +6,9 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, islice
+from statistics import median
 from typing import Any, NamedTuple
 
 from bonsai_nb.core.secret_shapes import is_secret_name
@@ -22,6 +23,7 @@ from bonsai_nb.reducer.data.document import (
     lines_in,
     plain_text,
     plain_value,
+    readable,
 )
 
 
@@ -33,6 +35,8 @@ class Sheet:
     cell: Callable[[int, int], Any]
     row_text: Callable[[int], str]
     line: Callable[[int], int] | None = None  # where a row starts in the file, from 1
+    # What stands above the header, by row and column. The header's row would be -1.
+    titles: Mapping[tuple[int, int], Any] = field(default_factory=dict)
 
 
 class Remainder(NamedTuple):
@@ -67,6 +71,8 @@ class Table:
     def _values(self, gone: Set[Unit]) -> Iterator[Datum]:
         for s, (rows, columns, _) in self._remainders(gone, {}).items():
             sheet = self._sheets[s]
+            for (r, c), title in sheet.titles.items():
+                yield Datum((s, r, c), "", str(title), "the title", (("sheet", s),))
             for r, c in ((r, c) for r in rows for c in columns):
                 if (value := sheet.cell(r, c)) is not None:
                     yield self._datum(s, r, c, value)
@@ -133,57 +139,92 @@ def delimited(data: bytes) -> Table:
     bom, text, codec = decoded(data)
     lines = lines_in(text)
     mark = _delimiter(lines)
-    field = re.compile(f'( *"(?:[^"]|"")*"[^{mark}]*|[^{mark}]*)[{mark}]')
+    one_field = re.compile(f'( *"(?:[^"]|"")*"[^{mark}]*|[^{mark}]*)[{mark}]')
     starts = _record_starts(lines, mark) if '"' in text else list(range(len(lines) + 1))
 
     def record(index: int) -> str:
         return "".join(lines[starts[index] : starts[index + 1]])
 
     def fields(index: int) -> list[str]:
-        return field.findall(record(index).rstrip("\r\n") + mark)
+        return one_field.findall(record(index).rstrip("\r\n") + mark)
 
     count = len(starts) - 1
-    widths = [len(fields(index)) for index in range(min(count, 50))]
-    if not widths:
+    first = [[readable(_unquoted(each)) for each in fields(n)] for n in range(min(count, 200))]
+    if not first:
         raise Unreadable
-    width = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0] == widths[0]))[0]
-    header = widths.index(width)  # a title or `sep=;` may stand above it
-    names = [_unquoted(name) for name in fields(header)]
-    is_data = any(plain_text(name, 0)[:1].isdigit() for name in names)
-    if is_data and not (names[0] == "" or _are_years(names)):
+    header = header_of(first)
+    names, width, top = first[header], len(first[header]), header + 1
+    if _is_data(names, first[top:]):
         names, top = [f"column {c + 1}" for c in range(width)], 0
-    else:
-        top = header + 1
+    titles = titles_of(first[: max(top - 1, 0)])
 
     def cell(row: int, column: int) -> str | None:
         found = fields(top + row)
         if len(found) > width and column == width - 1:  # a row that is too long
-            return mark.join(found[column:])
-        return _unquoted(found[column]) if column < len(found) else None
+            return readable(mark.join(found[column:]))
+        return readable(_unquoted(found[column])) if column < len(found) else None
 
     def written(index: int, chosen: Remainder) -> str:
         whole, row = record(index), index - top
         if len(chosen.columns) == width and not chosen.plain:
             return whole
-        found = fields(index)
+        found, is_title = fields(index), row < -1
         for c, old in enumerate(found):
-            if (number := chosen.plain.get((row, min(c, width - 1)))) is not None:
-                new = plain_text(_unquoted(old), number)
+            number = chosen.plain.get((row, c if is_title else min(c, width - 1)))
+            if number is not None:
+                new = "#" if is_title and old[:1] == "#" else plain_text(_unquoted(old), number)
                 found[c] = f'"{new}"' if old.lstrip().startswith('"') else new
-        left = [text for c, text in enumerate(found) if c in chosen.columns or c >= width]
+        left = [t for c, t in enumerate(found) if c in chosen.columns or c >= width or is_title]
         alone = '""' if len(found) > 1 else ""  # a line of nothing would be skipped
         return (mark.join(left) or alone) + whole[len(whole.rstrip("\r\n")) :]
 
     def write(remainders: dict[int, Remainder]) -> bytes:
         chosen = remainders[0]
-        above = [record(index) for index in range(top - 1)]
-        indices = [*range(max(top - 1, 0), top), *(top + row for row in chosen.rows)]
-        return encoded(bom, "".join([*above, *(written(i, chosen) for i in indices)]), codec)
+        indices = [*range(top), *(top + row for row in chosen.rows)]
+        return encoded(bom, "".join(written(index, chosen) for index in indices), codec)
 
-    sheet = Sheet(
-        "", count - top, names, cell, lambda row: record(top + row), lambda r: starts[top + r] + 1
-    )
+    def row_text(row: int) -> str:
+        return readable(record(top + row))
+
+    sheet = Sheet("", count - top, names, cell, row_text, lambda r: starts[top + r] + 1, titles)
     return Table([sheet], write)
+
+
+def header_of(rows: Sequence[Sequence[str]]) -> int:
+    """The first row that is as wide as most, and about as full. A title may stand above it."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
+    width = max(widths, key=lambda each: (widths[each], each == len(rows[0])), default=len(rows[0]))
+    wide = [index for index, row in enumerate(rows) if len(row) == width]
+    usual = median(filled[index] for index in wide)
+    # pandas leaves the cell above its index empty.
+    full = (n for n in wide if filled[n] and 2 * (filled[n] + (not rows[n][0])) > usual)
+    return next(full, wide[0])
+
+
+def titles_of(above: Sequence[Sequence[Any]]) -> dict[tuple[int, int], Any]:
+    return {
+        (r - len(above) - 1, c): cell
+        for r, row in enumerate(above)
+        for c, cell in enumerate(row)
+        if cell is not None and str(cell).strip() not in ("", "sep=")
+    }
+
+
+def _is_data(names: list[str], below: list[list[str]]) -> bool:
+    """Whether what would be the header is a row like those below it."""
+    if any(plain_text(name, 0)[:1].isdigit() for name in names):
+        return not (names[0] == "" or _are_years(names))
+    others = [row for row in below if len(row) == len(names) and row != names]
+    for name, *cells in zip(names, *others, strict=True):
+        is_alike = 2 * sum(_form(cell) == _form(name) for cell in cells) > len(cells)
+        if name and (cells.count(name) > 1 or (is_alike and re.search(r"[\d@]", name))):
+            return True
+    return False
+
+
+def _form(text: str) -> str:
+    return "@" if "@" in text else re.sub(r"\d+", "0", text)
 
 
 def has_secret_column(data: bytes) -> bool:
@@ -227,7 +268,7 @@ def _unquoted(field: str) -> str:
 
 
 def json_lines(data: bytes) -> Table:
-    """Its columns are the keys. A line that is no JSON object stays as it is, or goes."""
+    """Its columns are the keys. A line that is no JSON object is one value, in every column."""
     bom, text, codec = decoded(data)
     lines = lines_in(text)
 
@@ -245,13 +286,17 @@ def json_lines(data: bytes) -> Table:
     def cell(row: int, column: int) -> Any:
         found = record(row)
         if found is None:
-            return lines[row].strip() if column == 0 else None
+            return lines[row].strip()
         return found.get(names[column])
 
     def written(row: int, chosen: Remainder) -> str:
         is_whole = len(chosen.columns) == len(names) and not chosen.plain
-        if is_whole or (found := record(row)) is None:
+        if is_whole:
             return lines[row]
+        if (found := record(row)) is None:
+            if (number := chosen.plain.get((row, chosen.columns[0]))) is None:
+                return lines[row]
+            return re.sub(r"\w+", lambda word: plain_text(word[0], number), lines[row])
         left = {}
         for column in (column for column in chosen.columns if names[column] in found):
             value, number = found[names[column]], chosen.plain.get((row, column))

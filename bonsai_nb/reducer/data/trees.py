@@ -6,10 +6,11 @@ An element is a range of the text, so what stays keeps its spelling.
 import json
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, chain, groupby, islice
 from typing import Any
 from xml.parsers import expat
 
@@ -23,6 +24,7 @@ from bonsai_nb.reducer.data.document import (
     encoded,
     lines_in,
     plain_text,
+    readable,
 )
 
 _Cut = tuple[int, int, str]
@@ -36,6 +38,7 @@ class _Element:
     name: str = ""  # its key or its tag
     children: list["_Element"] = field(default_factory=list)
     value: tuple[int, int] | None = None  # where its scalar is, without quotes
+    key: tuple[int, int] | None = None  # and where its key is
     has_commas: bool = False  # between its children
     empty: str = ""  # stands in for the last of its children to go
 
@@ -55,7 +58,26 @@ class Nested:
         return Level("element", elements, is_named) if elements else None
 
     def values(self, gone: Set[Unit], limit: int) -> list[Datum]:
-        return list(map(self._datum, islice(self._scalars((self._root,), gone), limit)))
+        scalars = map(self._datum, self._scalars((self._root,), gone))
+        return list(islice(chain(scalars, self._keys((self._root,), gone)), limit))
+
+    def _keys(self, path: _Path, gone: Set[Unit]) -> Iterator[Datum]:
+        for child in (child for child in path[-1].children if child not in gone):
+            if path[-1] in self._lookups and child.key:
+                place = f"{self.label(child)}, a key"
+                yield Datum(("key", child), "a key", child.name, place, (*path, child), "key")
+            yield from self._keys((*path, child), gone)
+
+    @cached_property
+    def _lookups(self) -> set[_Element]:
+        """Mappings whose keys are data: each comes once, and all lead to the same kind of thing."""
+        counts = Counter(element.name for element in _walk(self._root))
+        return {
+            holder
+            for holder in _walk(self._root)
+            if len(holder.children) > 1 and all(counts[c.name] == 1 for c in holder.children)
+            if len({frozenset(inner.name for inner in c.children) for c in holder.children}) == 1
+        }
 
     def under(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Datum]]:
         is_wanted = cache(is_wanted)
@@ -78,7 +100,7 @@ class Nested:
         return Datum(
             element,
             name,
-            text=self._text[start:end],
+            text=readable(self._text[start:end]),
             place=f"{self.label(element)}, {name}".rstrip(", "),
             within=path,
             type="str" if self._text[start - 1 : start] in ("'", '"') else "",
@@ -99,6 +121,9 @@ class Nested:
         if children and not left and element.empty:
             yield children[0].start, children[-1].end, element.empty
             return
+        for number, child in enumerate(left):
+            if child.key and ("key", child) in plain:
+                yield *child.key, plain_text(child.name, number)
         for index, child in enumerate(children):
             if child not in gone:
                 yield from self._cuts(child, gone, plain)
@@ -146,7 +171,7 @@ def json_tree(data: bytes) -> Nested:
             open_ones.pop().end = end
         elif word == ":":
             key = holder.children[-1]
-            key.name, key.value = text[key.start + 1 : key.end - 1], None
+            key.name, key.key, key.value = text[key.start + 1 : key.end - 1], key.value, None
         else:
             element, key = key or _Element(start, end), None
             if not holder.children or holder.children[-1] is not element:
@@ -195,6 +220,8 @@ def yaml_tree(data: bytes) -> Nested:
             if isinstance(item, tuple):
                 child = _Element(item[0].start_mark.index, item[0].end_mark.index + 1)
                 child.name = str(item[0].value)
+                if (at := text.find(child.name, child.start, child.end)) >= 0:
+                    child.key = at, at + len(child.name)
                 element.children.append(fill(child, item[1]))
             else:
                 opener = r"[\[,]\s*()" if node.flow_style else r"(?:\A|(?<=\s))()-(?=\s)"

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from bonsai_nb.core.paths import is_test_file
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, Key, Part
 from bonsai_nb.languages.table import grammar_of
+from bonsai_nb.reducer.search.code import statement_at
 from bonsai_nb.reducer.search.drafts import Draft, Outline
-from bonsai_nb.reducer.search.slice import Slice, statement_at
+from bonsai_nb.reducer.search.slice import Slice
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
 # Every number is here. They were set by hand on the benchmarks: a wrong one costs runs, no more.
@@ -174,16 +175,21 @@ class Marking:
             return "never ran", keys if self._is_only_definer(part) or role == "import" else []
         if body and trace.is_idle(body) and self._only_idle_code_names(part):
             return "never ran", []  # emptied, it would mislead a repaired run, and not stop it
+        if body and trace.is_idle(body) and self._is_overloaded(part):
+            return "never ran", []
         if role == "member" and body and trace.is_idle(body):
             return "never ran", [key for key in keys if key[0] != ANYWHERE]
         if role in ("entry", "member") and not body and self._names_only_idle_code(part):
             return "unused entry", [key for key in keys if key[0] != ANYWHERE]
-        if role in ("condition", "branch") and not part.calls and self._is_hollow(part):
+        is_hollow = role in ("condition", "branch") and not part.calls and self._is_hollow(part)
+        if is_hollow or part in self.evidence.slice.refusals:
             return "no effect", []
         if not keys and part in self.evidence.slice.asides and role not in ("return", "import"):
             return "aside", []
         if not keys and role == "statement" and self._only_loads_spare_files(part):
             return "unused import", []
+        if role == "member" and not body and part.name.startswith("__") and part.calls:
+            return "unused entry", []  # an operator that is made in a row of its kind
         if not keys or part.name.startswith("__") or part.name == "constructor":
             return "", []
         if body and trace.ran(body) and (role in ("member", "entry") or not self._has_users(keys)):
@@ -215,6 +221,12 @@ class Marking:
         users = [user for key in part.defines for user in self.outline.users.get(key, ())]
         left = list(filter(self._is_left, users))
         return bool(left) and all(self.trace.is_idle(statement_at(user)) for user in left)
+
+    def _is_overloaded(self, part: Part) -> bool:
+        """Another function of its name, in the same place, is the one that ran."""
+        others = (other for key in part.defines for other in self.outline.definers[key])
+        bodies = (body_of(other) for other in others if other.parent is part.parent)
+        return any(body and self.trace.ran(body) for body in bodies)
 
     def _names_only_idle_code(self, part: Part) -> bool:
         named = [

@@ -14,11 +14,11 @@ from functools import partial
 from bonsai_nb.core.job import Job
 from bonsai_nb.languages.outline.parts import Part
 from bonsai_nb.reducer.launch import Launch
-from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate
+from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate, is_check
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.search.answers import Answer, Cache
 from bonsai_nb.reducer.search.drafts import Draft, Outline, replacement
-from bonsai_nb.reducer.search.slice import IDLE_BYTES, Slice, is_check, slice_of
+from bonsai_nb.reducer.search.slice import MARGIN_BYTES, Slice, slice_of
 from bonsai_nb.reducer.search.trace import Trace
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.place import MissingProgram
@@ -34,7 +34,7 @@ class Problem:
     cache: Cache
     job: Job
     jobs: int
-    idle_bytes: float = IDLE_BYTES
+    margin: float = MARGIN_BYTES
     on_accept: Callable[[str], None] = lambda what: None
     on_reject: Callable[[str, Rejection], None] = lambda what, why: None
     candidates: int = 0
@@ -191,7 +191,7 @@ class Problem:
         if self.predicate or failure.kind.startswith(("TS", "error")):  # a compiler runs nothing
             self.slice = Slice()
             return
-        budget = math.inf if self.oracle.hangs else self.idle_bytes  # a hang leaves no trace
+        budget = math.inf if self.oracle.hangs else self.margin  # a hang leaves no trace
         stack = self.stack or self.tests
         self.slice = slice_of(outline, self.gone, self.trace, stack, failure, started, budget)
 

@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from bonsai_nb.languages import outline as outlines
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, Key, Part
 from bonsai_nb.languages.outline.shortcut import Shortcuts
+from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.oracle import is_check
+from bonsai_nb.reducer.search.code import statement_at
 from bonsai_nb.reducer.search.problem import Problem
 from bonsai_nb.reducer.search.rounds import WIDTH, try_round
 from bonsai_nb.reducer.search.schedule import Batch
-from bonsai_nb.reducer.search.slice import is_check, resembles, statement_at
 
 _SIMPLE = ("variable", "statement", "output", "return")
 

@@ -2,27 +2,33 @@
 
 `adults([30, 40])[0]` also fails once the list or the function is empty, so the same failure is no
 proof of the same cause. From the failing statement of each frame, the slice follows names back to
-all that set them or might have: a condition that was not taken may be the very bug. A function
-that it calls, and that ran, stays whole. Code that never ran is only there for a repair to run, and
-is kept nearest first up to a budget. Past that, a branch keeps its last statement.
+all that set them or might have: a condition that was not taken may be the very bug. So is any step
+of a function that it calls, unless that step can only end the run, or sets a name that nothing reads.
+
+The margin is what only a repair could bring into play: code that never ran, and then those steps.
+It is kept nearest first, up to a budget. Past that, a branch keeps its last statement.
 """
 
-import difflib
 import re
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 
 from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.core.paths import is_test_file, is_test_path
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key, Part
+from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.oracle import is_check
+from bonsai_nb.reducer.search.code import Code, is_compound, size_of, statement_at
 from bonsai_nb.reducer.search.drafts import Outline
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
-IDLE_BYTES = 1500  # of code that was not seen to run
+MARGIN_BYTES = 1500
 UNTRACED_BYTES = 6000  # more of it, where a tool hides what ran
 _SHORT_LIST = 8  # a longer one is data, and may lose elements
 _SPECIAL = re.compile(r"__\w+__|constructor|toString|valueOf|toJSON")
+_EXPECTS_AN_ERROR = re.compile(r"raises|throws?$|throwerror$|rejects|suppress|^catch$")
+_UNKNOWN_NAME = re.compile(r"(?:name|attribute|variable|access) '(\w+)'|([\w$]+) is not (?:de|a )")
 _ACTIONS = ("test", "statement", "condition", "output", "assertion", "return", "progress")
 
 
@@ -32,6 +38,7 @@ class Slice:
     stumps: set[Part] = field(default_factory=set)  # they never ran, and what they name may go
     indivisible: set[Part] = field(default_factory=set)  # these go only with what holds them
     asides: set[Part] = field(default_factory=set)  # beside the failing code, and not part of it
+    refusals: set[Part] = field(default_factory=set)  # conditions that could only end the run
 
     def disturbed(self, before: Trace, after: Trace, gone: Set[Part]) -> Part | None:
         """A statement that ran and no longer does, or the reverse."""
@@ -47,20 +54,6 @@ def _is_in_uncalled_method(part: Part, trace: Trace) -> bool:
     """A method is in the slice by its name alone, so its only caller may well have been outside."""
     bodies = (body_of(above) for above in part.lineage() if above.role == "member")
     return any(body and trace.is_idle(body) for body in bodies)
-
-
-def is_check(failure: Failure) -> bool:
-    """Whether code returned, and something found fault with the result. Many results would do."""
-    return "Assert" in failure.kind or failure.kind in ("", "Failed")
-
-
-def resembles(word: str, names: Collection[str]) -> bool:
-    """The same, or as near as a slip of the hand. `names` are in lower case."""
-    word = word.strip().lower()
-    if word in names or not 4 <= len(word) <= 60:
-        return word in names
-    is_shuffled = any(sorted(name) == sorted(word) for name in names if len(name) == len(word))
-    return is_shuffled or bool(difflib.get_close_matches(word, names, 1, 0.8))
 
 
 def slice_of(
@@ -87,10 +80,6 @@ def slice_of(
     return slicer.finish()
 
 
-def statement_at(part: Part) -> Part:
-    return next(above for above in part.lineage() if above.role not in INLINE)
-
-
 class _Slicer:
     def __init__(
         self, outline: Outline, gone: Set[Part], trace: Trace, failure: Failure, budget: float
@@ -99,14 +88,15 @@ class _Slicer:
         self.gone = gone
         self.trace = trace
         self.failure = failure
+        self.code = Code(outline, gone, trace)
         self.found = Slice()
         # The properties and strings that it mentions
         self._names = {word.lower() for word in re.findall(r"'([^']{1,60})'", failure.message)}
-        self._budget = budget
-        self._untraced_budget = budget + UNTRACED_BYTES
+        self._budgets = {True: budget, False: budget + UNTRACED_BYTES}  # by whether it is traced
         self._keys: set[Key] = set()
         self._pending: deque[Key] = deque()
-        self._idle: deque[Part] = deque()
+        self._idle: deque[Part] = deque()  # the margin: first what never ran,
+        self._spare: deque[Part] = deque()  # and then what ran to no effect
         self._seen: set[Part] = set()
         self._frames: set[Part] = set()  # bodies and files that had not finished
         self._on_stack: set[Part] = set()
@@ -114,7 +104,6 @@ class _Slicer:
         self._waiting: dict[Key, list[Part]] = defaultdict(list)  # those that may set each name
         self._stores: list[Part] = []  # to a named column, key or attribute
         self._optional: list[Part] = []  # elements of long lists, and entries of data files
-        self._effects: dict[Part, bool] = {}
 
     # Where it starts
 
@@ -142,7 +131,7 @@ class _Slicer:
             self._take(scope)
 
     def _has_returned(self, body: Part, statement: Part) -> bool:
-        exits = (part for part in self._statements(body) if part.role == "return")
+        exits = (part for part in self.code.statements(body) if part.role == "return")
         return any(
             self.trace.ran(part) and not part.throws and part not in statement.lineage()
             for part in exits
@@ -151,7 +140,7 @@ class _Slicer:
 
     def _enter_frame(self, scope: Part, failing: Part) -> None:
         around = set(failing.lineage())
-        for part in self._statements(scope):
+        for part in self.code.statements(scope):
             self._beside.add(part)
             in_same_loop = any(above.is_loop and above in around for above in part.lineage())
             if part.start < failing.start or in_same_loop or self.trace.ran(part):
@@ -161,9 +150,9 @@ class _Slicer:
         """Notes which names would bring this statement of an unfinished frame into the slice."""
         if part.role in ("output", "assertion", "test", "function", "class", "import"):
             return
-        own = list(self._inline(part) if _is_compound(part) else part.walk(self.gone))
+        own = list(self.code.inline(part) if is_compound(part) else part.walk(self.gone))
         uses = {key for inner in own for key in inner.uses}
-        variables = {key for key in uses if self._is_variable(key)}
+        variables = {key for key in uses if self.code.is_variable(key)}
         triggers = {key for inner in own for key in inner.writes} | set(part.defines)
         if part.slot and not part.defines:
             self._stores.append(part)
@@ -171,11 +160,12 @@ class _Slicer:
         if part.jumps and scope.role == "body":
             self._keep(part)
         elif part.jumps:
-            guards = (key for above in part.lineage() for key in self._head(above))
-            triggers |= {key for key in guards if self._is_variable(key)}
-        is_bare = part.role == "statement" and not _is_compound(part)
-        if any(self._may_change(body, is_bare) for body in self._called(uses)):
+            guards = (key for above in part.lineage() for key in self.code.head(above))
+            triggers |= {key for key in guards if self.code.is_variable(key)}
+        is_bare = part.role == "statement" and not is_compound(part)
+        if any(self.code.may_change(body, is_bare) for body in self.code.called(uses)):
             triggers |= variables
+        triggers |= part.receivers & variables
         if part.role == "statement":  # it may write a file that the slice reads
             triggers |= {key for key in uses if key[0] == ANYWHERE and "." in key[1]}
         for key in triggers:
@@ -187,7 +177,7 @@ class _Slicer:
         """With no frames, any statement may be the failing one. It can go, but not be gutted."""
         self._frames.add(scope)
         self._read(scope.uses)
-        for part in self._statements(scope):
+        for part in self.code.statements(scope):
             self._beside.add(part)
             if not part.jumps:
                 self._wait(part, scope)
@@ -198,8 +188,8 @@ class _Slicer:
     def _loosely(self, part: Part) -> None:
         inner = list(part.walk(self.gone))
         uses = {key for each in inner for key in each.uses}
-        statements = [each for each in inner if each.role not in INLINE and not _is_compound(each)]
-        bodies = [body for body in self._called(uses) if not self.trace.is_idle(body)]
+        statements = [each for each in inner if each.role not in INLINE and not is_compound(each)]
+        bodies = [body for body in self.code.called(uses) if not self.trace.is_idle(body)]
         is_main = len(statements) == len(bodies) == 1 and statements[0].role == "statement"
         if is_main and bodies[0] not in self._frames and bodies[0].path == part.path:
             self.enter_blindly(bodies[0])
@@ -222,6 +212,8 @@ class _Slicer:
     # How it grows
 
     def finish(self) -> Slice:
+        for part in self._meant():
+            self._take(part, is_paid=True)
         while self._close():
             pass
         for file in self._namesakes():
@@ -229,6 +221,7 @@ class _Slicer:
         parts = self.found.parts
         holders = {above for part in parts for above in part.lineage()}
         self.found.asides = self._beside - holders
+        self.found.refusals -= holders
         for path in self.trace.idle:  # names do not show every call
             for body in self.outline.files[path].walk(self.gone):
                 if body.role == "body" and body not in holders and self.trace.ran(body):
@@ -259,7 +252,13 @@ class _Slicer:
                 is_export = statement_at(part).role == "return" and part.role == "entry"
                 if not is_export and any(map(self._is_near_miss, sorted(words)[:2])):
                     self._take(part)
-        return bool(self._pending or self._idle)
+        if self._spare and not self._pending and not self._idle:
+            is_expected = any(map(_EXPECTS_AN_ERROR.search, self._names))
+            spare, self._spare = self._spare, deque()
+            for part in (part for part in spare if part not in self._seen):
+                if (is_expected and part in self.found.refusals) or self._pay(part):
+                    self._take(part)
+        return bool(self._pending or self._idle or self._spare)
 
     def _is_near_miss(self, word: str) -> bool:
         """An exact match is for the runs to decide on."""
@@ -281,7 +280,7 @@ class _Slicer:
         for part in [*self.outline.definers.get(key, ()), *self.outline.writers.get(key, ())]:
             statement = statement_at(part)
             is_definition = statement.role in ("class", "import") or body_of(part)
-            if self._is_left(part) and (is_definition or statement not in self._beside):
+            if self.code.is_left(part) and (is_definition or statement not in self._beside):
                 self._take_setter(part, key)
 
     def _take_setter(self, part: Part, key: Key) -> None:
@@ -294,7 +293,7 @@ class _Slicer:
         elif part.role in ("alias", "import"):
             self._read([*part.uses, *(part.parent.uses if part.parent else ())])
         elif part.role == "class":
-            self._read(self._head(part))
+            self._read(self.code.head(part))
             for child in part.children:
                 special = body_of(child) if _SPECIAL.fullmatch(child.name) else None
                 if special and child not in self.gone and not self.trace.is_idle(special):
@@ -318,12 +317,12 @@ class _Slicer:
 
     def _take_what_ran(self, export: Part) -> None:
         """`.major` may mean this export, or any other property. Only a function that ran shows it."""
-        pending, seen = sorted(self._head(export), key=lambda key: key[1]), set[Key]()
+        pending, seen = sorted(self.code.head(export), key=lambda key: key[1]), set[Key]()
         while pending:
             if (key := pending.pop()) in seen or key[0] == ANYWHERE:
                 continue
             seen.add(key)
-            for part in filter(self._is_left, self.outline.definers.get(key, ())):
+            for part in filter(self.code.is_left, self.outline.definers.get(key, ())):
                 exported = [child for child in part.children if child.role == "return"]
                 for each in exported if part.role == "file" else [part]:
                     if (body := body_of(each)) and not self.trace.is_idle(body):
@@ -364,6 +363,20 @@ class _Slicer:
             self.found.parts[file] = None
             self._optional += [part for part in data if part.role == "entry"][:2000]
 
+    def _meant(self) -> list[Part]:
+        """A name that was not found may be spelt otherwise where it is defined, or be defined too late."""
+        told = {a or b for a, b in _UNKNOWN_NAME.findall(self.failure.message)}
+        lowered = {name.lower() for name in told}
+        keys = (key for key in self.outline.definers if told and resembles(key[1], lowered))
+        # Any class may have an attribute of the very name.
+        meant = (
+            key for key in keys if key[0] != FILE and (key[1] not in told or key in self._keys)
+        )
+        own = (key for key in meant if key[0] != ANYWHERE or key[1] not in told)
+        parts = dict.fromkeys(part for key in own for part in self.outline.definers[key])
+        left = [p for p in parts if self.code.is_left(p) and size_of(p) <= MARGIN_BYTES]
+        return sorted(left, key=lambda part: part.parent not in self._on_stack)[:3]
+
     def _namesakes(self) -> list[Part]:
         """A file that was not found may be the one that is lying in another place."""
         missing = r"(?:directory:|open|named|module) '(?:[^']*/)?([^']+)'"
@@ -377,18 +390,18 @@ class _Slicer:
         if statement in self._seen or statement in self.gone:
             return
         is_block = statement.role == "statement" and statement not in self._on_stack
-        if _is_compound(statement) and not is_block:
-            self.found.parts.update(dict.fromkeys(self._inline(statement)))
+        if is_compound(statement) and not is_block:
+            self.found.parts.update(dict.fromkeys(self.code.inline(statement)))
         else:
             self._take(statement)
         for above in statement.lineage():
             if above.role != "file":
-                self._read(self._head(above) if _is_compound(above) else above.uses)
+                self._read(self.code.head(above) if is_compound(above) else above.uses)
             if above.role == "branch" and above.parent:  # the conditions before it were not taken
                 for earlier in above.parent.children:
                     if earlier.role == "branch" and earlier.start < above.start:
                         self.found.parts[earlier] = None
-                        self._read(self._head(earlier))
+                        self._read(self.code.head(earlier))
 
     def _take(self, part: Part, is_paid: bool = False) -> None:
         """A part with all in it. Unless it is paid for, what never ran has to wait its turn."""
@@ -403,10 +416,46 @@ class _Slicer:
                 self._optional.append(child)
             elif is_paid or child.role in INLINE:
                 self._take(child, is_paid)
+            elif child.role == "member" and body_of(child) and not _SPECIAL.fullmatch(child.name):
+                self._await(child)
             elif self.trace.is_idle(child) and not child.is_declaration:
                 self._idle.append(child)
+            elif self._is_refusal(child):
+                self.found.refusals.add(child)
+                self._spare.append(child)
+            elif self._only_binds(child):
+                self._await(child)
+                self._spare.append(child)
             elif child.role != "output" or is_check(self.failure):
                 self._take(child)
+
+    def _await(self, part: Part) -> None:
+        """It is taken once something in the slice reads its name."""
+        if self.trace.is_idle(body_of(part) or part):
+            self._spare.append(part)
+        elif self._keys.isdisjoint(part.defines):
+            self._optional.append(part)
+            for key in part.defines:
+                self._waiting[key].append(part)
+        else:
+            self._take(part)
+
+    def _is_refusal(self, part: Part) -> bool:
+        """Python itself catches what `__getitem__` and its kind raise."""
+        function = next((p.parent for p in part.lineage() if p.role == "body"), None)
+        if not function or function in self._on_stack:
+            return False
+        is_protocol = function.name.startswith("__") and function.name != "__init__"
+        return not is_protocol and self.code.is_refusal(part)
+
+    def _only_binds(self, part: Part) -> bool:
+        """A check may compare whole objects, and would not notice the loss of a call's effect."""
+        if part.role not in ("variable", "member") or not part.defines or body_of(part):
+            return False
+        calls = any(inner.calls for inner in self.code.inline(part))
+        if is_check(self.failure) and (calls or part.role == "member"):
+            return False
+        return self.trace.ran(part) and not is_compound(part) and self.code.only_reads(part)
 
     def _is_data(self, element: Part) -> bool:
         holder = statement_at(element)
@@ -415,97 +464,24 @@ class _Slicer:
         is_export = holder.role == "return" and holder.parent and holder.parent.role == "file"
         return bool(is_export) or (is_long and not is_input)
 
+    def _pay(self, part: Part) -> bool:
+        size, is_traced = size_of(part), part.path in self.trace.idle
+        if size > self._budgets[is_traced]:
+            return False
+        self._budgets[is_traced] -= size
+        return True
+
     def _afford(self, part: Part) -> None:
         if part in self._seen or part.role in PROSE:
             return
-        size, is_traced = _size(part), part.path in self.trace.idle
-        if is_traced and size <= self._budget:
-            self._budget -= size
+        if self._pay(part):
             self._take(part, is_paid=True)
-        elif not is_traced and size <= self._untraced_budget:
-            self._untraced_budget -= size
-            self._take(part, is_paid=True)
-        elif part.role != "body" and not body_of(part) and self._is_way_on(part):
-            while _is_compound(part) and (inner := self._steps(part)):
+        elif part.role != "body" and not body_of(part) and self.code.is_way_on(part):
+            while is_compound(part) and (inner := self.code.steps(part)):
                 self.found.parts[part] = None
                 part = inner[-1]
-            self.found.parts.update(dict.fromkeys(self._inline(part)))
-            self.found.stumps.update(self._inline(part))
-
-    # What a part is
-
-    def _is_way_on(self, part: Part) -> bool:
-        """The last of its block, or one without which a repaired loop might never end."""
-        siblings = part.group.members if part.group else [part]
-        in_loop = any(above.is_open_ended for above in part.lineage())
-        if in_loop and part.role in ("progress", "statement") and not _is_compound(part):
-            return True
-        return part is [other for other in siblings if other not in self.gone][-1]
-
-    def _steps(self, part: Part) -> list[Part]:
-        skipped = (*INLINE, *PROSE, "body")
-        return [c for c in part.children if c.role not in skipped and c not in self.gone]
-
-    def _statements(self, scope: Part) -> Iterator[Part]:
-        """Those of one function or file, in blocks too."""
-        for part in self._steps(scope):
-            yield part
-            if _is_compound(part) and part.role not in ("class", "test"):
-                yield from self._statements(part)
-
-    def _inline(self, part: Part) -> Iterator[Part]:
-        yield part
-        for child in part.children:
-            if child.role in INLINE and child not in self.gone:
-                yield from self._inline(child)
-
-    def _head(self, part: Part) -> set[Key]:
-        return {key for inner in self._inline(part) for key in inner.uses}
-
-    def _is_left(self, part: Part) -> bool:
-        return self.gone.isdisjoint(part.lineage()) and not self.trace.is_unread(part.path)
-
-    def _is_variable(self, key: Key) -> bool:
-        definers = self.outline.definers.get(key, ())
-        is_named = key[0] not in (ANYWHERE, FILE)
-        return is_named and all(part.role == "variable" and not body_of(part) for part in definers)
-
-    def _called(self, keys: Iterable[Key]) -> list[Part]:
-        """The bodies of the project's functions that these names may mean."""
-        bodies, pending, seen = [], list(keys), set[Key]()
-        while pending:
-            if (key := pending.pop()) in seen or key[0] == FILE:
-                continue
-            seen.add(key)
-            for part in filter(self._is_left, self.outline.definers.get(key, ())):
-                if part.role == "alias":
-                    pending += part.uses
-                elif body := body_of(part):
-                    bodies.append(body)
-        return sorted(set(bodies), key=lambda body: (body.path, body.start))
-
-    def _may_change(self, body: Part, is_bare_call: bool) -> bool:
-        """Whether a call may change its arguments. One whose result is dropped is meant to."""
-        last = self._steps(body)[-1:]
-        is_for_show = any(part.role in ("output", "statement") and part.calls for part in last)
-        return (is_bare_call and not is_for_show) or self._has_effects(body)
-
-    def _has_effects(self, body: Part) -> bool:
-        if body not in self._effects:
-            self._effects[body] = False  # it may call itself
-            inner = list(body.walk(self.gone))
-            own = {key for part in inner if part.role == "variable" for key in part.defines}
-            writes = any(part.role == "member" or part.writes - own for part in inner)
-            called = self._called(key for part in inner for key in part.uses)
-            ran = (other for other in called if self.trace.ran(other))
-            self._effects[body] = writes or any(map(self._has_effects, ran))
-        return self._effects[body]
-
-
-def _is_compound(part: Part) -> bool:
-    others = (*INLINE, *PROSE, "body")
-    is_block = part.role not in ("import", "file", "body")
-    return is_block and any(child.role not in others for child in part.children)
+            self.found.parts.update(dict.fromkeys(self.code.inline(part)))
+            self.found.stumps.update(self.code.inline(part))
 
 
 def _loads_a_file(part: Part) -> bool:
@@ -514,9 +490,3 @@ def _loads_a_file(part: Part) -> bool:
 
 def _in_test(body: Part) -> bool:
     return bool(body.parent and body.parent.role == "test")
-
-
-def _size(part: Part) -> int:
-    """Without comments, which go in any case."""
-    prose = (inner for inner in part.walk() if inner.role in PROSE)
-    return part.end - part.start - sum(inner.end - inner.start for inner in prose)
