@@ -33,13 +33,16 @@ def with_saved_error(cells: Sequence[CodeCell], wanted: str) -> CodeCell | None:
 
 
 def is_saved_error(cell: CodeCell, failure: Failure) -> bool:
-    """Another release may word it otherwise, but it names the same things."""
+    """Another release may word it otherwise, but it names the same things, or has like words."""
     assert cell.error
-    then, now = (set(re.findall(r"'([^'\s]+)'", m)) for m in (cell.error.message, failure.message))
-    names_others = (
-        then and now and {Path(w).name for w in then}.isdisjoint(Path(w).name for w in now)
-    )
-    return failure.kind.rpartition(".")[2] == cell.error.type and not names_others
+    messages = cell.error.message, failure.message
+    then, now = ({Path(w).name for w in re.findall(r"'([^'\s]+)'", m)} for m in messages)
+    if then and now:
+        is_alike = not then.isdisjoint(now)
+    else:
+        then, now = (set(re.findall(r"[a-z_]{2,}", m.partition("\n")[0].lower())) for m in messages)
+        is_alike = 2 * len(then & now) >= min(len(then), len(now))
+    return failure.kind.rpartition(".")[2] == cell.error.type and is_alike
 
 
 def _is_run(cell: CodeCell) -> bool:

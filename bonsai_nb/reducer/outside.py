@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from bonsai_nb.core.snapshot import File, Files
@@ -11,11 +13,11 @@ from bonsai_nb.reducer import pythons
 from bonsai_nb.reducer.inventory import Inventory, take_inventory
 from bonsai_nb.reducer.search.references import BROUGHT
 from bonsai_nb.reducer.task import Task
+from bonsai_nb.run.place import Place
 
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH")
 _REQUIRED = re.compile(rb"""\brequire\(["']([\w-]+)""")
-_ABSOLUTE = re.compile(rb"""["'](~?/[^"'\n]{2,300})["']""")
-_EVERYONES = "usr bin sbin lib lib64 etc dev proc sys run var opt Library System"
+_SYSTEM = "usr bin sbin lib lib32 lib64 libx32 etc dev proc sys run tmp var opt nix snap"
 
 
 def bring_along(task: Task, found: Inventory) -> None:
@@ -64,12 +66,28 @@ def _take(task: Task, found: Inventory, folders: list[Path], names: set[str]) ->
     return taken
 
 
-def named_paths(files: Files, writable: Iterable[Path]) -> Iterator[str]:
-    """The files and folders of this machine that the code still names in full."""
-    common = [*(Path("/", name) for name in _EVERYONES.split()), *writable]
-    for path, file in files.items():
-        for text in _ABSOLUTE.findall(file.data) if language_of(path) else ():
-            place = Path(os.path.expanduser(text.decode(errors="replace")))
-            is_common = len(place.parts) < 3 or any(map(place.is_relative_to, common))
-            if not is_common and os.path.exists(place) and not os.path.samefile(place, Path.home()):
-                yield f"{path} uses {text.decode(errors='replace')}"
+def alone(place: Place) -> Place:
+    """With none of the user's own files in reach, wherever the code gets their paths from.
+
+    Programs stay: the system's folders, any other at the top that is there for the tools, and the
+    home folder's hidden ones.
+    """
+    interpreter, home = place.interpreter, Path.home()
+    found = (shutil.which(name, path=interpreter.search_path) for name in ("node", "python3"))
+    programs = [interpreter.python, *filter(None, found)]
+    tools = [path for program in programs for path in interpreter.needs(Path(program))]
+    tools += map(
+        Path, filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    )
+    stay = {*_SYSTEM.split(), *map(_top, tools)} - {_top(place.original or home), _top(home)}
+    tops = (Path("/", name) for name in os.listdir("/") if name not in (*stay, *_SYSTEM.split()))
+    veiled = [path for path in (*tops, home) if os.path.isdir(path) and path.parent != path]
+    if not place.sandbox.foreign:
+        tools += (path for path in home.glob(".*") if os.path.isdir(path))
+    settings = place.sandbox.settings.model_copy(update={"read": ()})
+    sandbox = replace(place.sandbox, settings=settings, veiled=tuple(veiled))
+    return replace(place, sandbox=sandbox, readable=(*place.readable, *tools))
+
+
+def _top(path: Path) -> str:
+    return "".join(path.resolve().parts[1:2])

@@ -68,6 +68,7 @@ class Sandbox:
     foreign: bool = False  # someone else's code: it also loses the home folder and the environment
     masked: tuple[Path, ...] = ()  # further folders that are to look empty
     blanked: tuple[Path, ...] = ()  # files above the project, likewise, where a run sees those
+    veiled: tuple[Path, ...] = ()  # folders that look empty but for the programs that a run needs
 
     def __str__(self) -> str:
         if self.kind == "none":
@@ -117,7 +118,7 @@ class Sandbox:
 
     def hidden(self) -> list[Path]:
         """Folders that look empty under bubblewrap. Under Landlock, their files cannot be read."""
-        folders = list(self.masked)
+        folders = [*self.masked, *self.veiled]
         if self.kind == "bubblewrap" or self.foreign:  # other programs keep sockets and files there
             folders += [Path("/tmp"), Path(tempfile.gettempdir()), Path("/run"), Path("/var/tmp")]
         folders += [Path.home()] if self.foreign and Path.home() != Path("/") else []

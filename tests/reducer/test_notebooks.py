@@ -9,8 +9,10 @@ import pandas
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.core.ipynb import CodeCell, SavedError
 from bonsai_nb.core.job import Job
+from bonsai_nb.reducer.cell_script import is_saved_error
 from bonsai_nb.reducer.start import LiveCells, begin
 from support.samples import write
 
@@ -131,3 +133,17 @@ def test_a_frame_that_only_the_kernel_holds_comes_down_to_its_row(tmp_path):
 def test_what_is_no_notebook_is_named(text, tmp_path):
     with pytest.raises(bonsai.InputError, match="Cannot read the notebook"):
         bonsai.reduce("a.ipynb", write(tmp_path / "project", {"a.ipynb": text}))
+
+
+@pytest.mark.parametrize(
+    "saved, now, is_same",
+    [
+        ("division by zero", "float division by zero", True),
+        ("no file '/home/ann/a.csv'", "'a.csv' was not found", True),
+        ("math domain error", "too many values to unpack (expected 2)", False),
+        ("", "", True),
+    ],
+)
+def test_another_error_of_the_saved_type_is_not_the_saved_error(saved, now, is_same):
+    saved = CodeCell(1, "f()", error=SavedError("ValueError", saved))
+    assert is_saved_error(saved, Failure("ValueError", now)) == is_same

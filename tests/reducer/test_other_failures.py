@@ -114,9 +114,11 @@ def test_a_sibling_checkout_comes_along(tmp_path, monkeypatch):
 def test_what_cannot_come_along_is_not_verified(tmp_path, monkeypatch):
     sibling = write(tmp_path / "sibling", {"helper.py": "{}['x']\n", "zero.txt": "0"})
     monkeypatch.setenv("PYTHONPATH", str(sibling))
+    monkeypatch.setenv("HOME", str(sibling))
     scripts = {
         "PYTHONPATH": "__import__('helper')",
-        "nobody else": f"1 / int(open('{sibling}/zero.txt').read())",
+        "files outside": f"1 / int(open('{sibling}/zero.txt').read())",
+        "the project": "import pathlib\n1 / int((pathlib.Path.home() / 'zero.txt').read_text())",
     }
     for said, script in scripts.items():
         project = write(tmp_path / said, {"main.py": f"{script}\n"})

@@ -13,7 +13,7 @@ from bonsai_nb.core import process
 from bonsai_nb.core.errors import BonsaiError, CheckError
 from bonsai_nb.core.snapshot import LINKED, File, Files
 from bonsai_nb.languages.outline import CELLS
-from bonsai_nb.reducer import cell_script, managers, outside, portable, pythons
+from bonsai_nb.reducer import cell_script, managers, portable, pythons
 from bonsai_nb.reducer.export import leaks, snippet, write
 from bonsai_nb.reducer.export.manifest import Manifest, read_reproduction
 from bonsai_nb.reducer.export.verify import FreshRuns, Local
@@ -117,10 +117,8 @@ class Reproduction:
                 break
         if found.installed and not found.reproduced:
             found.problems.append("That was with a clean installation. --no-install uses your own.")
-        for use in outside.named_paths(self._code, task.settings().write):
-            found.problems.append(f"{use}, which nobody else has. Copy it into the project.")
         self.files = files
-        self._verified = manifest
+        self._verified = manifest.model_copy(update={"oracle": oracle.among(self._fresh.failures)})
         return found
 
     def _rerun(self, manifest: Manifest, files: Files, installs: bool) -> Verification:
@@ -162,7 +160,7 @@ class Reproduction:
         task, result, files = self.task, self.result, self.files
         assert task.output
         own = [self.manager] if self.manager else []
-        manifest = self._verified or self._manifest(self._moved(), own)
+        manifest = self._verified or self._manifest(self._moved().among([]), own)
         manifest, whole = write.with_reports(
             files, manifest.sealed(files), task.options, warning, result.snippet
         )

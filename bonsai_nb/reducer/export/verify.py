@@ -3,11 +3,12 @@
 import contextlib
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.core.config import Settings, home, load_settings, require_trust
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
@@ -18,7 +19,7 @@ from bonsai_nb.reducer.export.manifest import Manifest, read_reproduction
 from bonsai_nb.reducer.launch import Launch, recipients_place, require_confinement
 from bonsai_nb.reducer.options import Options
 from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate
-from bonsai_nb.reducer.outside import SEARCH_PATHS
+from bonsai_nb.reducer.outside import SEARCH_PATHS, alone
 from bonsai_nb.reducer.plugins import load_plugins
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import Verification
@@ -84,7 +85,7 @@ def verify(folder: Path, options: Options, job: Job) -> Verification:
 
 @dataclass
 class FreshRuns:
-    """Runs a reproduction with nothing of the project or of the user's search paths in reach."""
+    """Runs a reproduction with none of the user's files and search paths in reach."""
 
     local: Local
     settings: Settings
@@ -93,6 +94,7 @@ class FreshRuns:
     job: Job
     foreign: bool
     jobs: int = 1
+    failures: list[Failure] = field(default_factory=list)  # all that the runs showed
 
     def run(
         self, manifest: Manifest, files: Files, count: int | None, installs: bool
@@ -117,8 +119,9 @@ class FreshRuns:
             finally:
                 job.progress("verifying", None)
         unset = [name for name in SEARCH_PATHS if os.environ.get(name)]
-        if unset and result.runs and not result.reproduced:
-            result.problems.append(f"That was without your {unset[0]}, as others will run it.")
+        if result.runs and not result.reproduced and not self.foreign:
+            without = " and ".join([*unset, "files outside the project"])
+            result.problems.append(f"That was without your {without}, as others will run it.")
         return result
 
     def launch(self, manifest: Manifest, links: dict[str, Path], has_own_python: bool) -> Launch:
@@ -137,7 +140,9 @@ class FreshRuns:
             variables=unset | manifest.environment,
         )
         wanted = manifest.oracle.wanted
-        return Launch(place, Command(tuple(manifest.command), manifest.timeout, wanted=wanted))
+        return Launch(
+            alone(place), Command(tuple(manifest.command), manifest.timeout, wanted=wanted)
+        )
 
     def _repeat(
         self, launch: Launch, oracle: Oracle, files: Files, count: int | None, result: Verification
@@ -149,7 +154,9 @@ class FreshRuns:
             for run in self.job.map(
                 lambda _: launch.run(files, self.job), range(number), self.jobs
             ):
-                rejection = oracle.judge(run, self.reader.read(run, files), self.predicate)
+                seen = self.reader.read(run, files)
+                rejection = oracle.judge(run, seen, self.predicate)
+                self.failures += seen.failures
                 result.runs += 1
                 if rejection:
                     rejections.append(rejection)
