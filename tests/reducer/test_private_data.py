@@ -193,3 +193,10 @@ def test_nothing_ships_of_a_file_that_is_not_read_or_of_an_earlier_message():
     result = reduced({"main.py": script, "a.csv": data, "b.csv": data.replace("old", "1")}, MAIN)
     assert b"person" not in contents(result.output)["bonsai-manifest.json"]
     assert [each.path for each in result.data] == ["a.csv", "b.csv"]
+
+
+def test_records_that_are_imported_are_data_too():
+    people = [{"name": f"person{n}", "tags": None if n == 7 else ["x"]} for n in range(12)]
+    script = 'require("./a.json").map((each) => each.name + each.tags.length);\n'
+    result = reduced({"main.js": script, "a.json": json.dumps(people)}, ["node", "main.js"])
+    assert "person" not in texts(result)["a.json"] and result.data[0].original == 12

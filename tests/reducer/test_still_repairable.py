@@ -126,6 +126,16 @@ CASES = {
         ["python3", "main.py"],
         ("main.py", "area(2)\narea = abs\n", "area = abs\narea(2)\n"),
     ),
+    "a method that nothing calls": (
+        {"main.py": "class A:\n    def load(self):\n        self.n = 1\na = A()\na.n\n"},
+        ["python3", "main.py"],
+        ("main.py", "a.n", "a.load()\na.n"),
+    ),
+    "a local that was meant to be global": (
+        {"main.py": "n = 0\ndef count():\n    n = 1\ncount()\n1 / n\n"},
+        ["python3", "main.py"],
+        ("main.py", "n = 1", "global n; n = 1"),
+    ),
     "a result that is dropped": (
         {"main.py": 'text = "1,5"\ntext.replace(",", ".")\nfloat(text)\n'},
         ["python3", "main.py"],

@@ -19,6 +19,7 @@ from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import KeptData
 from bonsai_nb.reducer.search.problem import Problem
+from bonsai_nb.reducer.search.slice import SHORT_LIST
 
 _LARGE = 100_000  # such a file goes first, as that makes every later run quicker
 _FIRST = 3
@@ -43,8 +44,11 @@ class Inputs:
         is_file = (file.mode == "file" and file != FOLDER) or (
             file == LINKED and path in self.links
         )
-        # An imported table is reduced with the code, which names its entries.
-        is_module = bool(outline.users.get((FILE, path)) and outline.files[path].children)
+        # An imported table is reduced with the code, which names its entries. Records are data.
+        parts = outline.files[path].walk() if outline.users.get((FILE, path)) else ()
+        groups = [part.group.members for part in parts if part.group and not part.name]
+        has_records = any(len(group) > SHORT_LIST for group in groups)
+        is_module = bool(parts and outline.files[path].children) and not has_records
         is_setting = path in self.others or posixpath.basename(path) in MANIFESTS
         return is_file and may_be_data(path) and not is_module and not is_setting
 

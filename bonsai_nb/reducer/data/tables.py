@@ -294,9 +294,9 @@ def json_lines(data: bytes) -> Table:
         if is_whole:
             return lines[row]
         if (found := record(row)) is None:
-            if (number := chosen.plain.get((row, chosen.columns[0]))) is None:
+            if (row, chosen.columns[0]) not in chosen.plain:
                 return lines[row]
-            return re.sub(r"\w+", lambda word: plain_text(word[0], number), lines[row])
+            return re.sub(r"\w+", lambda word: plain_text(word[0], 0), lines[row])
         left = {}
         for column in (column for column in chosen.columns if names[column] in found):
             value, number = found[names[column]], chosen.plain.get((row, column))

@@ -171,6 +171,8 @@ class Marking:
         keys = [*part.defines, *(key for alias in self._aliases(part) for key in alias.defines)]
         if role == "import" and not all(alias.defines for alias in self._aliases(part)):
             keys = []
+        if trace.is_idle(part) and role == "element":  # Python runs no line of a constant
+            return "never ran", [key for key in part.uses if key[0] == ANYWHERE]
         if trace.is_idle(part) and role != "pragma" and not part.is_declaration:
             return "never ran", keys if self._is_only_definer(part) or role == "import" else []
         if body and trace.is_idle(body) and self._only_idle_code_names(part):

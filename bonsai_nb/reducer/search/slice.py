@@ -19,16 +19,16 @@ from bonsai_nb.core.paths import is_test_file, is_test_path
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key, Part
 from bonsai_nb.reducer.likeness import resembles
 from bonsai_nb.reducer.oracle import is_check
+from bonsai_nb.reducer.search import slips
 from bonsai_nb.reducer.search.code import Code, is_compound, size_of, statement_at
 from bonsai_nb.reducer.search.drafts import Outline
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
 MARGIN_BYTES = 1500
 UNTRACED_BYTES = 6000  # more of it, where a tool hides what ran
-_SHORT_LIST = 8  # a longer one is data, and may lose elements
+SHORT_LIST = 8  # a longer one is data, and may lose elements
 _SPECIAL = re.compile(r"__\w+__|constructor|toString|valueOf|toJSON")
 _EXPECTS_AN_ERROR = re.compile(r"raises|throws?$|throwerror$|rejects|suppress|^catch$")
-_UNKNOWN_NAME = re.compile(r"(?:name|attribute|variable|access) '(\w+)'|([\w$]+) is not (?:de|a )")
 _ACTIONS = ("test", "statement", "condition", "output", "assertion", "return", "progress")
 
 
@@ -93,6 +93,7 @@ class _Slicer:
         # The properties and strings that it mentions
         self._names = {word.lower() for word in re.findall(r"'([^']{1,60})'", failure.message)}
         self._budgets = {True: budget, False: budget + UNTRACED_BYTES}  # by whether it is traced
+        self._strays = slips.stray_stores(self.code)
         self._keys: set[Key] = set()
         self._pending: deque[Key] = deque()
         self._idle: deque[Part] = deque()  # the margin: first what never ran,
@@ -212,11 +213,11 @@ class _Slicer:
     # How it grows
 
     def finish(self) -> Slice:
-        for part in self._meant():
+        for part in slips.meant(self.code, self.failure, self._on_stack):
             self._take(part, is_paid=True)
         while self._close():
             pass
-        for file in self._namesakes():
+        for file in slips.namesakes(self.code, self.failure):
             self.found.parts[file] = None
         parts = self.found.parts
         holders = {above for part in parts for above in part.lineage()}
@@ -272,8 +273,11 @@ class _Slicer:
                 self._names.add(key[1].lower())
 
     def _follow(self, key: Key) -> None:
-        for part in self._waiting.get(key, ()):
+        for part in [*self._waiting.get(key, ())]:
             self._keep(part)
+        for store, body in self._strays.pop(key[1], ()):
+            self._keep(store)
+            self._keep_callers(body)
         if key[0] == ANYWHERE and "." in key[1]:
             for file in self.outline.named.get(key[1], ())[:3]:
                 self._take_file(file)
@@ -363,28 +367,6 @@ class _Slicer:
             self.found.parts[file] = None
             self._optional += [part for part in data if part.role == "entry"][:2000]
 
-    def _meant(self) -> list[Part]:
-        """A name that was not found may be spelt otherwise where it is defined, or be defined too late."""
-        told = {a or b for a, b in _UNKNOWN_NAME.findall(self.failure.message)}
-        lowered = {name.lower() for name in told}
-        keys = (key for key in self.outline.definers if told and resembles(key[1], lowered))
-        # Any class may have an attribute of the very name.
-        meant = (
-            key for key in keys if key[0] != FILE and (key[1] not in told or key in self._keys)
-        )
-        own = (key for key in meant if key[0] != ANYWHERE or key[1] not in told)
-        parts = dict.fromkeys(part for key in own for part in self.outline.definers[key])
-        left = [p for p in parts if self.code.is_left(p) and size_of(p) <= MARGIN_BYTES]
-        return sorted(left, key=lambda part: part.parent not in self._on_stack)[:3]
-
-    def _namesakes(self) -> list[Part]:
-        """A file that was not found may be the one that is lying in another place."""
-        missing = r"(?:directory:|open|named|module) '(?:[^']*/)?([^']+)'"
-        names = re.findall(missing, self.failure.message)
-        endings = ("", ".py", ".js", ".mjs", ".ts")
-        files = [f for n in names for end in endings for f in self.outline.named.get(n + end, ())]
-        return [file for file in files if file not in self.gone and file.end <= UNTRACED_BYTES][:3]
-
     def _keep(self, statement: Part) -> None:
         """One statement, with the heads of the blocks that it is in."""
         if statement in self._seen or statement in self.gone:
@@ -459,7 +441,7 @@ class _Slicer:
 
     def _is_data(self, element: Part) -> bool:
         holder = statement_at(element)
-        is_long = element.group is not None and len(element.group.members) > _SHORT_LIST
+        is_long = element.group is not None and len(element.group.members) > SHORT_LIST
         is_input = is_check(self.failure) and (holder in self._beside or holder in self._on_stack)
         is_export = holder.role == "return" and holder.parent and holder.parent.role == "file"
         return bool(is_export) or (is_long and not is_input)
