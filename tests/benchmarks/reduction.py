@@ -1,6 +1,6 @@
 """Reduces real bugs of real libraries, beside BugBonsai's recorded figures and Shrink Ray.
 
-python tests/benchmarks/reduction.py [--only ours shrinkray plot] [--cases NAME ...]
+python tests/benchmarks/reduction.py [--only ours shrinkray plot] [--cases NAME ...] [--max-runs N]
 """
 
 import argparse
@@ -73,7 +73,7 @@ def ours(case, scratch):
     command = build(case, project := scratch / "project")
     plain = statistics.median(run(command, project)[2] for _ in range(7))
     started = time.monotonic()
-    result = bonsai.reduce(command, project, output=scratch / "result")
+    result = bonsai.reduce(command, project, output=scratch / "result", max_runs=case["budget"])
     seconds = time.monotonic() - started
     if (project / "node_modules").exists():
         (result.output / "node_modules").symlink_to(project / "node_modules")
@@ -168,13 +168,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", default=["ours", "shrinkray", "plot"])
     parser.add_argument("--cases", nargs="+", default=list(CASES))
+    parser.add_argument("--max-runs", type=int, default=RUNS, help="our candidates")
     given = parser.parse_args()
     for tool in (tool for tool in (ours, shrinkray) if tool.__name__ in given.only):
         gains = []
         for name in given.cases:
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 os.environ["BONSAI_HOME"] = f"{scratch}/home"  # no rejections from an earlier run
-                row = tool(CASES[name], Path(scratch).resolve())
+                row = tool(CASES[name] | {"budget": given.max_runs}, Path(scratch).resolve())
             saved(tool.__name__, name).write_text(json.dumps(row))
             print(tool.__name__, name, {k: v for k, v in row.items() if k != "curve"}, flush=True)
             if theirs := CASES[name].get("bugbonsai"):

@@ -77,7 +77,7 @@ def ours(name, project, patience):
 
 
 def picire(name, project, patience):
-    """By lines, on both cores, until it ends or has had `patience` seconds."""
+    """By lines, on each core that we may use, until it ends or has had `patience` seconds."""
     program = environment(["picire==21.8", "setuptools==75.8.0"]).with_name("picire")
     (log := project / "log").touch()
     (test := project / "test.sh").write_text(f"""#!/bin/sh
@@ -94,7 +94,7 @@ def picire(name, project, patience):
         test,
         "--parallel",
         "-j",
-        "2",
+        str(len(os.sched_getaffinity(0))),
         "--encoding",
         "utf-8",
     ]

@@ -111,7 +111,7 @@ def test_a_sibling_checkout_comes_along(tmp_path, monkeypatch):
     assert bonsai.verify(result.output, final_runs=1)
 
 
-def test_what_cannot_come_along_is_not_verified(tmp_path, monkeypatch):
+def test_what_cannot_come_along_is_not_verified(tmp_path, monkeypatch, confinement):
     sibling = write(tmp_path / "sibling", {"helper.py": "{}['x']\n", "zero.txt": "0"})
     monkeypatch.setenv("PYTHONPATH", str(sibling))
     monkeypatch.setenv("HOME", str(sibling))
