@@ -80,6 +80,7 @@ REPORTS = {
     "```\nold()\nprint(add(5, 3))\n```\nDeprecationWarning: gone soon\n\nExpected: 8": "3), 8)",
     "```\nfirst([])\n```\nIndexError: list index\n\nIt should raise a clear error.": "else:",
     "```\n>>> depth(-1)\nValueError: below zero\n>>> depth(-0.5)\n0\n```\nIt should raise too.": "try:",
+    "```\nadd('5', '3')\n```\nTypeError: unsupported operand type(s)": "  add('5', '3')",
     "```\nhead([])\n```\n### Expected\n`IndexError` should not be raised.": "  head([])",
     "```\nhead([])\n```\nIndexError. It should accept `[]`, or raise `ValueError`.": "  head([])",
     "```\n>>> pair(5)\n[5, 2]\n```\nIt should be `[5, 8]`.": "str(pair(5))",

@@ -147,10 +147,7 @@ class _Planner:
             return True
         named = [error for error in self.reported if error.name == kind]
         if quoted := [error.message for error in named if error.message]:
-            # It is the reporter's own example, so the names in the message are the same too.
-            names = re.findall(r"'(\w+)'", outcome.message[:100])
-            is_named = all(re.search(rf"\b{name}\b", self._prose) for name in names)
-            return is_named and any(_is_alike(message, outcome.message) for message in quoted)
+            return any(_is_alike(message, outcome.message) for message in quoted)
         message = " ".join(outcome.message.split())[:60]
         if len(message) > 12 and message in " ".join(self._prose.split()):
             return True
@@ -552,4 +549,7 @@ def _is_alike(reported: str, message: str) -> bool:
     """Versions differ in their wording, and reporters cut messages short."""
     one, other = (" ".join(normalised(text).split())[:200] for text in (reported, message))
     one = one.rstrip(".… ")
-    return one in other or SequenceMatcher(None, one, other[: len(one) + 20]).ratio() > 0.75
+    # It is the reporter's own example, so the names in the message are the same.
+    has_names = all(name in one for name in re.findall(r"'\w+'", other[: len(one)]))
+    is_near = SequenceMatcher(None, one, other[: len(one) + 20]).ratio() > 0.75
+    return one in other or (has_names and is_near)
