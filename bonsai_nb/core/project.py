@@ -31,6 +31,9 @@ class Project:
     withheld: list[Path] = field(default_factory=list)  # credentials
     origin: str = ""  # the URL, if the folder is our clone of a repository
     rules: Rules = field(default_factory=list)
+    # Folders outside it that its cells write to. A run is shown a copy of each, by name within it,
+    # in which a file that is None is a link to the original.
+    stand_ins: dict[Path, dict[str, File | None]] = field(default_factory=dict)
     cells: Cells | None = None  # which of its files are cells
 
     @property

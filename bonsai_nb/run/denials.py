@@ -124,7 +124,7 @@ class Denials:
         sandbox, workspace = self._sandbox, self._workspace
         free = [granted.expanduser().resolve() for granted in sandbox.settings.write]
         free += [workspace.project.folder or workspace.inside, Path("/dev"), Path("/proc")]
-        free += sandbox.hidden() if sandbox.kind == "bubblewrap" else []
+        free += [*sandbox.hidden(), *workspace.stand_ins] if sandbox.kind == "bubblewrap" else []
         is_confined = sandbox.kind != "none" and set(free).isdisjoint([path, *path.parents])
         return is_confined and os.access(path.parent, os.W_OK)
 

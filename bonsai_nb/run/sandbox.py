@@ -201,6 +201,10 @@ class Sandbox:
         yield from (layers[path] for path in sorted(layers))
 
         yield "--bind", workspace.scratch, workspace.scratch
+        for folder, stand_in in workspace.stand_ins.items():
+            # A grant is for the real one.
+            if not any(_is_below(f"{folder}/", [p]) or _is_below(p, [folder]) for p in writable):
+                yield "--bind", stand_in, folder
         if workspace.mounted:
             yield "--bind", workspace.copy, workspace.inside
             for target, path in workspace.mounts.items():

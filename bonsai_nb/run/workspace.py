@@ -47,6 +47,8 @@ class Workspace:
         self.is_warm = False
         self.directory = ""  # where in the copy a command starts
         self.mounts: dict[Path, Path] = {}  # where the sandbox is to show what the copy hides
+        self.stand_ins: dict[Path, Path] = {}  # and what it is to show in place of other folders
+        self._beside: dict[str, File] = {}  # what those hold, by path in the scratch folder
         self._links: dict[str, dict[str, File]] = {}
         self._written: dict[str, tuple[File | Path, Stamp]] = {}  # by path in the scratch folder
         self._time = time.time_ns() - 10**10
@@ -69,6 +71,15 @@ class Workspace:
             self.mounts = {}
             links = sorted(project.links.items())  # so that a package can replace one of many
             self._links = {name: self._links_to(name, p) for name, p in links if p.exists()}
+            self.stand_ins, self._beside = {}, {}
+            for number, folder in enumerate(project.stand_ins if mounted else ()):
+                seen_at, top = self.scratch / "originals" / str(number), f"beside-{number}"
+                self.mounts[seen_at], self.stand_ins[folder] = folder, self.scratch / top
+                self._beside[top] = FOLDER
+                for name, file in project.stand_ins[folder].items():
+                    self._beside[f"{top}/{name}"] = file or File(
+                        os.fsencode(seen_at / name), "link"
+                    )
 
     def hold(self, files: Files, watch_reads: bool = False) -> None:
         """Undoes whatever the last run did, and makes the difference to `files`."""
@@ -122,6 +133,7 @@ class Workspace:
                 in_copy.pop(name, None)
                 in_copy |= links
         wanted: dict[str, File | Path] = {_COPY + path: file for path, file in in_copy.items()}
+        wanted |= self._beside
         for path in [*self.kept.removed, *self.kept.files]:
             if path.removeprefix(_COPY) not in files:
                 wanted.pop(path, None)

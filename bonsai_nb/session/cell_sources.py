@@ -11,11 +11,12 @@ from pathlib import Path
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.cells import Cell, Cells, KernelCells, NotebookCells
+from bonsai_nb.core.config import home
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.ipynb import read_notebook
 from bonsai_nb.core.project import Project, read_surroundings
-from bonsai_nb.core.secrets import is_credential
+from bonsai_nb.core.secrets import HOME_STORES, is_credential
 from bonsai_nb.core.snapshot import FOLDER, File, read_file
 from bonsai_nb.core.walk import Entry, Walk, is_shared_folder
 from bonsai_nb.languages import dataflow
@@ -27,6 +28,9 @@ MAIN = "snippet.py"
 _EARLIER_CELLS = 20
 _MODULES = 50
 _LINKS = 200  # for one folder
+_WRITES = re.compile(
+    r"""\b(to_\w+|save\w*|dump|\w*write\w*|makedirs|mkdir|connect)\(|['"][wa]b?['"]"""
+)
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -124,7 +128,11 @@ def _project(folder: Path, cells: Cells, roots: list[Path], mentions: str) -> Pr
             project.extras |= {} if is_linked else {path: modules[path]}
     project.extras = {path: file for path, file in project.extras.items() if path not in files}
     project.links = {path: file for path, file in project.links.items() if path not in files}
-    project.cells = replace(cells, readable=(*cells.readable, *_named_above(folder, text)))
+    above = sorted(_named_above(folder, text))
+    project.cells = replace(cells, readable=(*cells.readable, *above))
+    for other in above if _WRITES.search(text) else ():
+        if _may_stand_in(other, folder):
+            project.stand_ins[other] = dict(_contents(Walk(other), None, text))
     return project
 
 
@@ -145,17 +153,9 @@ def _open_up(project: Project, folder: Path, text: str) -> None:
             if len(within) <= _LINKS and not entry.path.is_symlink():
                 del project.links[entry.name]
                 project.extras[entry.name] = FOLDER
-                for inner in (each for each in within if each.kind != "credential"):
-                    _take_in(project, inner, is_named=inner.path.name in text)
-
-
-def _take_in(project: Project, entry: Entry, is_named: bool) -> None:
-    """A file that the code names may be written over, so it is copied if it is small."""
-    is_small = is_named and entry.path.is_file() and not (entry.is_large or entry.path.is_symlink())
-    if is_small and (file := read_file(entry.path)):
-        project.extras[entry.name] = file
-    else:
-        project.links[entry.name] = entry.path
+                for name, file in _contents(walk, entry, text):
+                    project.extras |= {name: file} if file else {}
+                    project.links |= {} if file else {name: folder / name}
 
 
 def _named_above(folder: Path, text: str) -> Iterator[Path]:
@@ -164,6 +164,32 @@ def _named_above(folder: Path, text: str) -> Iterator[Path]:
         path = (folder / way).resolve()
         if os.path.exists(path) and not is_shared_folder(path) and not is_credential(path):
             yield path
+
+
+def _may_stand_in(path: Path, folder: Path) -> bool:
+    """Not for a folder in which the sandbox hides something, which its links would uncover."""
+    inside = [folder, Path.home(), home("data"), home("config")]
+    is_plain = path.is_dir() and not any(each.resolve().is_relative_to(path) for each in inside)
+    is_hidden = any(part.startswith(".") for part in path.parts) or any(
+        (Path.home() / name).is_relative_to(path) for name in HOME_STORES
+    )
+    return is_plain and not is_hidden and len(list(islice(path.iterdir(), _LINKS + 1))) <= _LINKS
+
+
+def _contents(walk: Walk, folder: Entry | None, text: str) -> Iterator[tuple[str, File | None]]:
+    """What the code names is there to be written to. The rest, as None, is only to be read."""
+    for entry in (each for each in walk.entries(folder) if each.kind != "credential"):
+        is_named = entry.path.name in text and entry.is_plain
+        if is_named and entry.is_folder and len(walk.entries(entry)) <= _LINKS:
+            yield entry.name, FOLDER
+            yield from _contents(walk, entry, text)
+        else:
+            yield entry.name, _copy(entry) if is_named else None
+
+
+def _copy(entry: Entry) -> File | None:
+    is_small = entry.path.is_file() and not (entry.is_large or entry.path.is_symlink())
+    return read_file(entry.path) if is_small else None
 
 
 def _modules(texts: Iterable[str], folder: Path, roots: list[Path]) -> Iterator[tuple[str, File]]:
