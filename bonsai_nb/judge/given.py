@@ -53,8 +53,13 @@ def dropped_work(rewrite: Rewrite) -> Objection | None:
     def works(statement: Statement) -> bool:
         return bool(statement.reads - {"print"})
 
+    def stores(new: Statement, old: Statement) -> bool:
+        """As `table.at[0] = 1` does for `table.set_value(0, 1)`."""
+        is_store = new.kind == "assign" != old.kind and new.tokens[:2] == old.tokens[:2]
+        return is_store and set(new.literals) <= set(old.literals)
+
     for old in filter(works, rewrite.removed):
-        if not any(works(new) or new.imports for new in rewrite.replacements(old)):
+        if not any(works(s) or s.imports or stores(s, old) for s in rewrite.replacements(old)):
             return Objection("removes", old.path, old.lines.start)
     return None
 
