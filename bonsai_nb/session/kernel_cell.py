@@ -74,9 +74,9 @@ def _is_same(raised: SavedError, result: Result) -> bool:
     said = steady("\n".join(result.messages.values()))
     is_about_the_source = raised.type in ("SyntaxError", "IndentationError", "TabError")
     is_unreadable = is_about_the_source or REDACTED in said or not raised.message
-    return (
-        raised.type if is_unreadable else steady(f"{raised.type}: {raised.message}")[:80]
-    ) in said
+    # A traceback may call the type otherwise than the kernel does, and a long message tells enough.
+    whole = raised.message if len(raised.message) > 40 else f"{raised.type}: {raised.message}"
+    return (raised.type if is_unreadable else steady(whole)[:80]) in said
 
 
 def _changed_inputs(caller: Caller, cells: KernelCells) -> list[str]:
