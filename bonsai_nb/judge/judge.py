@@ -337,7 +337,10 @@ class Judge:
         seconds, root = self.runner.seconds, self.result(self.tree.root(branch))
         # An endless loop should not cost the time that an unknown suite is allowed.
         is_measured = root and root.ending == "finished" and root.named("passed")
-        if root and is_measured and not root.named("error", "missing") and branch.parent:
+        is_cut_short = root and (
+            root.named("error", "missing") or (self.check.outputs and root.exit_code)
+        )
+        if root and is_measured and not is_cut_short and branch.parent:
             seconds = self.runner.settings.timeout or min(seconds, 30 + root.milliseconds / 100)
         base = self.tree.base(branch)
         return run_trial(

@@ -14,10 +14,13 @@ from bonsai_nb.languages.pasted import MARK
 
 def judge_saved(result: Result, waived: Collection[str]) -> Verdict:
     """The notebook as it is."""
+    raising = _raising(result, waived)
     if obstacle := first_obstacle(result, waived):
         return Verdict("UNCHECKED", obstacle)
-    if stop := _stop(result, waived):
-        return Verdict("FAIL", f"It stops at {_failure(stop, result)}.")
+    if raising:
+        return Verdict(
+            "FAIL", f"It stops at {_failure(raising[0], result)}.{_rest(raising, result)}"
+        )
     if changed := _changed(result, waived):
         return Verdict("FAIL", f"It runs, but {_differences(changed, result)}.")
     return Verdict("PASS", f"It already runs to the end{_agreement(result)}.")
@@ -27,18 +30,19 @@ def judge_mended(
     before: Result, after: Result, waived: Collection[str], unproven: Sequence[str]
 ) -> Verdict:
     """`unproven` are the changed lines that no matching output depends on."""
+    was, now = _raising(before, waived), _raising(after, waived)
     if obstacle := first_obstacle(before, waived):
         return Verdict("UNCHECKED", obstacle)
-    was, now = _stop(before, waived), _stop(after, waived)
     changed = _changed(after, waived)
     if now:
-        order = list(after.tests)
-        if not was or was not in order or order.index(now) <= order.index(was):
-            return Verdict("FAIL", f"It stops at {_failure(now, after)}.")
-        why = after.obstacles.get(now, "")
+        mended = [test for test in was if after.tests.get(test) == "passed"]
+        is_broken = before.tests.get(now[0]) == "passed" and was[:1] != mended[:1]
+        if not mended or is_broken:
+            return Verdict("FAIL", f"It stops at {_failure(now[0], after)}.")
+        why = after.obstacles.get(now[0], "")
         also = f"; and {_differences(changed, after)}" if changed else ""
-        reason = f"It gets past {was}, and stops at {_failure(now, after)}{also}. {why}"
-        return Verdict("PARTIAL", reason.rstrip())
+        reason = f"It gets past {_some(mended)}, and stops at {_failure(now[0], after)}{also}."
+        return Verdict("PARTIAL", f"{reason}{_rest(now, after)} {why}".rstrip())
     if changed:
         is_better = was or set(changed) < set(_changed(before, waived))
         reason = f"It runs, but {_differences(changed, after)}."
@@ -57,7 +61,7 @@ def order(verdict: Verdict, result: Result | None) -> tuple[int, ...]:
     """One that runs to the end is ahead of one that only gets further, whatever their verdicts."""
     if result is None or verdict.name in ("FAIL", "INVALID") or any(result.objections.values()):
         return (2,)
-    unrun = len(result.named("missing")) + bool(_stop(result, ()))
+    unrun = len(result.named("missing")) + len(_raising(result, ()))
     return (0,) if verdict.name == "PASS" else (1, unrun, len(_changed(result, ())))
 
 
@@ -84,10 +88,15 @@ def _is_code(line: str) -> bool:
     return bool(line.partition(MARK)[0].strip()) and not line.lstrip().startswith("#")
 
 
-def _stop(result: Result, waived: Collection[str]) -> str | None:
-    """The first cell that does not run. Waiving it does not make the cells after it run."""
+def _raising(result: Result, waived: Collection[str]) -> list[str]:
+    """The cells that raise. Waiving one does not make the cells that need it run."""
     stopped = (t for t in result.named("failed", "error", "flaky") if not t.endswith(OUTPUT))
-    return next((t for t in stopped if t not in waived or result.named("missing")), None)
+    return [test for test in stopped if test not in waived or result.named("missing")]
+
+
+def _rest(raising: Sequence[str], result: Result) -> str:
+    named = [f"{test} ({result.headline(test).partition(':')[0]})" for test in raising[1:]]
+    return f" Apart from that, it fails at {_some(named)}." if named else ""
 
 
 def _changed(result: Result, waived: Collection[str]) -> list[str]:

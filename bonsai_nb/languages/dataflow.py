@@ -100,6 +100,10 @@ def inputs(flow: list[Statement[Key]]) -> set[str]:
     return found
 
 
+def set_by(flow: list[Statement[Key]]) -> set[str]:
+    return {name for statement in flow for name in statement.binds | statement.changes}
+
+
 def imports(node: ast.AST) -> Iterator[str]:
     """The dotted names that may be modules which this code loads, packages included."""
     for inner in ast.walk(node):

@@ -31,6 +31,7 @@ _IDLE_SECONDS = 600
 # As in the probe's checkpoints.py
 _SLOTS = 16
 _ALONE = 75
+_RAISED = 76
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,9 @@ class WarmPlace:
     def advance(
         self, key: str, reached: str, files: Files, command: Command, job: Job, *, stay: bool
     ) -> Observation:
-        """Takes a step from a checkpoint. If it passes, `reached` is a checkpoint too.
+        """Takes a step from a checkpoint. If it passes or is a cell that raises, `reached` is one too.
 
-        The old one then ends, unless it is to `stay`.
+        If it passes the old one ends, unless it is to `stay`.
         """
         self._use(key)
         self._make_room(reached, job)
@@ -103,9 +104,9 @@ class WarmPlace:
             self.close()  # the step may or may not have ended
             raise
         has_passed = seen.exit_code in (0, _ALONE)
-        if has_passed:
+        if has_passed or seen.exit_code == _RAISED:
             kept = self._workspace.keep(ours="task-")
-            self._checkpoints[reached] = _Checkpoint(slot, kept, is_whole=seen.exit_code == 0)
+            self._checkpoints[reached] = _Checkpoint(slot, kept, is_whole=seen.exit_code != _ALONE)
         else:
             self._free.append(slot)
         if has_passed and not stay:
@@ -188,7 +189,7 @@ class WarmPlace:
                 self._stop(task, child)
             # A step that ends just as it is stopped has still made its checkpoint.
             said = int(done.read_text()) if done.exists() else None
-            exit_code = said if has_ended or said in (0, _ALONE) else None
+            exit_code = said if has_ended or said in (0, _ALONE, _RAISED) else None
             head = stream.read(HEAD_BYTES)
             stream.seek(max(len(head), length() - TAIL_BYTES))
             return Completed(ending, exit_code, join_ends(head, stream.read(TAIL_BYTES), length()))

@@ -1,6 +1,7 @@
 """Fixes a node with no model: by following its exceptions, and by small edits for a wrong value."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +16,7 @@ from bonsai_nb.core.ipynb import read_notebook
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.text import counted
 from bonsai_nb.core.tree import Branch, Candidate
-from bonsai_nb.fix.search import python_2
+from bonsai_nb.fix.search import silent
 from bonsai_nb.fix.search.chains import Chain, Mender, Step, described
 from bonsai_nb.fix.search.scope import Scope
 from bonsai_nb.fix.search.screen import Search
@@ -24,12 +25,14 @@ from bonsai_nb.languages import dataflow
 from bonsai_nb.languages.cells import as_python
 from bonsai_nb.models.choose import SEARCH
 from bonsai_nb.run.messages import Failed
+from bonsai_nb.run.notebook_place import UNTIL
 from bonsai_nb.session.kernel import kernel_shell
 from bonsai_nb.session.kernel_history import KernelHistory
 from bonsai_nb.session.state import State
 
 _NODES = 6  # a longer chain is one node, since each node costs a run
-_PYTHON_2_EDITS = 12  # each costs a run of the rest of the notebook
+_CELLS = 50  # and so is one whose nodes would run more cells of a notebook than this
+_SILENT_EDITS = 12  # each costs a run of the notebook up to the output
 _CHAINS = 4  # that may turn out to fail the check
 
 
@@ -60,10 +63,11 @@ class Searching:
         targets = [test for test in failing if test not in aside and not test.endswith(OUTPUT)]
         ignored = [test for test in failing if test in aside]
         source = self.state.project.cells
-        has_changed = any(test.endswith(OUTPUT) and test not in aside for test in failing)
-        was_python_2 = isinstance(source, NotebookCells) and source.notebook.was_python_2
-        if not targets and not (has_changed and was_python_2):
+        changed = [test for test in failing if test.endswith(OUTPUT) and test not in aside]
+        if not targets and not any(next(self._silent(branch, test), None) for test in changed):
             return None
+        if isinstance(source, NotebookCells):  # the cells after it are not in a trial's run
+            targets = targets[:1]
         protected = judge.protection(branch, self.job)
         return Scope(
             judge.judged(branch), judge.runner, targets, ignored, protected, _unset(self.state)
@@ -84,8 +88,7 @@ class Searching:
         has_crashed = not all(is_assertion(result.headline(test)) for test in scope.targets)
         if has_crashed and result.ending == "finished" and scope.python:
             parent = self._follow(parent, scope)
-        if isinstance(source := scope.runner.project.cells, NotebookCells):
-            parent = self._bring_back_results(parent, source)
+        parent = self._bring_back_results(parent)
         failure, rest = self.found.unmended, self.scope(parent)
         if rest and rest.targets and not (self.found.branches and failure is None):
             if self._is_worth_editing(parent, rest):
@@ -124,22 +127,32 @@ class Searching:
             self.found.branches = [parent]
         return parent
 
-    def _bring_back_results(self, parent: Branch, source: NotebookCells) -> Branch:
+    def _silent(self, branch: Branch, output: str) -> Iterator[silent.Silent]:
+        """The edits that may bring back this saved output."""
+        source = self.state.project.cells
+        if isinstance(source, NotebookCells):
+            place = [f"{cell}{OUTPUT}" for cell in source.cells].index(output)
+            paths = [cell.path for cell in source.cells[: place + 1]]
+            files = self.state.judge.judged(branch)
+            yield from silent.edits(files, paths, source.notebook.was_python_2)
+
+    def _bring_back_results(self, parent: Branch) -> Branch:
         """Keeps an edit only if it gives a saved output back and changes no other."""
-        judge = self.state.judge
-        paths = [cell.path for cell in source.cells]
-        tries = _PYTHON_2_EDITS if source.notebook.was_python_2 else 0
-        for place, cell in enumerate(source.cells, 1):
-            result, files = judge.result(parent), judge.judged(parent)
-            if not result or f"{cell}{OUTPUT}" not in result.failing:
+        judge, tries = self.state.judge, _SILENT_EDITS
+        start = judge.result(parent)
+        for output in (test for test in (start.failing if start else ()) if test.endswith(OUTPUT)):
+            result, files, cell = judge.result(parent), judge.judged(parent), output[: -len(OUTPUT)]
+            if not result or output not in result.failing:
                 continue
-            for kind, path, text in islice(python_2.edits(files, paths[:place]), min(tries, 3)):
+            for kind, texts in islice(self._silent(parent, output), min(tries, 3)):
                 tries -= 1
                 self.found.tried += 1
-                changes = {path: rewrite(files, path, text)}
+                changes = {path: rewrite(files, path, text) for path, text in texts.items()}
+                seen = judge.runner.observe(files.changed(changes), self.job, task={UNTIL: cell})
+                if seen.tests.get(output) != "passed":
+                    continue
                 seen = judge.runner.observe(files.changed(changes), self.job)
-                is_back = seen.tests.get(f"{cell}{OUTPUT}") == "passed"
-                if is_back and set(seen.failing) < set(result.failing):
+                if set(seen.failing) < set(result.failing):
                     why = f"With this, {cell} gives its saved output again ({kind})."
                     made = Provenance("fix", SEARCH, kind, self.hint, reasoning=why)
                     parent = self._node(parent, Candidate(changes, made))
@@ -149,7 +162,10 @@ class Searching:
         return parent
 
     def _grow(self, parent: Branch, chain: Chain) -> Branch:
-        parts = [chain.steps] if len(chain.steps) > _NODES else [(step,) for step in chain.steps]
+        source = self.state.project.cells
+        cells = len(source.cells) if isinstance(source, NotebookCells) else 0
+        is_long = len(chain.steps) > _NODES or len(chain.steps) * cells > _CELLS
+        parts = [chain.steps] if is_long else [(step,) for step in chain.steps]
         for steps in parts:
             parent = self._node(parent, self._candidate(parent, steps))
             self.state.judge.run(parent, self.job)

@@ -22,9 +22,8 @@ from bonsai_nb.session.handles import state_of
 
 # It needs a file or a download that is not there.
 LACKS_DATA = re.compile(
-    r"FileNotFoundError|URLError|ConnectionError|gaierror|confined|No such file"
+    r"FileNotFoundError|URLError|ConnectionError|gaierror|No such file|not found\."
 )
-LACKS_PACKAGE = re.compile(r"No module named '\w+'")
 IN_A_KERNEL = """
 import nbclient, nbformat, os, sys
 from jupyter_client.kernelspec import KernelSpecManager
@@ -69,32 +68,41 @@ def runs_in_a_kernel(node, seconds):
     return seen.exit_code == 0
 
 
+def lacks_data(node):
+    """Whether the first cell that raises wants a file or a download."""
+    result = node.result
+    first = next(test for test in result.failing if "output" not in test)
+    return first in result.obstacles or LACKS_DATA.search(result.headline(first))
+
+
 def mend(path, options):
-    """What became of it, and why."""
+    """What became of it, and its best node."""
     settings = {"timeout": options.cell_seconds, "search_seconds": options.search_seconds}
     session = bonsai.Session(path, model="search", **settings)
     state_of(session).print = lambda text: None
     root = session.root
     if reaches_the_end(root):
-        return ["ran already"], root.reason
-    if root.result.ending != "finished":
-        return ["too slow"], root.reason
-    if LACKS_DATA.search(root.reason):
-        return ["lacks data"], root.reason
+        return ["ran already"], root
+    if lacks_data(root):
+        return ["lacks data"], root
     session.fix(1)
     node = next(iter(session.ranked), root)
-    if options.diff:
-        print(node.diff)
-    if node.result.ending != "finished":
-        return ["too slow"], node.reason
     if not reaches_the_end(node):
-        if LACKS_PACKAGE.search(node.reason):
-            return ["stuck", "lacks a package"], node.reason
-        return ["lacks data" if LACKS_DATA.search(node.reason) else "stuck"], node.reason
+        if lacks_data(node):
+            return ["lacks data"], node
+        return ["stuck", *(["further"] if node.verdict == "PARTIAL" else [])], node
     outcomes = ["mended", node.verdict, *(["gutted"] if is_gutted(node) else [])]
     if options.verify and not runs_in_a_kernel(node, 20 * options.cell_seconds):
         outcomes = ["stuck", "fails in a real kernel"]
-    return outcomes, node.reason
+    return outcomes, node
+
+
+def remaining(node):
+    """Each error, under the line that raises it."""
+    result = node.result
+    for test in (test for test in result.failing if "output" not in test):
+        lines = re.findall(r'cell-\d+\.py", line .*\n +(.*)', result.messages.get(test, ""))
+        yield f"{test}: {lines[-1][:120] if lines else ''}\n        {result.headline(test)}"
 
 
 def main():
@@ -104,7 +112,7 @@ def main():
     parser.add_argument("--cell-seconds", type=float, default=20, help="A slower cell is too slow.")
     parser.add_argument("--search-seconds", type=float, default=5)
     parser.add_argument("--verify", action="store_true", help="Run the mended ones with nbclient.")
-    parser.add_argument("--diff", action="store_true")
+    parser.add_argument("--diff", action="store_true", help="Show the mends, or what remains.")
     options = parser.parse_args()
     counts, with_outputs = Counter(), Counter()
     for path in sorted(options.folder.rglob("*.ipynb")):
@@ -113,7 +121,10 @@ def main():
             continue
         started = time.monotonic()
         try:
-            outcomes, why = mend(path, options)
+            outcomes, node = mend(path, options)
+            why = "\n    ".join([node.reason, *(remaining(node) if options.diff else ())])
+            why += f"\n{node.diff}" if options.diff and "mended" in outcomes else ""
+            del node
         except bonsai.BonsaiError as error:
             outcomes, why = ["refused"], str(error)
         gc.collect()  # which ends its checkpoints

@@ -1,7 +1,9 @@
 """The search that reads the error and the live objects."""
 
 import ast
+import re
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -78,17 +80,31 @@ IDIOMS = {
     "from sklearn.metrics import plot_confusion_matrix\np = plot_confusion_matrix(r, num, df.t)": (
         "p.confusion_matrix.sum() == 2"
     ),
+    "r = df.k.value_counts().reset_index()['index']": "r.tolist() == ['x']",
+    "r = df.groupby('k').apply(lambda rows: rows.k.iloc[0])": "r.tolist() == ['x']",
+    "r = df.a.loc[[1, 5]]": "r.fillna(0).tolist() == [3, 0]",
+    "r = df.pivot_table('a', rows='k')": "r.a.tolist() == [2]",
+    "r = num.copy()\nr.columns.values[0] = 'z'": "list(r) == ['z', 'b']",
+    "m = np.array(map(int, '12'))\nr = m[1] + m[:0.6 * 2]": "r.tolist() == [3]",
+    "from scipy.stats import itemfreq, zprob, threshold\nr = itemfreq([4, 4])": (
+        "r.tolist() == [[4, 2]]"
+    ),
+    "max = 3\nr = max(max, 4)": "r == 4",
+    "r = RandomForestClassifier(2.0, bootstrap=0, min_density=None)\nr.fit(num, df.t)": (
+        "r.bootstrap is False"
+    ),
     "from sklearn.model_selection import *\nr = KFold(4, n_folds=2)": "len(r) == 2",
 }
 
 
+@pytest.mark.slow
 def test_old_idioms_give_what_they_once_gave(tmp_path):
     write(tmp_path / "work", {"ts.csv": "2020-01-01,5\n"})
     cells = [code(f"{old}\nassert {held}") for old, held in IDIOMS.items()]
     s = bonsai.Session(save(tmp_path / "work" / "old.ipynb", code(OLD), *cells))
     s.fix()
     assert not s.ranked[0].result.failing, s.ranked[0].reason
-    assert len(s.ranked[0].cells) == len(IDIOMS)
+    assert len(s.ranked[0].cells) == len(IDIOMS) and s.ranked[0].verdict != "FAIL"
 
 
 def test_every_row_of_the_table_parses(monkeypatch):
@@ -100,6 +116,18 @@ def test_every_row_of_the_table_parses(monkeypatch):
     for row in rows:
         ast.parse(row.old)
         ast.parse(row.new)
+
+
+@pytest.mark.slow
+def test_every_successor_in_the_table_exists(monkeypatch):
+    monkeypatch.syspath_prepend(Path(bonsai.__file__).parent / "run" / "probe")
+    from bonsai_probe.mends import removed, scene
+
+    libraries = r"(?<![\w.])(?:numpy|pandas|scipy|sklearn|matplotlib)(?:\.\w+)+"
+    names = {name for row in removed.rows() for name in re.findall(libraries, row.new)}
+    assert len(names) > 150
+    with warnings.catch_warnings(action="ignore"):
+        assert not [name for name in names if scene.resolve(name.split(".")) is scene.UNKNOWN]
 
 
 def test_an_error_of_several_lines_is_named_by_its_first():
@@ -215,7 +243,7 @@ def test_in_a_kernel(server, tmp_path, monkeypatch):
         run("codes = df.Region.astype(float)")
         said = run("s = %bonsai fix --model search")
         assert "`df.Region` is not a number in 3 of 3 rows. The first is row 0: 'n'." in said
-        assert "%bonsai fix --model" in said
+        assert "Choose a model with --model" in said
         prompt = run("print(s.root.prompt)")
         assert "columns {'Region': str, 'unit_price': float64, 'weight': str}" in prompt
         assert "pandas 3." in prompt and "site-packages" not in prompt and "1,204" not in prompt

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.run.sandbox import works
 from support.agent import DONE, call
 from support.notebooks import code, save
 from support.samples import ROOT, write
@@ -172,3 +173,69 @@ def test_the_command_line_in_the_notebooks_own_environment():
     assert cli("fix", "n.ipynb", "--apply").returncode == 0
     assert path.read_bytes() == before.replace(b"][1]", b"][0]")
     assert cli("undo").returncode == 0 and path.read_bytes() == before
+
+
+def test_a_cell_with_no_mend_holds_up_only_the_cells_that_need_it():
+    cells = [
+        code("import absent_package\nimport math"),
+        code("rows = absent_package.load()"),
+        code("row = [1]\nlen(rows)", "1"),
+        code("(1, 2).index(3)"),
+        code("total = long(math.sqrt(9))"),
+        code("total", "3"),
+    ]
+    s = bonsai.Session(save("book.ipynb", *cells))
+    assert "it fails at cell 4 (ValueError), cell 5 (NameError)." in s.root.reason
+    (node,) = s.fix(model="search")
+    assert (node.verdict, node.cells) == ("PARTIAL", {5: "total = int(math.sqrt(9))"})
+    assert node.result.named("missing") == ["cell 2", "cell 3"]
+    assert node.reason.startswith("It gets past cell 5, and stops at cell 1 (ModuleNotFoundError")
+    assert edited(s.root, 6, "total + 1").verdict == "FAIL"
+
+
+def test_a_waived_error_hides_no_changed_output():
+    cells = [code("n = lenght('ab')"), code("[][0]"), code("n", "2")]
+    s = bonsai.Session(save("book.ipynb", *cells))
+    right, wrong = (edited(s.root, 1, f"n = len({text!r})") for text in ("ab", "abc"))
+    assert (right.verdict, wrong.verdict) == ("PARTIAL", "PARTIAL")
+    for node in (right, wrong):
+        node.waive("cell 2")
+    assert (right.verdict, wrong.reason) == ("PASS", "It runs, but cell 3 now gives 3 for 2.")
+
+
+def test_a_future_import_need_not_come_first():
+    cell = code("%matplotlib inline\nimport os\nfrom __future__ import division\n1 / 2", "0.5")
+    assert bonsai.Session(save("n.ipynb", cell)).root.verdict == "PASS"
+
+
+def test_what_pandas_now_does_silently():
+    cells = [
+        code("import pandas as pd\ndf = pd.DataFrame({'n': [1, None], 't': ['a1', 'b']})"),
+        code("df['n'].fillna(0, inplace=True)"),
+        code("df['n'].astype(int).tolist()", "[1, 0]"),
+        code("list(df.t.str.replace('[0-9]', ''))", "['a', 'b']"),
+        code("[c for c in df if df[c].dtype == 'object']", "['t']"),
+    ]
+    s = bonsai.Session(save("n.ipynb", *cells))
+    s.fix(model="search")
+    assert s.best.verdict == "PASS" and sorted(s.best.cells) == [2, 4, 5]
+    assert s.best.cells[2] == "df['n'] = df['n'].fillna(0)"
+
+
+@pytest.mark.skipif(not works("bubblewrap"), reason="Only bubblewrap can show a copy in its place.")
+def test_a_folder_beside_the_notebooks_is_written_to_only_in_a_copy():
+    before = {"old.txt": "1", "other.txt": "2", "made/kept.txt": "3"}
+    data = write("study/data", before)
+    cells = [
+        code(
+            "for name in ('old.txt', 'made/new.txt'):\n    open('../data/' + name, 'a').write('x')"
+        ),
+        code(
+            "import glob\n[open(p).read() for p in sortd(glob.glob('../data/**/*.txt', recursive=True))]",
+            "['3', 'x', '1x', '2']",
+        ),
+    ]
+    s = bonsai.Session(save("study/book/n.ipynb", *cells))
+    s.fix(model="search")
+    assert s.best.verdict == "PASS"
+    assert {p.relative_to(data).as_posix(): p.read_text() for p in data.rglob("*.txt")} == before

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,14 +13,16 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.secrets import REDACTED
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.core.values import Raised
-from bonsai_nb.fix.search import syntax
+from bonsai_nb.fix.search import silent, syntax
 from bonsai_nb.fix.search.scope import Scope
 from bonsai_nb.run.messages import Failed, Mend
+from bonsai_nb.run.notebook_place import PAST
 
 _STEP = "search"
 _STEPS = 200
 _STEPS_IN_A_STATEMENT = 8
 _GUESS = 0.5  # a mend that weighs less needs an assertion or a saved output to bear it out
+_SURE = 0.8
 _SETTLED = 0.7  # once one that weighs more gets past its statement, no other is tried there
 
 
@@ -61,6 +64,7 @@ class Mender:
     furthest: Chain = field(default_factory=lambda: Chain((), None))
     _wasted_seconds: float = 0
     _seen: set[str] = field(default_factory=set)
+    _unmended: list[Failed] = field(default_factory=list)  # in a notebook's cells, in order
 
     def __iter__(self) -> Iterator[Chain]:
         files = self.scope.files
@@ -69,9 +73,30 @@ class Mender:
             self.job.progress(_STEP, "reading the error")
             start = self._run(files)
             self.furthest = Chain((), start.failure)
-            yield from self._continued(files, start, (), 0)
+            is_mended = False
+            for chain in self._continued(files, start, (), 0):
+                is_mended = True
+                yield chain
+            if self._is_notebook and not is_mended:
+                yield from self._after_the_unmended()
         finally:
             self.job.progress(_STEP, None)
+
+    def _after_the_unmended(self) -> Iterator[Chain]:
+        """A cell with no mend does not hold up the cells that do not need it."""
+        while self.furthest.failure and self.furthest.failure.test not in self._past:
+            self._unmended.append(self.furthest.failure)
+            steps, files = self.furthest.steps, self.scope.files.changed(self.furthest.changes)
+            start = self._run(files)
+            self.furthest = Chain(steps, start.failure)
+            for chain in self._continued(files, start, steps, 0):
+                yield chain._replace(failure=self._unmended[0])
+        if self._unmended:
+            self.furthest = self.furthest._replace(failure=self._unmended[0])
+
+    @property
+    def _past(self) -> list[str]:
+        return [*self.scope.ignored, *(failure.test for failure in self._unmended)]
 
     def _continued(
         self, files: Snapshot, before: _Outcome, steps: tuple[Step, ...], in_statement: int
@@ -112,6 +137,11 @@ class Mender:
                 is_settled = weight >= _SETTLED or after.failure.test != failure.test
                 if has_moved and is_settled and not is_wrong_value:
                     return
+                # Another mend of this cell would only lead to the same search of the later ones.
+                stop = self.furthest.failure
+                if self._is_notebook and stop and self.furthest.steps[: len(longer)] == longer:
+                    if stop.test != failure.test and stop.raised.type != "AssertionError":
+                        return
             else:
                 self._wasted_seconds += time.monotonic() - started
 
@@ -119,17 +149,27 @@ class Mender:
     def _is_notebook(self) -> bool:
         return isinstance(self.scope.runner.project.cells, NotebookCells)
 
+    @cached_property
+    def _once_ran(self) -> set[str]:
+        """The cells of a notebook file that ran, or have no error saved, when it was written."""
+        source = self.scope.runner.project.cells
+        assert isinstance(source, NotebookCells)
+        return {str(c) for c in source.cells if not source.notebook.cells[c.number - 1].error}
+
     def _run(self, files: Snapshot) -> _Outcome:
         scope = self.scope
-        task = {"mend": {"paths": scope.python, "cells": scope.cells}, "ignored": scope.ignored}
+        mend: dict[str, object] = {"paths": scope.python, "cells": scope.cells}
+        task = {"mend": mend, "ignored": scope.ignored}
         # A notebook is run plainly, which leaves checkpoints, and then asked about where it stops.
-        seen = scope.observe(files, self.job, {} if self._is_notebook else task)
+        seen = scope.observe(files, self.job, {PAST: self._past} if self._is_notebook else task)
         passed = {test for test, outcome in seen.tests.items() if outcome == "passed"}
-        failing = [t for t in seen.failing if t not in scope.ignored and not t.endswith(OUTPUT)]
+        failing = [t for t in seen.failing if t not in self._past and not t.endswith(OUTPUT)]
         is_denied = any(test in seen.denied for test in failing)
         failures = seen.failures
         if self._is_notebook and failing:
             is_readable = seen.ending == "finished" and not is_denied
+            mend["once_ran"] = failing[0] in self._once_ran
+            task |= {PAST: self._past, "ignored": []}
             failures = scope.observe(files, self.job, task).failures if is_readable else []
             kind, _, message = seen.to_result().headline(failing[0]).partition(": ")
             failures = failures or [Failed(failing[0], Raised(kind, message))]
@@ -137,7 +177,8 @@ class Mender:
         failure = next(iter(crashes or failures), None)
         if failure and is_denied:  # what confinement caused is never mended
             failure = replace(failure, mends=[], findings=[])
-        return _Outcome(failure, passed, not failing and not failure and seen.ending == "finished")
+        has_ended = seen.ending == "finished" or bool(self._unmended)
+        return _Outcome(failure, passed, not failing and not failure and has_ended)
 
     def _proposals(self, files: Snapshot, failure: Failed) -> Iterator[_Proposal]:
         raised = failure.raised
@@ -149,6 +190,15 @@ class Mender:
             # `print >>log, x` and `print ("%d") % n` parse, and raise.
             text = syntax.from_python_2(text_of(path, files[path]))
             yield _Proposal(syntax.PYTHON_2, 1, {path: text})
+        # What pandas now does silently shows later, as an error about the data. To mend that would hide it.
+        is_about_data = not any(mend.weight >= _SURE for mend in failure.mends)
+        is_about_data = is_about_data and raised.type.endswith(
+            ("ValueError", "TypeError", "NaNError")
+        )
+        if is_about_data and raised.frames and raised.frames[0].path in self.scope.cells:
+            cells = self.scope.cells[: self.scope.cells.index(raised.frames[0].path) + 1]
+            for kind, texts in silent.edits(files, cells, was_python_2=False):
+                yield _Proposal(kind, _SETTLED, texts)
         for mend in failure.mends:
             # An edit that moves a secret arrives without it.
             is_whole = all(edit.path in files and REDACTED not in edit.text for edit in mend.edits)

@@ -22,6 +22,7 @@ from bonsai_probe import screen
 
 SLOTS = 16
 ALONE = 75  # the exit code of a step that leaves a state which a fork would not have whole
+RAISED = 76  # and of one that fails, but leaves a state to go on from
 
 _sleepers: set[int] = set()  # the checkpoints that are this process's children
 
@@ -59,9 +60,9 @@ def _listen(slots: list[int], perform: Callable[[str], int]) -> NoReturn:
             if pid := _fork(os.fork):
                 os.close(reading)
                 _sleepers.add(pid)
-                _step(task, perform, rewind, writing)
+                code = _step(task, perform, rewind, writing)
                 slot, rewind = int(following), _marked()
-                os.write(writing, b"%d" % (0 if _can_fork() else ALONE))
+                os.write(writing, b"%d" % (code or (0 if _can_fork() else ALONE)))
                 os.close(writing)
             else:
                 os.close(writing)
@@ -91,15 +92,18 @@ def _in_child(task: str, perform: Callable[[str], int], rewind: Callable[[], Non
     return screen.wait(pid, lambda: os.path.exists(task + ".stop"))
 
 
-def _step(task: str, perform: Callable[[str], int], rewind: Callable[[], None], to: int) -> None:
-    """Returns only if the step passed."""
+def _step(task: str, perform: Callable[[str], int], rewind: Callable[[], None], to: int) -> int:
+    """Returns only if the step leaves a checkpoint."""
     runner = os.getpid()
     code = _performed(task, perform, rewind)
     if os.getpid() != runner:  # the cell forked
         os._exit(code)
-    if code:
+    if code == RAISED and not _can_fork():
+        code = 1
+    if code not in (0, RAISED):
         os.write(to, b"%d" % code)
         os._exit(code)
+    return code
 
 
 def _performed(task: str, perform: Callable[[str], int], rewind: Callable[[], None]) -> int:
@@ -128,7 +132,7 @@ def _watch(task: str, runner: int, pipe: int) -> int:
         said = os.read(pipe, 8)
     os.close(pipe)
     code = int(said or -signal.SIGKILL)
-    if code not in (0, ALONE):
+    if code not in (0, ALONE, RAISED):
         with contextlib.suppress(OSError):
             os.killpg(runner, signal.SIGKILL)
     return code

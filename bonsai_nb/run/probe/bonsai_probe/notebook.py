@@ -25,6 +25,7 @@ _IDLE = re.compile(
     | %%(html|HTML|javascript|js|latex|markdown|svg)\b""",
     re.VERBOSE,
 )
+_IMPORT = re.compile(r"^(?:from \S+ import *\([^)]*\)|(?:from|import) [^;\n]*)", re.MULTILINE)
 
 _shown: list[dict[str, Any]] = []
 _running = ""  # the cell's file
@@ -80,6 +81,8 @@ def run(
         text = stream.read()
     linecache.cache[_running] = (len(text), None, text.splitlines(True), _running)
     tree = ast.parse(with_magics(text), _running)
+    # IPython compiles each statement by itself, so these need not come first.
+    tree.body.sort(key=lambda statement: getattr(statement, "module", "") != "__future__")
     is_silenced = re.search(r";\s*(#.*)?\s*\Z", text)
     if tree.body and isinstance(tree.body[-1], ast.Expr) and not is_silenced:
         vars(builtins)["__bonsai_value__"] = (
@@ -91,6 +94,15 @@ def run(
     finally:
         if "matplotlib.pyplot" in sys.modules:  # as the inline backend does
             sys.modules["matplotlib.pyplot"].close("all")
+
+
+def run_imports(path: str, namespace: dict[str, Any]) -> None:
+    """Of a cell that cannot run, what the cells after it may still use."""
+    with open(os.path.join(os.environ["BONSAI_COPY"], path), encoding="utf-8") as stream:
+        statements = _IMPORT.findall(stream.read())
+    for statement in statements:
+        with contextlib.suppress(Exception):
+            exec(statement, namespace)
 
 
 def _show(namespace: dict[str, Any], count: int | None, value: object) -> None:
@@ -141,6 +153,8 @@ def begin_notebook() -> None:
     import random
 
     random.seed()  # a second run from the top must draw other numbers
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
     warnings.simplefilter("ignore", SyntaxWarning)
     sys.path.insert(0, os.getcwd())
     sys.argv[:] = ["ipykernel_launcher.py"]

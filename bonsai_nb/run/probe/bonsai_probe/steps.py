@@ -12,7 +12,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from bonsai_probe import notebook, report, restore, statements, values
+from bonsai_probe import checkpoints, notebook, report, restore, statements, values
 
 _WORD = re.compile(r"[^\W\d]\w*")
 
@@ -24,14 +24,22 @@ def take(task: dict[str, Any], namespace: dict[str, Any]) -> int:
     report.plan([name])
     with notebook.showing() as shown:
         failure = statements.attempt(name, lambda: step(task, namespace))
-    for output in shown if task["step"] == "cell" else ():
+    if task["step"] != "cell":
+        return 1 if failure else 0
+    for output in shown:
         report.emit("shown", **output)
+    if failure and task["goes_on"]:
+        notebook.run_imports(task["path"], namespace)
+        return checkpoints.RAISED
     return 1 if failure else 0
 
 
 def run_cell(task: dict[str, Any], namespace: dict[str, Any]) -> None:
     if task["is_first"]:
         notebook.begin_notebook()
+    if task.get("only_imports"):
+        notebook.run_imports(task["path"], namespace)
+        return
     try:
         notebook.run(task["path"], namespace, count=task["count"])
     except BaseException as error:

@@ -23,12 +23,14 @@ from bonsai_probe.mends import (
     attributes,
     calls,
     conversions,
+    estimators,
     explain,
     files,
     indexing,
     keys,
     keywords,
     names,
+    numbers,
     origins,
     packages,
     removed,
@@ -43,9 +45,13 @@ _RULES = (
     tables.across_columns,
     tables.resampled,
     tables.numeric_columns,
+    tables.counted,
+    tables.applied,
+    tables.as_arrays,
     advice.advised,
     indexing.by_position_or_label,
     names.variables,
+    names.hidden_builtin,
     attributes.missing,
     keys.labels,
     indexing.subscripts,
@@ -58,13 +64,23 @@ _RULES = (
     keywords.date_format,
     keywords.reading,
     calls.named_aggregation,
+    calls.formatting,
+    estimators.options,
+    estimators.grid,
+    estimators.unfitted,
+    estimators.averaged,
     arrays.other_half,
     calls.sibling,
     arrays.logic,
     arrays.masks,
     arrays.negated_mask,
     arrays.shapes,
-    conversions.whole_numbers,
+    numbers.quotients,
+    numbers.counts,
+    numbers.scalars,
+    numbers.widened,
+    numbers.ranges,
+    conversions.times,
     conversions.operands,
     conversions.wider_column,
     conversions.merge_keys,
@@ -74,11 +90,19 @@ _RULES = (
     origins.unpacking,
     origins.loop_variable,
     origins.lazy,
+    origins.fixed_tuple,
     origins.axes,
     packages.imports,
     packages.module_attributes,
 )
-_CALLER_RULES = (keywords.missing, arrays.whole_column, tables.numeric_columns)
+_CALLER_RULES = (
+    keywords.missing,
+    arrays.whole_column,
+    tables.numeric_columns,
+    tables.applied,
+    numbers.quotients,
+    origins.lazy,
+)
 _OF_NAMES = (
     "wrong name",
     "wrong key",
@@ -92,6 +116,8 @@ _OF_NAMES = (
     "missing accessor",
     "advice",
     "text as dates",
+    "whole number",
+    "unused import",
 )
 _REHEARSALS = 40
 
@@ -102,11 +128,14 @@ def diagnose(
     folder: str,
     paths: Sequence[str],
     cells: Sequence[str],
+    once_ran: bool = False,
 ) -> dict[str, Any]:
     """`paths` may be edited. `cells` are those of them that share one namespace, in order."""
     scenes = _scenes(error, path_of, folder, paths, cells)
     if not scenes:
         return {}
+    for scene in scenes:
+        scene.once_ran = once_ran
     scene = scenes[0]
     with warnings.catch_warnings(), open(os.devnull, "w") as sink, contextlib.redirect_stdout(sink):
         warnings.simplefilter("ignore")
@@ -159,7 +188,10 @@ def _rehearsed(scene: Scene, rules: Sequence[Callable[[Scene], Iterator[Mend]]])
         if error is None:
             kept[edits] = Mend(mend.kind, mend.weight, edits), True
         elif _may_be_second_bug(scene, mend, error):
-            kept[edits] = Mend(mend.kind, mend.weight - 0.18, edits), False
+            kept[edits] = (
+                Mend(mend.kind, max(mend.weight - 0.18, min(mend.weight, 0.5)), edits),
+                False,
+            )
 
     def is_rivalled(mend: Mend, has_run: bool) -> bool:
         """Two mends that the evidence cannot tell apart are both guesses."""
@@ -184,6 +216,9 @@ def _may_be_second_bug(scene: Scene, mend: Mend, error: BaseException) -> bool:
     # Python names only the first unknown keyword, and the row may have been for the second.
     if mend.kind == "removed API" and scene.says("unexpected keyword"):
         return not isinstance(error, SyntaxError)
+    unknown = re.search(r"unexpected keyword argument '(\w+)'", raised.message_of(error))
+    if unknown and not is_same and f"{unknown[1]}=" in scene.file.of(scene.statement):
+        return True
     return not is_same and mend.kind in _OF_NAMES and mend.weight >= LIKELY - 0.06
 
 
@@ -193,7 +228,7 @@ def _rehearse(scene: Scene, mend: Mend) -> BaseException | None:
     start, end = file.span(scene.statement)
     inside = [e for e in mend.edits if e.path == file.path and start <= e.start and e.end <= end]
     inside = [edit for edit in inside if not edit.text.endswith("\n")]
-    if mend.edits and not inside:
+    if (mend.edits and not inside) or mend.kind == "hidden built-in":
         return None
     around = file.ancestors(scene.call or scene.node)
     for node in (node for node in around if isinstance(node, (ast.expr, ast.stmt))):

@@ -115,12 +115,26 @@ def signature(scene: Scene) -> Iterator[Mend]:
                 is_part = other.startswith(keyword.arg) or keyword.arg.startswith(other)
                 weight = max(weight, 0.55) if is_part else weight
                 yield scene.mend("wrong keyword", weight, file.rename(keyword, other))
+            yield from _ignored(scene, call, keyword)
     if isinstance(call.func, ast.Attribute) and inspect.isroutine(function):
         yield from _unbound(scene, call)
     if not scene.is_a(TypeError, ValueError) or any(isinstance(a, ast.Starred) for a in call.args):
         return
     yield from _named(scene, call, function)
     yield from _packed(scene, call)
+
+
+def _ignored(scene: Scene, call: ast.Call, keyword: ast.keyword) -> Iterator[Mend]:
+    """An unknown keyword that asks for nothing, or that the function once passed over."""
+    function, value = scene.value(call.func), scene.value(keyword.value)
+    if not scene.says("unexpected keyword"):
+        return
+    # Models are often pasted as they print, with every default of that release.
+    is_default = package_of(function) == "sklearn" and isinstance(keyword.value, ast.Constant)
+    is_default = is_default and value in (None, "auto", "warn", "deprecated")
+    is_sole = keyword.arg == "by" and is_instance(getattr(function, "__self__", 0), "pandas.Series")
+    if is_default or is_sole or (called_name(call) == "savefig" and scene.once_ran):
+        yield scene.mend("removed API", FAIR - 0.08, scene.file.without_keyword(call, keyword))
 
 
 def _named(scene: Scene, call: ast.Call, function: Any) -> Iterator[Mend]:
@@ -151,7 +165,7 @@ def _named(scene: Scene, call: ast.Call, function: Any) -> Iterator[Mend]:
 def _packed(scene: Scene, call: ast.Call) -> Iterator[Mend]:
     """Several arguments where one list of them is wanted, and the reverse."""
     file, given = scene.file, [scene.value(argument) for argument in call.args]
-    if package_of(scene.value(call.func)) == "__main__":
+    if package_of(scene.value(call.func)) in ("__main__", "seaborn"):
         return
     kinds = {float if type(value) is int else type(value) for value in given}
     # Among numbers, a ValueError is about their size, and a list of them would mean something else.
@@ -204,7 +218,7 @@ def sibling(scene: Scene) -> Iterator[Mend]:
     twin = _TWINS.get(name)
     if name.startswith("read_") and isinstance(first, str):
         twin = _READERS.get(os.path.splitext(first)[1].lower())
-    if twin and isinstance(call.func, ast.Attribute):
+    if twin and isinstance(call.func, ast.Attribute) and not scene.says("three-digit"):
         yield scene.mend("other function", LIKELY + 0.02, file.rename(call.func, twin))
     if name == "isnan" and scene.is_a(TypeError) and loaded("pandas"):
         yield scene.swap(call.func, scene.spell("pandas.isna"), "other function", LIKELY)
@@ -224,11 +238,9 @@ def sibling(scene: Scene) -> Iterator[Mend]:
     elif function in (max, min) and len(call.args) == 2:
         yield scene.swap(call.func, scene.spell(f"numpy.{name}imum"), "elementwise", LIKELY)
     elif function in (int, float) and len(call.args) == 1 and is_array(first):
-        text = scene.file.atom(call.args[0])
-        if first.size == 1:
-            yield scene.swap(call.args[0], f"{text}.item()", "conversion", SURE)
-        else:
-            yield scene.swap(call, f"{text}.astype({name})", "elementwise", LIKELY)
+        if first.size > 1:
+            text = f"{file.atom(call.args[0])}.astype({name})"
+            yield scene.swap(call, text, "elementwise", LIKELY)
     elif name == "strptime" and has(first, "str") and len(call.args) == 2:
         column, form = map(scene.file.of, call.args)
         yield scene.swap(
@@ -242,7 +254,12 @@ def sibling(scene: Scene) -> Iterator[Mend]:
 def named_aggregation(scene: Scene) -> Iterator[Mend]:
     """pandas once named the results of `agg` by the keys of a dictionary."""
     if scene.says("nested renamer") and isinstance(scene.node.args[0], ast.Dict):
-        names = scene.node.args[0]
+        names, file = scene.node.args[0], scene.file
+        if nested := [node for node in names.values if isinstance(node, ast.Dict)]:
+            rows = (zip(map(file.of, node.keys), map(file.of, node.values)) for node in nested)
+            texts = ("[" + ", ".join(f"({name}, {how})" for name, how in row) + "]" for row in rows)
+            yield scene.mend("removed API", SURE, *map(file.replace, nested, texts))
+            return
         pairs = [
             (scene.value(key), scene.file.of(how)) for key, how in zip(names.keys, names.values)
         ]
@@ -253,3 +270,14 @@ def named_aggregation(scene: Scene) -> Iterator[Mend]:
             else f"**{scene.file.of(names)}"
         )
         yield scene.mend("removed API", SURE, Edit(scene.file.path, *scene.file.span(names), text))
+
+
+def formatting(scene: Scene) -> Iterator[Mend]:
+    """`"%s %s" % a, b` is a pair, of which the first part has too little to format."""
+    node, file = scene.node, scene.file
+    if isinstance(node, ast.BinOp) and scene.says("not enough arguments for format"):
+        parts = getattr(file.parents[node], "elts", None) or file.parents[node].args
+        wanted = len(re.findall("%.", scene.value(node.left).replace("%%", "")))
+        last = parts[parts.index(node) + wanted - 1]
+        start, end = file.span(node.right)[0], file.span(last)[1]
+        yield scene.mend("brackets", SURE, Edit(file.path, start, end, f"({file.text[start:end]})"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import datetime
 import re
 from collections.abc import Iterator
 from types import ModuleType
@@ -15,8 +16,6 @@ from bonsai_probe.mends.scene import (
     LIKELY,
     SURE,
     UNKNOWN,
-    Edit,
-    File,
     Mend,
     Scene,
     called_name,
@@ -24,14 +23,27 @@ from bonsai_probe.mends.scene import (
     is_array,
     is_instance,
     loaded,
-    walk,
 )
 
 _NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
 # Commas count as thousands only in threes, so that `1,5` is not read as 15.
 _DRESSED = r"\s*-?[$€£]?\s*-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?\s*[%$€£]?\s*"
 _DATE = r"\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}).*"
-_VIEWS = ("dict_keys", "dict_values", "dict_items", "map", "filter", "zip", "range", "generator")
+_VIEWS = (
+    "dict_keys",
+    "dict_values",
+    "dict_items",
+    "map",
+    "filter",
+    "zip",
+    "range",
+    "generator",
+    "dict_keyiterator",
+    "networkx.NodeView",
+    "networkx.OutEdgeView",
+    "networkx.EdgeView",
+)
+_PANDAS_TIMES = ("pandas.Series", "pandas.Index", "pandas.Timestamp")
 _KIND = "conversion"
 # These would change only the converted copy, or read labels that the conversion made up.
 _NOT_ON_A_COPY = re.findall(
@@ -66,8 +78,10 @@ def operands(scene: Scene) -> Iterator[Mend]:
         return
     nodes = scene.operands()[1:] if isinstance(scene.node, ast.AugAssign) else scene.operands()
     if isinstance(scene.node, ast.Attribute):
-        yield from _for_attribute(scene, nodes[0])
-        return
+        if isinstance(scene.node.ctx, ast.Load):
+            yield from _for_attribute(scene, nodes[0])
+            return
+        nodes = [scene.statement.value]
     if scene.says("changed size during iteration"):
         yield scene.swap(scene.node, f"list({scene.file.of(scene.node)})", _KIND, LIKELY)
     nodes += [part for node in nodes if isinstance(node, ast.Dict) for part in node.values]
@@ -161,16 +175,18 @@ def _of_plain_value(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, 
     if isinstance(value, str):
         if scene.says("bytes|encoded"):
             yield f"{atom}.encode()", FAIR - 0.02
-        if scene.says("list-?like|list of|sequence of|iterable over"):
+        if scene.says("list-?like|list of|sequence of|iterable over|a collection"):
             yield f"[{text}]", LIKELY
+        if scene.says("color") and re.fullmatch("[bgrcmykw]{2,}", value):
+            yield f"list({text})", LIKELY
         if isinstance(node, ast.Constant) and value in ("True", "False", "None"):
             yield value, LIKELY
     elif isinstance(value, bytes) and scene.is_a(TypeError):
         yield f"{atom}.decode()", FAIR
-    elif isinstance(value, float) and value.is_integer() and scene.says("integer|indices|float"):
-        yield f"int({text})", FAIR + 0.05
     elif values.type_name(type(value)) in _VIEWS or (isinstance(value, set) and not is_indexed):
-        if not isinstance(getattr(failing, "ctx", None), ast.Store):
+        if isinstance(node, ast.GeneratorExp):
+            yield f"[{text[1:-1]}]", LIKELY
+        elif not (is_indexed and isinstance(getattr(failing, "ctx", None), ast.Store)):
             yield f"list({text})", LIKELY
     elif isinstance(value, list):
         # A list plus something may as well be meant to grow.
@@ -187,7 +203,7 @@ def _of_plain_value(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, 
     elif _is_method(value) and node is not getattr(failing, "func", None) and not is_indexed:
         if is_arithmetic or scene.says("method|function"):
             yield f"{atom}()", LIKELY
-    elif is_instance(value, "datetime.date") and any(map(is_array, others)):
+    elif type(value) is datetime.date and any(is_instance(o, *_PANDAS_TIMES) for o in others):
         yield f"{scene.spell('pandas.Timestamp')}({text})", LIKELY
     elif scene.says("sparse|dense") and has(value, "toarray"):
         yield f"{atom}.toarray()", LIKELY
@@ -202,14 +218,21 @@ def _of_array(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]
         yield f"{atom}.set_axis({scene.spell('pandas.to_datetime')}({atom}.index))", LIKELY
     if scene.says("1-?d|one-dimensional") and value.shape[1:] == (1,):
         yield f"{atom}.ravel()" if kind else f'{atom}.squeeze("columns")', LIKELY if kind else FAIR
+    if scene.says("'x0' must only have one dimension") and kind:
+        yield f"{atom}.ravel()", LIKELY
     if scene.says("unsupported format string") and called_name(scene.node) == "format":
         yield f"str({scene.file.of(node)})", LIKELY
     if scene.says("np.matrix is not supported") and is_instance(value, "numpy.matrix"):
         yield f"{scene.spell('numpy.asarray')}({scene.file.of(node)})", LIKELY
     if scene.says("all input features have string names") and has(value, "columns"):
         yield f"{atom}.rename(columns=str)", LIKELY
-    if kind == "b" and scene.says("numeric"):
+    if kind == "b" and scene.says("numeric|boolean (subtract|negative)"):
         yield f"{atom}.astype(int)", LIKELY
+    if kind == "O" and scene.says("dtype.{1,4}(O|object)|input types|loop of ufunc"):
+        if not strings_in(value):
+            yield f"{atom}.astype(float)", FAIR
+    if scene.says("iLocation based boolean|Multi-dimensional indexing"):
+        yield f"{atom}.to_numpy()", LIKELY
     if kind == "f" and scene.says("indices") and (value == value.round()).all():
         yield f"{atom}.astype(int)", LIKELY
     yield from _of_any(scene, node, value)
@@ -217,6 +240,9 @@ def _of_array(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]
 
 def _of_any(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
     text, called = scene.file.of(node), called_name(scene.node)
+    if scene.says("set as an indexer|dict as an indexer|cannot be a set|type is unordered"):
+        if isinstance(value, (set, dict)) and called != "DataFrame":
+            yield f"list({text})", LIKELY - 0.01
     if called == "join" and scene.says("expected str"):
         if not any(item is None or item != item for item in value):
             yield f"map(str, {text})", LIKELY
@@ -272,35 +298,6 @@ def _for_attribute(scene: Scene, node: Any) -> Iterator[Mend]:
         )
 
 
-def whole_numbers(scene: Scene) -> Iterator[Mend]:
-    """A quotient used as a count, a number used as a range, and integers with gaps."""
-    node = scene.node
-
-    def is_whole(file: File, part: Any) -> bool:
-        value = scene.evaluate(file.of(part))
-        return has(value, "__index__") and not is_array(value)
-
-    if scene.says("'(numpy.)?int\\d*' object is not iterable"):
-        for loop in (getattr(part, "iter", None) for part in walk(scene.statement)):
-            if loop in walk(node) and is_whole(scene.file, loop):
-                yield scene.swap(loop, f"range({scene.file.of(loop)})", "missing range", LIKELY)
-    if called_name(node) == "astype" and scene.says("non-finite|NaN to int|NA to int"):
-        if not isinstance(node.args[0], ast.Dict):
-            yield scene.swap(node.args[0], '"Int64"', _KIND, LIKELY)
-    if scene.is_a(TypeError, IndexError) and scene.says("integer|indices|float"):
-        names = [part for part in walk(node) if isinstance(part, ast.Name)]
-        origins = [scene.origin(name) for name in names if isinstance(scene.value(name), float)]
-        edits = []
-        for file, place in [(scene.file, node), *origins]:
-            for part in walk(place):
-                is_quotient = isinstance(part, ast.BinOp) and isinstance(part.op, ast.Div)
-                if is_quotient and is_whole(file, part.left) and is_whole(file, part.right):
-                    sign = file.text.index("/", file.span(part.left)[1])
-                    edits.append(Edit(file.path, sign, sign + 1, "//"))
-        if edits:
-            yield scene.mend("whole number", SURE, *set(edits))
-
-
 def wider_column(scene: Scene) -> Iterator[Mend]:
     """pandas once widened a column's type to take what was put in it."""
     node, file = scene.node, scene.file
@@ -340,3 +337,35 @@ def merge_keys(scene: Scene) -> Iterator[Mend]:
                     f'{scene.file.atom(tables[side])}.astype({{"{pair[side]}": "{other.dtype}"}})'
                 )
                 yield scene.swap(tables[side], text, _KIND, LIKELY)
+
+
+def times(scene: Scene) -> Iterator[Mend]:
+    """A time with a zone and one without, and a number added to a time."""
+    sides = scene.operands()
+    if len(sides) != 2 or not scene.is_a(TypeError):
+        return
+    for node, other in (sides, sides[::-1]):
+        value, atom = scene.value(node), scene.file.atom(other)
+        accessor = ".dt" if is_instance(scene.value(other), "pandas.Series") else ""
+        times = scene.value(other).dt if accessor and has(scene.value(other), "dt") else None
+        times = scene.value(other) if times is None else times
+        zone = getattr(times, "tz", None)
+        if zone and isinstance(value, datetime.datetime) and value.tzinfo is None:
+            stamp = f"{scene.spell('pandas.Timestamp')}({scene.file.of(node)})"
+            stamp = scene.file.atom(node) if has(value, "tz_localize") else stamp
+            yield scene.swap(node, f'{stamp}.tz_localize("{zone}")', _KIND, FAIR)
+        if type(value) is int and isinstance(scene.node, ast.BinOp) and has(times, "day"):
+            if not isinstance(scene.node.op, (ast.Add, ast.Sub)):
+                return
+            if not accessor and getattr(times, "freq", None) is not None:
+                yield scene.swap(node, f"{scene.file.atom(node)} * {atom}.freq", _KIND, LIKELY)
+            elif type(times) is datetime.date or _are_dates(scene.value(other), times):
+                span = "datetime.timedelta" if type(times) is datetime.date else "pandas.Timedelta"
+                text = f"{scene.spell(span)}(days={scene.file.of(node)})"
+                yield scene.swap(node, text, _KIND, FAIR)
+
+
+def _are_dates(value: Any, times: Any) -> bool:
+    """With no time of day, so that a number can only count days."""
+    is_midnight = (times.normalize() == value) | loaded("pandas").isna(value)
+    return bool(is_midnight.all() if is_array(is_midnight) else is_midnight)

@@ -43,8 +43,15 @@ def subscripts(scene: Scene) -> Iterator[Mend]:
         yield scene.mend("wrong key", LIKELY + 0.05, inside._replace(text=text))
     if is_instance(owner, "pandas.DataFrame", "pandas.Series"):
         yield from _without_indexer(scene, owner, parts)
+        if owner.ndim == 1:
+            yield from _reindexed(scene, node.value, parts)
     elif getattr(node.value, "attr", "") in ("loc", "iloc", "at", "iat"):
         yield from _other_indexer(scene, owner.obj, parts)
+        yield from _reindexed(scene, raised.operands(node.value)[0], parts)
+    elif is_array(owner) and owner.ndim == 1 and len(parts) == 2 and has(owner[0], "figure"):
+        for zero, other in (raised.index_of(node).elts, raised.index_of(node).elts[::-1]):
+            if getattr(zero, "value", None) == 0:  # `subplots` drops an axis of length one
+                yield scene.mend("shape", LIKELY, inside._replace(text=file.of(other)))
     elif is_array(owner) and isinstance(key, list) and any(isinstance(k, slice) for k in key):
         # NumPy once read a list with slices in it as a tuple.
         yield scene.mend("removed API", SURE, inside._replace(text=f"tuple({inside.text})"))
@@ -92,14 +99,24 @@ def _other_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator
     elif len(parts) == 1 and isinstance(parts[0], str) and parts[0] in labels_of(table):
         index = raised.index_of(scene.node)
         yield scene.swap(index, f":, {file.of(index)}", "column, not row", LIKELY)
-    elif scene.is_a(KeyError) and all(isinstance(part, list) for part in parts):
-        # pandas once filled missing labels with NaN. Only a check can say that this was meant.
-        index = raised.index_of(scene.node)
-        named = zip(("index", "columns"), index.elts if len(parts) > 1 else [index])
-        given = ", ".join(f"{axis}={file.of(part)}" for axis, part in named)
-        yield scene.swap(
-            scene.node, f"{file.atom(node.value)}.reindex({given})", "removed API", GUESS
-        )
+
+
+def _reindexed(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator[Mend]:
+    """pandas once filled missing labels with NaN, if it had any of them."""
+    index, file = raised.index_of(scene.node), scene.file
+    if not scene.says("not in index") or not isinstance(scene.node.ctx, ast.Load):
+        return
+    given = [
+        (axis, file.of(node))
+        for axis, node, part in zip(("index", "columns"), getattr(index, "elts", ()), parts)
+        if not _is_all(part)
+    ]
+    if len(parts) == 1:
+        given = [("index", file.of(index))]
+    text = ", ".join(f"{axis}={labels}" for axis, labels in given)
+    yield scene.swap(
+        scene.node, f"{file.atom(table)}.reindex({text})", "removed API", scene.as_before
+    )
 
 
 def _is_all(key: Any) -> bool:

@@ -10,7 +10,6 @@ from typing import Any
 from bonsai_probe.mends import calls, conversions, keys
 from bonsai_probe.mends.scene import (
     FAIR,
-    GUESS,
     LIKELY,
     SURE,
     UNKNOWN,
@@ -25,11 +24,11 @@ from bonsai_probe.mends.scene import (
 )
 
 _KIND = "missing argument"
+_OF_TABLES = ("pandas.DataFrameGroupBy", "pandas.Resampler", "pandas.BaseWindow")
 # What the error says, and the keyword that answers it.
 _ANSWERS = (
     ("match format|month must be", "dayfirst=True", LIKELY),
     ("all scalar values", "index=[0]", LIKELY),
-    ("inhomogeneous shape", "dtype=object", GUESS),
     ("Trailing data", "lines=True", LIKELY),
     ("Bin edges must be unique", 'duplicates="drop"', FAIR),
     (
@@ -60,10 +59,14 @@ def missing(scene: Scene) -> Iterator[Mend]:
 
 def _called_for(scene: Scene, call: ast.Call) -> Iterator[tuple[str, float]]:
     yield from ((text, weight) for pattern, text, weight in _ANSWERS if scene.says(pattern))
+    if scene.says("inhomogeneous shape"):
+        yield "dtype=object", scene.as_before
+    if scene.says("match format|unconverted data") and len(call.args) + len(call.keywords) == 1:
+        yield 'format="mixed"', scene.as_before
     owner = scene.value(call.func.value) if isinstance(call.func, ast.Attribute) else UNKNOWN
     is_table = is_instance(owner, "pandas.DataFrame")
-    if is_table or is_instance(owner, "pandas.DataFrameGroupBy", "pandas.Resampler"):
-        if scene.is_a(TypeError, ValueError):
+    if is_table or is_instance(owner, *_OF_TABLES):
+        if scene.is_a(TypeError, ValueError, NotImplementedError) or scene.says("non-numeric"):
             yield "numeric_only=True", LIKELY
     if is_table and scene.is_a(KeyError, AttributeError):
         named = [node.value for _, node in keys.blamed(scene)]

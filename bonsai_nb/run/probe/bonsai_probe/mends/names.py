@@ -29,6 +29,7 @@ from bonsai_probe.mends.scene import (
     has,
     package_of,
     resolve,
+    statements,
     walk,
 )
 
@@ -52,8 +53,9 @@ def variables(scene: Scene) -> Iterator[Mend]:
     if name.lower() in _OTHER_LANGUAGES:
         yield scene.swap(node, _OTHER_LANGUAGES[name.lower()], "wrong name", SURE)
     for new in removed.renamed(name):
-        yield scene.swap(node, scene.spell(new), "removed API", SURE)
-        return
+        if not isinstance(resolve(new.split(".")), ModuleType):  # which had to be imported, too
+            yield scene.swap(node, scene.spell(new), "removed API", SURE)
+            return
     if has(scene.scope.get("self", UNKNOWN), name):
         yield scene.swap(node, f"self.{name}", "wrong name", SURE)
     definitions = [(f, s) for f in scene.cells for s in f.tree.body if name in bound_by(s)]
@@ -73,6 +75,31 @@ def variables(scene: Scene) -> Iterator[Mend]:
             if (scene.call and name != "test") or name in ("pi", "nan", "inf"):
                 weight = LIKELY + (0.02 if module.__name__ == "numpy" else 0)
                 yield scene.swap(node, f"{alias}.{name}", "wrong name", weight)
+
+
+def hidden_builtin(scene: Scene) -> Iterator[Mend]:
+    """A variable has the name of the built-in function that is called."""
+    node = getattr(scene.node, "func", None)
+    if not (isinstance(node, ast.Name) and has(builtins, node.id) and scene.says("not callable")):
+        return
+    name, new = node.id, f"{node.id}_"
+    around = [n for n in scene.file.ancestors(node) if isinstance(n, FUNCTIONS)]
+    is_local = around and name in scene.frame.f_locals
+    places = [(scene.file, around[0])] if is_local else [(f, f.tree) for f in scene.cells]
+    edits, is_bound = [], False
+    for file, tree in places:
+        for each in tree.body:
+            is_bound = is_bound or any(name in bound_by(s) for s in [each, *statements(each)])
+            for use in (n for n in walk(each) if is_bound and getattr(n, "id", "") == name):
+                if getattr(file.parents[use], "func", None) is not use:
+                    edits.append(file.rename(use, new))
+    # In `dtype=int` the name may mean either, so the variable is renamed only if it is no type's.
+    is_clear = name not in ("int", "float", "str", "bool", "object")
+    if edits and is_clear and not any(re.search(rf"\b{new}\b", f.text) for f, _ in places):
+        yield scene.mend("hidden built-in", LIKELY, *edits)
+    # A kernel keeps the variable, however its cell is changed.
+    edit = scene.file.replace(node, f"builtins.{name}")
+    yield Mend("hidden built-in", FAIR, [edit], ["import builtins"])
 
 
 def _outer_variable(scene: Scene, name: str) -> Iterator[Mend]:
@@ -96,7 +123,7 @@ def _defined_later(scene: Scene, definitions: list[Any]) -> Iterator[Mend]:
         return
     is_import = isinstance(statement, (ast.Import, ast.ImportFrom))
     is_whole = is_import or isinstance(statement, (*FUNCTIONS, ast.ClassDef, ast.Assign))
-    if not is_whole or (len(definitions) > 1 and not is_import):
+    if not is_whole or (len(definitions) > 1 and not (is_import or scene.once_ran)):
         return
     start = file.before(statement, "").start
     end = min(file.starts[statement.end_lineno], len(file.text))

@@ -28,6 +28,7 @@ from bonsai_probe.mends.scene import (
 _IN_PLACE = ("append", "extend", "insert", "remove", "update", "add", "sort", "reverse", "shuffle")
 _NEW_TABLE = ("rename", "assign", "reset_index", "merge", "join")
 _LAZY = ("range", "map", "filter", "zip", "keys", "values", "items")
+_TAKE_ANY = ("list", "tuple", "dict", "set", "sorted", "enumerate", "join", "zip", "map")
 _COUNTERS = ("i", "idx", "index")
 
 
@@ -187,13 +188,33 @@ def loop_variable(scene: Scene) -> Iterator[Mend]:
 
 
 def lazy(scene: Scene) -> Iterator[Mend]:
-    """In Python 2 `range`, `map`, `zip` and `keys` gave lists, which the code goes on to change."""
-    for node in scene.operands() if scene.is_a(AttributeError, TypeError) else ():
-        file, made = scene.origin(node)
-        if made is not node and called_name(made) in _LAZY:
-            yield scene.mend(
-                "conversion", LIKELY + 0.05, file.replace(made, f"list({file.of(made)})")
-            )
+    """In Python 2 `range`, `map`, `zip` and `keys` gave lists, which the code goes on to use as such."""
+    if scene.is_a(NameError, OSError, ImportError, AssertionError):
+        return
+    found = []
+    for file, node in scene.sources:
+        parent = file.parents[node]
+        is_used_up = getattr(parent, "iter", None) is node or called_name(parent) in _TAKE_ANY
+        if called_name(node) in _LAZY and not is_used_up:
+            is_builtin = isinstance(node.func, ast.Name) and node.func.id not in scene.scope
+            if is_builtin or type(scene.value(node)).__name__.startswith("dict_"):
+                found.append((node, file.replace(node, f"list({file.of(node)})")))
+    # One that has been put in an array shows in the error only as an array with no axes.
+    if not scene.says(r"range|map|filter|zip|dict_|0-d|unsized|too many indices|out of range"):
+        return
+    for place, (_, edit) in enumerate(found[:3]):
+        yield scene.mend("conversion", LIKELY + 0.05 - place / 100, edit)
+    apart = [e for node, e in found if not any(node in walk(n) for n, _ in found if n is not node)]
+    if len(apart) > 1:
+        yield scene.mend("conversion", LIKELY - 0.01, *apart)
+
+
+def fixed_tuple(scene: Scene) -> Iterator[Mend]:
+    if scene.says("'tuple' object (does not support item assignment|has no attribute 'append')"):
+        file, made = scene.origin(scene.operands()[0])
+        if isinstance(made, ast.Tuple) and made.elts:
+            start, end = file.span(made.elts[0])[0], file.span(made.elts[-1])[1]
+            yield scene.mend("conversion", FAIR, file.replace(made, f"[{file.text[start:end]}]"))
 
 
 def axes(scene: Scene) -> Iterator[Mend]:

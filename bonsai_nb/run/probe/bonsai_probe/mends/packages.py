@@ -20,6 +20,8 @@ from bonsai_probe.mends.scene import (
     LIKELY,
     SURE,
     UNKNOWN,
+    Edit,
+    File,
     Mend,
     Scene,
     has,
@@ -127,14 +129,21 @@ def imports(scene: Scene) -> Iterator[Mend]:
         for new, weight in successors(module):
             yield scene.swap(statement, f"from {new} import *", "moved name", weight)
         return
-    choices = []
+    choices: list[list[tuple[str, float]]] = []
     for alias in statement.names:
         dotted = f"{module}.{alias.name}" if module else alias.name
         is_fine = resolve(dotted.split(".")) is not UNKNOWN and (
             isinstance(resolve(module.split(".")), ModuleType) if module else _is_module(dotted)
         )
         options = [(dotted, 1.0)] if is_fine else _importable(dotted, alias.asname)
+        if not is_fine and _is_called(scene, alias.asname or alias.name):
+            options = [pair for pair in options if callable(resolve(pair[0].split(".")))]
+        if not options and any(weight < 1 for (_, weight), *_ in choices):
+            options = [(dotted, 1.0)]  # its turn comes when those before it are mended
+        elif not is_fine and module and removed.is_rewritten(dotted):
+            yield from _spelt_in_full(scene, alias, dotted)
         if not options:
+            yield from _unused(scene, alias, dotted)
             return
         choices.append(options)
     for rank in range(max(map(len, choices))):
@@ -148,7 +157,7 @@ def imports(scene: Scene) -> Iterator[Mend]:
                 # The code goes on to write the whole of the old name.
                 lines.setdefault("import", []).append(new)
                 continue
-            uses = [(f, n) for f in scene.cells for n in walk(f.tree) if _is_name(n, wanted)]
+            uses = _uses(scene, wanted)
             if isinstance(
                 resolve(home.split(".")), type
             ):  # a function that became a class's method
@@ -169,6 +178,51 @@ def imports(scene: Scene) -> Iterator[Mend]:
         text = f"\n{file.indent(statement)}".join(f"{k} {', '.join(v)}" for k, v in lines.items())
         weight = min(weight for _, weight in picked)
         yield scene.mend("moved name", weight, file.replace(statement, text), *edits)
+
+
+def _uses(scene: Scene, name: str) -> list[tuple[File, Any]]:
+    return [(f, node) for f in scene.cells for node in walk(f.tree) if _is_name(node, name)]
+
+
+def _is_called(scene: Scene, name: str) -> bool:
+    uses = _uses(scene, name)
+    return bool(uses) and all(getattr(f.parents[node], "func", None) is node for f, node in uses)
+
+
+def _without(statement: Any, alias: ast.alias) -> str:
+    """The import of its other names, if it has any."""
+    others = [
+        n.name + (f" as {n.asname}" if n.asname else "") for n in statement.names if n is not alias
+    ]
+    head = f"from {statement.module} " if hasattr(statement, "module") else ""
+    return f"{head}import {', '.join(others)}" if others else ""
+
+
+def _spelt_in_full(scene: Scene, alias: ast.alias, dotted: str) -> Iterator[Mend]:
+    """A function with no successor to import. Each call then fails, and its row mends it there."""
+    statement, name = scene.statement, alias.asname or alias.name
+    if _is_called(scene, name) and _is_module(statement.module):
+        lines = filter(None, [f"import {statement.module}", _without(statement, alias)])
+        edit = scene.file.replace(statement, f"\n{scene.file.indent(statement)}".join(lines))
+        calls = (file.replace(node, dotted) for file, node in _uses(scene, name))
+        yield scene.mend("removed API", SURE + 0.01, edit, *calls)
+
+
+def _unused(scene: Scene, alias: ast.alias, dotted: str) -> Iterator[Mend]:
+    """A name that its package has dropped, and that nothing in the whole notebook uses."""
+    statement, file = scene.statement, scene.file
+    name = alias.asname or alias.name
+    mentions = sum(len(re.findall(rf"\b{re.escape(name)}\b", each.text)) for each in scene.cells)
+    is_unused = mentions == len(re.findall(rf"\b{re.escape(name)}\b", file.of(statement)))
+    if not (scene.once_ran and is_unused and is_installed(dotted.partition(".")[0])):
+        return
+    if others := _without(statement, alias):
+        yield scene.swap(statement, others, "unused import", LIKELY - 0.05)
+    elif file.lines[statement.lineno - 1].startswith(file.of(statement)):
+        if len(file.tree.body) > 1 and ";" not in file.lines[statement.lineno - 1]:
+            if "." not in name:  # `import a.b` gives `a` too
+                start, end = file.starts[statement.lineno - 1 : statement.lineno + 1]
+                yield scene.mend("unused import", LIKELY - 0.05, Edit(file.path, start, end, ""))
 
 
 def _is_name(node: Any, name: str) -> Any:
@@ -203,7 +257,8 @@ def module_attributes(scene: Scene) -> Iterator[Mend]:
         return
     module = scene.value(node.value)
     dotted = f"{module.__name__}.{node.attr}"
-    if _is_module(dotted):
+    inner = getattr(file.parents[node], "attr", "__name__")
+    if _is_module(dotted) and (has(sys.modules[dotted], inner) or _is_module(f"{dotted}.{inner}")):
         yield Mend("missing import", SURE, (), [f"import {dotted}"])
         return
     short = module.__name__.rpartition(".")[2]

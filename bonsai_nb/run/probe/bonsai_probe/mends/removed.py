@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from bonsai_probe import raised
+from bonsai_probe.mends.calls import keywords_of
 from bonsai_probe.mends.scene import (
     SURE,
     UNKNOWN,
@@ -32,7 +33,6 @@ _DOTTED = re.compile(r"[\w.*]+")
 _HOLE = re.compile(r"[A-Z]")
 _CHOICE = re.compile(r"<([\w|]+)>")
 _KIND = "removed API"
-_ORIGINS = 12
 
 
 class Row(NamedTuple):
@@ -72,13 +72,23 @@ def _spelt_out(line: str) -> list[str]:
 
 def renamed(dotted: str) -> list[str]:
     """The names that took the place of this one, or of a module that held it."""
-    found = []
-    for row in rows():
-        if not row.calls and _is_name(row):
-            old, new = row.old.rstrip(".*"), row.new.rstrip(".*")
-            if dotted.startswith(old + ".") or dotted == row.old:
-                found.append(new + dotted[len(old) :])
+    found = _successors(dotted)
+    found += [later for name in found for later in _successors(name)]
     return [name for name in found if resolve(name.split(".")) is not UNKNOWN]
+
+
+def is_rewritten(dotted: str) -> bool:
+    """Whether a row says what to write for a call of this function."""
+    return any(row.old.startswith(f"{dotted}(") for row in rows())
+
+
+def _successors(dotted: str) -> list[str]:
+    return [
+        row.new.rstrip(".*") + dotted[len(row.old.rstrip(".*")) :]
+        for row in rows()
+        if dotted == row.old or dotted.startswith(row.old.rstrip(".*") + ".")
+        if not row.calls and _is_name(row)
+    ]
 
 
 def _is_name(row: Row) -> bool:
@@ -116,8 +126,8 @@ def expressions(scene: Scene) -> Iterator[Mend]:
         if row.calls or (_is_name(row) and not is_starred):
             continue
         if row.when:
-            places = _sources(scene) if scene.says(row.when) else []
-        elif re.findall(r"\w+", re.split(r"\(| = ", row.old)[0])[-1] in words:
+            places = sources(scene) if scene.says(row.when) else []
+        elif set(re.findall(r"\w\w+", re.split(r"[(\[]| = ", row.old)[0])[-1:]) <= words:
             places = [(scene.file, node) for node in [*nodes, scene.statement]]
         else:
             continue
@@ -138,19 +148,9 @@ def _expression_edits(scene: Scene, file: File, node: Any, row: Row) -> Iterator
         yield file.replace(node, _filled(scene, file, row.new, holes))
 
 
-def _sources(scene: Scene) -> list[tuple[File, Any]]:
-    """The calls in the failing expression, and those that its variables come from."""
-    found = _makers(scene)
-    places = [(scene.file, scene.node)]
-    for file, place in places:
-        for node in walk(place):
-            if isinstance(node, ast.Call):
-                found.append((file, node))
-            elif isinstance(node, ast.Name) and len(places) < _ORIGINS:
-                origin = scene.origin(node)
-                if origin[1] is not node and origin not in places:
-                    places.append(origin)
-    return list(dict.fromkeys(found))
+def sources(scene: Scene) -> list[tuple[File, Any]]:
+    """The expressions that made the values of the failing one, and the models in it."""
+    return list(dict.fromkeys([*_makers(scene), *scene.sources]))
 
 
 def arguments(scene: Scene) -> Iterator[Mend]:
@@ -197,15 +197,16 @@ def _argument_edits(scene: Scene, file: File, call: ast.Call, row: Row) -> Itera
             home, node = scene.origin(node) if isinstance(node, ast.Name) else (file, node)
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found = re.fullmatch(row.old.strip("/"), node.value)
-                if found and (
-                    row.calls != ["*"] or node.value.lstrip("0123456789") in scene.message
-                ):
+                if found and (row.calls != ["*"] or _is_named(scene, node.value)):
                     yield home.respell(node, found.expand(row.new))
         return
     name, _, pattern = row.old.partition("=")
     # Where all the fits of a search fail, the cause is at the end of a long message.
     said = scene.message + str(scene.error)[-1000:]
     is_blamed = name.lower() in said.lower() or (len(pattern) > 4 and pattern[1:-1] in said)
+    if call is scene.node and row.new and row.calls != ["*"]:  # `**kwargs` may have swallowed it
+        known = keywords_of(scene.value(call.func))
+        is_blamed = is_blamed or (name not in known and row.new.partition("=")[0] in known)
     for keyword in call.keywords if is_blamed else ():
         holes: dict[str, Any] = {}
         if keyword.arg is None:
@@ -215,6 +216,12 @@ def _argument_edits(scene: Scene, file: File, call: ast.Call, row: Row) -> Itera
                 yield file.replace(keyword, _filled(scene, file, row.new, holes))
             else:
                 yield file.without_keyword(call, keyword)
+
+
+def _is_named(scene: Scene, text: str) -> bool:
+    """A letter or two is in any message, so that has to be about a frequency as well."""
+    word = text.lstrip("0123456789")
+    return word in scene.message and (len(word) > 3 or scene.says("freq|offset|abbreviation"))
 
 
 def _unpacked_edits(scene: Scene, options: Any, row: Row) -> Iterator[Edit]:
@@ -346,4 +353,4 @@ def _filled(scene: Scene, file: File, template: str, holes: dict[str, Any]) -> s
             return file.of(holes[word]) if is_alone else file.atom(holes[word])
         return scene.spell(word) if "." in word and word[0] not in "\"'" else word
 
-    return re.sub(r"""\*[RS]|"[^"]*"|(?<![\w.])(?:[A-Z]\b|[a-z]\w+(?:\.\w+)+)""", fill, template)
+    return re.sub(r"""\*[RS]\b|"[^"]*"|(?<![\w.])(?:[A-Z]\b|[a-z]\w+(?:\.\w+)+)""", fill, template)

@@ -59,6 +59,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 UNKNOWN: Any = type("Unknown", (), {"__slots__": ()})()
 _TIGHT = (ast.Attribute, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Await)
 _SECONDS = 5
+_SOURCES = 16  # statements
 
 
 class TooSlow(BaseException):
@@ -165,6 +166,9 @@ class File:
             new = ast.parse(f"({text})", mode="eval").body
             if not is_bracketed and not isinstance(new, ATOMS):
                 text = f"({text})"
+        if isinstance(node, ast.GeneratorExp) and isinstance(parent, ast.Call):
+            if self.span(parent)[1] == end:  # its brackets are the call's
+                text = f"({text})"
         return Edit(self.path, start, end, text)
 
     def rename(self, node: Any, name: str) -> Edit:
@@ -231,6 +235,8 @@ class Scene:
         self.scope = {**self.frame.f_globals, **self.frame.f_locals}
         self.callers: list[Scene] = []  # innermost first
         self.files: Sequence[File] = [file]  # all that may be edited
+        # It is in a saved notebook, so the libraries are likelier to have changed than it to be wrong.
+        self.once_ran = False
         found: Any = raised.failing_node(trace, file.text, file.tree)
         self.statement: Any = next(n for n in file.ancestors(found) if isinstance(n, ast.stmt))
         self.node: Any = getattr(found, "test", None) or getattr(found, "iter", None) or found
@@ -239,6 +245,11 @@ class Scene:
 
     def is_a(self, *kinds: type[BaseException]) -> bool:
         return isinstance(self.error, kinds)
+
+    @property
+    def as_before(self) -> float:
+        """The weight of spelling out what a library once did unasked, which may also hide a bug."""
+        return FAIR - 0.04 if self.once_ran else GUESS
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.message, re.IGNORECASE))
@@ -255,7 +266,8 @@ class Scene:
         """What an expression gives now. This process is thrown away, so it may be run again."""
         if node not in self._values:
             try:
-                self._values[node] = self.evaluate(self.file.of(node))
+                file = next((each for each in self.cells if node in each.parents), self.file)
+                self._values[node] = self.evaluate(file.of(node))
             except BaseException:
                 self._values[node] = UNKNOWN
         return self._values[node]
@@ -336,6 +348,31 @@ class Scene:
                     )
                     return (file, statement.value) if is_plain else (self.file, node)
         return self.file, node
+
+    @cached_property
+    def sources(self) -> list[tuple[File, Any]]:
+        """The expressions in the failing one, and in those that its values come from, nearest first."""
+        is_store = isinstance(getattr(self.node, "ctx", None), ast.Store)
+        places = [(self.file, self.statement if is_store else self.node)]
+        wanted = names_in(places[0][1])
+        for around in self.file.ancestors(self.node):
+            for loop in getattr(around, "generators", [around]):
+                if hasattr(loop, "iter") and wanted & names_in(loop.target):
+                    places.append((self.file, loop.iter))
+                    wanted |= names_in(loop.iter)
+        for file, statement in self.earlier():
+            is_set = isinstance(statement, (ast.Assign, ast.AugAssign))
+            targets = getattr(statement, "targets", []) if is_set else []
+            changed = {*bound_by(statement), *(_root(target) for target in targets)}
+            if (is_set or isinstance(statement, FUNCTIONS)) and wanted & changed:
+                if not isinstance(statement, ast.AugAssign):
+                    wanted -= set(bound_by(statement))
+                places.append((file, statement.value if is_set else statement))
+                wanted |= names_in(statement.value) if is_set else set()
+            if len(places) > _SOURCES:
+                break
+        found = ((f, n) for f, place in places for n in walk(place) if isinstance(n, ast.expr))
+        return list(dict.fromkeys(found))
 
     def literals(self) -> Iterator[tuple[File, ast.Constant]]:
         """The literals that the failing expression may have got its values from, nearest first."""
@@ -438,6 +475,16 @@ def bound_by(statement: Any) -> list[str]:
     targets += [item.optional_vars for item in getattr(statement, "items", [])]
     names = (node for target in targets if target for node in walk(target))
     return [n.id for n in names if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)]
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {part.id for part in walk(node) if isinstance(part, ast.Name)}
+
+
+def _root(target: Any) -> str:
+    while isinstance(target, (ast.Attribute, ast.Subscript)):
+        target = target.value
+    return str(getattr(target, "id", ""))
 
 
 def called_name(call: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -92,7 +93,7 @@ def numeric_columns(scene: Scene) -> Iterator[Mend]:
     """Columns of text were once left out of a mean, and not every method has `numeric_only`."""
     call, file = scene.node, scene.file
     name = called_name(call)
-    if name not in ("agg", "aggregate", "pivot_table") or not scene.is_a(TypeError):
+    if name not in ("agg", "aggregate", "transform", "pivot_table") or not scene.is_a(TypeError):
         return
     owner = scene.value(call.func.value)
     given = {keyword.arg: scene.value(keyword.value) for keyword in call.keywords}
@@ -113,6 +114,53 @@ def numeric_columns(scene: Scene) -> Iterator[Mend]:
         if others and all(_refuses(owner[c], function) for c in others for function in functions):
             text = f"{file.atom(call.func.value)}[{columns}]"
             yield scene.swap(call.func.value, text, _KIND, LIKELY - 0.01)
+
+
+def counted(scene: Scene) -> Iterator[Mend]:
+    """`value_counts` once kept the column's name for the counts, and left the labels unnamed."""
+    for file, call in scene.sources if scene.is_a(KeyError, AttributeError, ValueError) else ():
+        if called_name(call) == "value_counts" and is_instance(scene.value(call), "pandas.Series"):
+            name = scene.value(call).index.name
+            after = file.text[file.span(call)[1] :]
+            if not after.startswith(".rename") and scene.says(rf"\bindex\b|{re.escape(str(name))}"):
+                text = f"{file.of(call)}.rename_axis(None).rename({name!r})"
+                yield scene.mend(_KIND, LIKELY, file.replace(call, text))
+                return
+
+
+def applied(scene: Scene) -> Iterator[Mend]:
+    """`groupby.apply` once gave each group with its key columns, and kept an index that fitted."""
+    for file, call in scene.sources:
+        if called_name(call) != "apply":
+            continue
+        groups = scene.value(call.func.value)
+        if is_instance(groups, "pandas.DataFrameGroupBy") and scene.is_a(KeyError, AttributeError):
+            keys = [key for key in _listed(groups.keys) if isinstance(key, str)]
+            if any(key in scene.message for key in keys):
+                text = f"{file.atom(call.func.value)}[{groups.obj.columns.tolist()}]"
+                yield scene.mend(_KIND, LIKELY + 0.03, file.replace(call.func.value, text))
+        if scene.says("incompatible index|already exists|both an index level|Unalignable"):
+            for made in (n for n in walk(call.func) if called_name(n) == "groupby"):
+                yield scene.mend(_KIND, LIKELY + 0.02, file.with_keyword(made, "group_keys=False"))
+
+
+def as_arrays(scene: Scene) -> Iterator[Mend]:
+    """`values` and `unique` once gave NumPy's arrays, for text too, and those could be written to."""
+    is_foreign = any(is_instance(scene.value(n), "pandas.ExtensionArray") for n in scene.operands())
+    is_frozen = scene.says("read-only")
+    for file, node in scene.sources if is_foreign or is_frozen else ():
+        is_values = getattr(node, "attr", "") == "values"
+        if is_values and is_instance(scene.value(node.value), "pandas.NDFrame", "pandas.Index"):
+            # A write to a copy that no name holds would be lost.
+            if not is_frozen or node not in walk(scene.statement):
+                text = f"{file.atom(node.value)}.to_numpy({'copy=True' if is_frozen else ''})"
+                yield scene.mend(_KIND, LIKELY + 0.01, file.replace(node, text))
+                return
+        elif called_name(node) == "unique" and has(scene.value(node), "to_numpy") and is_foreign:
+            yield scene.mend(
+                _KIND, LIKELY + 0.01, file.replace(node, f"{file.of(node)}.to_numpy()")
+            )
+            return
 
 
 def _refuses(groups: Any, function: Any) -> bool:
