@@ -24,10 +24,20 @@ def read_toml(files: Files, path: str) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def is_only_an_application(tools: dict[str, Any]) -> bool:
+def is_only_an_application(files: Files, settings: dict[str, Any]) -> bool:
     """Such a project cannot be built, whatever its [build-system] says."""
+    tools = settings.get("tool", {})
     switches = {"poetry": "package-mode", "pdm": "distribution", "uv": "package"}
-    return any(tools.get(tool, {}).get(key) is False for tool, key in switches.items())
+    if any(tools.get(tool, {}).get(key) is False for tool, key in switches.items()):
+        return True
+    # Before 1.8 Poetry had no switch, and did not mind that there was no package of the name.
+    poetry = tools.get("poetry", {})
+    if "poetry" not in settings.get("build-system", {}).get("build-backend", ""):
+        return False
+    name = poetry.get("name") or settings.get("project", {}).get("name", "")
+    module = re.sub(r"[-_.]+", "_", name).lower()
+    tops = {path.removeprefix("src/").split("/")[0].removesuffix(".py").lower() for path in files}
+    return "packages" not in poetry and module not in tops
 
 
 def groups(files: Files, settings: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:

@@ -46,7 +46,7 @@ def _needs(files: Files) -> Needs:
     settings = python_managers.read_toml(files, "pyproject.toml")
     tools = settings.get("tool", {})
     can_build = "setup.py" in files or "build-system" in settings
-    is_package = can_build and not python_managers.is_only_an_application(tools)
+    is_package = can_build and not python_managers.is_only_an_application(files, settings)
     own = settings.get("project", {}).get("dependencies")
     if own is None:
         own = python_managers.from_poetry(tools.get("poetry", {}).get("dependencies", {}))
