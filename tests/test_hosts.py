@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.resources import files
 
 import pytest
 import uv
@@ -9,8 +10,10 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from bonsai_nb.ui.commands.doctor import bubblewrap_advice
-from support.samples import ROOT, write
-from support.tools import from_pypi
+from support.lab import Widget
+from support.samples import BUGGY, CHECK, FIXED, ROOT, write
+from support.server import fence
+from support.tools import from_pypi, one_file_from_npm
 
 # From pip-freeze.txt in googlecolab/backend-info, August 2026.
 COLAB = [
@@ -60,3 +63,57 @@ def test_in_a_kernel_with_colabs_versions(monkeypatch):
     assert "widget-view" in session and "bonsai-nb.record" in session, session[:3000]
     assert "top == 4" in code, code
     assert "widget-view" in form, form
+
+
+# Runs in a bare frame. JupyterLab only lends it a connection to a new kernel.
+IN_VS_CODE = """async ({ bundle, anywidget, code }) => {
+  const factories = {};
+  window.define = (name, factory) => (factories[name] = factory);
+  (await import(URL.createObjectURL(new Blob([bundle], { type: "text/javascript" })))).activate();
+  vscIPyWidgets8.load();
+  new Function("define", anywidget)(([base], make) => {
+    const exported = make(factories[base]());
+    window.requirejs = (names, give) => give(names[0] === "anywidget" ? exported : factories[names[0]]());
+  });
+
+  const kernel = await parent.jupyterapp.serviceManager.kernels.startNew();
+  window.stop = () => kernel.shutdown();
+  window.outputs = [];
+  kernel.iopubMessage.connect((_, { header, content }) => {
+    if (/display_data|execute_result/.test(header.msg_type)) outputs.push(content.data);
+  });
+  const quiet = () => {};
+  const scripts = { widgetsRegisteredInRequireJs: new Set(["anywidget"]), errorHandler: quiet, successHandler: quiet };
+  const manager = new vscIPyWidgets.WidgetManager(kernel, document.body, scripts, quiet);
+  await kernel.requestExecute({ code }).done;
+  const shown = outputs.map((data) => data["application/vnd.jupyter.widget-view+json"]).find(Boolean);
+  const view = await manager.create_view(await manager.get_model(shown.model_id), { el: document.body });
+  await manager.display_view(shown, view, { node: document.body });
+}"""
+
+
+def test_under_vs_codes_widget_manager(lab):
+    package = "@vscode/jupyter-ipywidgets8@1.0.9"
+    given = {
+        "bundle": one_file_from_npm("vscode-widgets", package, "dist/ipywidgets.js"),
+        "anywidget": (files("anywidget") / "nbextension" / "index.js").read_text(),
+        "code": f"import bonsai_nb\nbonsai_nb.Session({BUGGY!r}, {CHECK!r}, model='openai:scripted')",
+    }
+    lab.create("")
+    lab.open()
+    style = "position: fixed; inset: 0; width: 100%; height: 100%; z-index: 9999; background: white"
+    frame = f"<iframe name='host' style='{style}'></iframe>"
+    lab.page.evaluate("(html) => document.body.insertAdjacentHTML('beforeend', html)", frame)
+    host = lab.page.wait_for_selector("iframe[name=host]").content_frame()
+    host.evaluate(IN_VS_CODE, given)
+
+    lab.model.reset(fence(FIXED))
+    widget = Widget(host.locator(".bonsai[data-live]"))
+    widget.settle(1)
+    widget.grow("Fix", 1)
+    widget.settle(2)
+    assert widget.verdicts() == {1: "FAIL", 2: "PASS"}
+    # Its stand-in for a notebook is never saved, so the record has to be in the cell's output.
+    host.wait_for_function("JSON.stringify(outputs.at(-1)).includes('return a + b')")
+    lab.shoot("vs-code")
+    host.evaluate("stop()")

@@ -1,18 +1,29 @@
 """The user's own Python environment is used, and else the one that the project describes."""
 
+import os
+import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 import uv
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.config import Settings
+from bonsai_nb.core.job import Job
+from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.run import python_project
+from bonsai_nb.run.install import Installation
 from bonsai_nb.run.interpreter import Interpreter, sites_under
-from bonsai_nb.run.toolchains import detect
-from support.samples import BUGGY, FIXED, TESTS, write
+from bonsai_nb.run.place import Place
+from bonsai_nb.run.toolchains import Toolchain, detect
+from bonsai_nb.ui.commands import doctor
+from support.github import commit
+from support.samples import BUGGY, FIXED, TESTS, require, write
+from support.tools import from_conda, from_pypi, put_on_path
 
 slow = pytest.mark.slow
 PROJECT = "[project]\nname = 'My_Calc'\nversion = '1'\nrequires-python = '>=3.10'\n"
@@ -54,6 +65,15 @@ def test_each_managers_lists_keep_their_bounds(settings, expected):
     assert needs.arguments == ["pytest", *expected.split("|")]
 
 
+def test_a_poetry_project_with_no_package_of_its_name_is_not_built():
+    settings = (
+        "[tool.poetry]\nname = 'My-App'\n[build-system]\nbuild-backend = 'poetry.core.masonry.api'"
+    )
+    for path, is_built in {"main.py": False, "my_app.py": True, "src/my_app/a.py": True}.items():
+        needs = python_project.needs(as_files({"pyproject.toml": settings, path: ""}))
+        assert ("--editable" in needs.arguments) == is_built
+
+
 def test_without_conda_only_what_the_project_imports_is_asked_of_pypi(monkeypatch):
     monkeypatch.setenv("PATH", "")
     listed = "dependencies: [nodejs, numpy=1.26=py_0, 'conda-forge::pyyaml >=6,<7', pip: [six<2]]"
@@ -86,6 +106,19 @@ def test_an_activated_environment_runs_the_tests(tmp_path, monkeypatch, variable
     assert root.edit(f"import only_here\n{FIXED}", "calc.py").verdict == "PASS"
 
 
+def test_the_command_line_and_doctor_say_which_python(tmp_path, monkeypatch):
+    prefix = bare_environment(tmp_path / "elsewhere")
+    monkeypatch.setenv("VIRTUAL_ENV", str(prefix))
+    write(".", {"main.py": "import only_here"})
+    argv = [sys.executable, "-m", "bonsai_nb", "fix", "main.py", "--check", "assert 1"]
+    assert (
+        f"Run with {prefix}/bin/python."
+        in subprocess.run(argv, capture_output=True, text=True).stderr
+    )
+    said = next(finding for finding in doctor.findings() if finding.name == "Python")
+    assert f"{prefix}/bin/python" in said.text
+
+
 def test_which_environment_wins(tmp_path, monkeypatch):
     project = write(tmp_path / "p", {"pyproject.toml": PROJECT})
 
@@ -111,6 +144,32 @@ def test_a_granted_device_opens(confinement):
     assert session.root.verdict == "PASS", session.root.reason
 
 
+def test_a_shared_installation_gives_only_what_set_up_made(tmp_path):
+    chain = Toolchain("", (), setup=(("touch", "made", "made-again"),))
+    first = Project(tmp_path, files=as_files({"deleted.py": ""}))
+    first.extras = as_files({"ignored.txt": "", "made-again": ""})
+    Installation(first, chain).prepare(Place.of(first, Settings()).sandbox, Job())
+    later = Project(tmp_path)
+    assert Installation(later, chain).added_to(later).extras.keys() == {"made", "made-again"}
+
+
+def test_pips_settings_reach_uv(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "http://127.0.0.1/simple")
+    project = Project(tmp_path)
+    chain = Toolchain("", (), setup=(("sh", "-c", "printf $UV_EXTRA_INDEX_URL > seen"),))
+    installation = Installation(project, chain)
+    installation.prepare(Place.of(project, Settings()).sandbox, Job())
+    assert (installation.source / "seen").read_text() == "http://127.0.0.1/simple"
+
+
+def test_a_package_is_installed_again_when_what_it_compiles_has_changed(tmp_path):
+    def folder(**changed):
+        files = as_files({"setup.py": "", "a.py": "", "b.c": ""} | changed)
+        return Installation(Project(tmp_path, files=files), detect(files)).folder
+
+    assert folder(**{"a.py": "1"}) == folder() != folder(**{"b.c": "1"})
+
+
 # With the real managers
 
 NEEDS_SIX = {
@@ -119,17 +178,105 @@ NEEDS_SIX = {
 }
 
 
-def is_fixed(project, **options):
-    root = bonsai.repo(project).session(**options).root
+def fixed_with(source, **options):
+    """The Python under which a right fix passed."""
+    root = bonsai.repo(source).session(**options).root
     assert root.result.failing == ["test_calc.py::test_add"], root.result.output
-    code = NEEDS_SIX["calc.py"].replace(BUGGY, FIXED)
-    return root.edit(code, "calc.py").verdict == "PASS"
+    fixed = root.edit(NEEDS_SIX["calc.py"].replace(BUGGY, FIXED), "calc.py")
+    assert fixed.verdict == "PASS", fixed.reason
+    return Path(fixed.result.interpreter).expanduser()
+
+
+def run_in(project, *argv, **variables):
+    env = os.environ | {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(argv, cwd=project, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @slow
 def test_a_lockfile_pins_what_we_install(tmp_path):
     settings = f"{PROJECT}dependencies = ['six==1.15.0']\n"
     project = write(tmp_path / "p", {"pyproject.toml": settings, **NEEDS_SIX})
-    subprocess.run([uv.find_uv_bin(), "lock", "--python", sys.executable], cwd=project, check=True)
+    run_in(project, uv.find_uv_bin(), "lock", "--python", sys.executable)
     write(project, {"pyproject.toml": settings.replace("==1.15.0", "")})
-    assert is_fixed(project, trust=True)
+    assert fixed_with(project, trust=True).is_relative_to(tmp_path / "home")
+
+
+# What to fetch, the project's settings, the command that makes its environment, and where that goes.
+MANAGERS = {
+    "poetry": (
+        "poetry==2.5.4",
+        f"{POETRY}[tool.poetry.dependencies]\npython = '^3.10'\n"
+        "[tool.poetry.group.test.dependencies]\nsix = '==1.15.0'\n",
+        ["install"],
+        "POETRY_CACHE_DIR",
+    ),
+    "pdm": (
+        "pdm==2.29.4 hishel==1.4.0",
+        f"{PROJECT}[tool.pdm]\ndistribution = false\ndev-dependencies.test = ['six==1.15.0']\n",
+        ["install"],
+        "XDG_DATA_HOME",
+    ),
+    "hatch": (
+        "hatch==1.18.2",
+        f"{PROJECT}[tool.hatch.envs.test]\nskip-install = true\ndependencies = ['six>=1.15,<1.16']\n",
+        ["env", "create", "test"],
+        "HATCH_DATA_DIR",
+    ),
+}
+
+
+@slow
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_managers_own_environment_and_ours_from_its_files(tmp_path, manager, monkeypatch):
+    releases, settings, create, variable = MANAGERS[manager]
+    project = write(tmp_path / "p", {"pyproject.toml": settings, **NEEDS_SIX})
+    monkeypatch.setenv(variable, str(tmp_path / "theirs"))
+    run_in(
+        project,
+        *(sys.executable, "-m", manager, *create),
+        PYTHONPATH=from_pypi(manager, *releases.split()),
+        HOME=tmp_path,
+        POETRY_KEYRING_ENABLED="false",
+        PDM_VENV_IN_PROJECT="false",
+        PDM_CHECK_UPDATE="false",
+    )
+    assert fixed_with(project).is_relative_to(tmp_path / "theirs")
+
+    # Where there is a lockfile, it alone now holds the version.
+    write(project, {"pyproject.toml": settings.replace("==1.15.0", ">=1")})
+    assert fixed_with(commit(project).as_uri(), trust=True).is_relative_to(tmp_path / "home")
+
+
+@slow
+def test_pixi(tmp_path, monkeypatch):
+    put_on_path(monkeypatch, from_conda("pixi", "pixi=0.66.0") / "bin")
+    settings = """
+        [workspace]
+        channels = ["conda-forge"]
+        platforms = ["linux-64"]
+        [dependencies]
+        python = "3.12.*"
+        six = "==1.15.0"
+    """
+    project = write(tmp_path / "p", {"pixi.toml": settings, **NEEDS_SIX})
+    run_in(project, "pixi", "install", HOME=tmp_path)
+    assert fixed_with(project) == Path(".pixi/envs/default/bin/python")
+
+    write(project, {"pixi.toml": settings.replace("==1.15.0", "*")})
+    ours = fixed_with(commit(project).as_uri(), trust=True)
+    assert ours.is_relative_to(tmp_path / "home") and ".pixi" in ours.parts
+
+
+@slow
+def test_condas_environment_file(tmp_path, monkeypatch):
+    require(shutil.which("micromamba"), "micromamba")
+    listed = "name: calc\nchannels: [conda-forge]\ndependencies: [python=3.12, six=1.15]\n"
+    project = write(tmp_path / "p", {"environment.yml": listed, **NEEDS_SIX})
+    monkeypatch.setenv("HOME", str(write(tmp_path / "user", {".condarc": ""})))
+    ours = fixed_with(project, trust=True)
+    assert ours.is_relative_to(tmp_path / "home") and (ours.parents[1] / "conda-meta").is_dir()
+
+    create = ("micromamba", "env", "create", "--yes", "--file", "environment.yml")
+    run_in(project, *create, MAMBA_ROOT_PREFIX=tmp_path / "theirs")
+    assert fixed_with(project) == tmp_path / "theirs/envs/calc/bin/python"

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -291,8 +292,12 @@ def test_cargo(tmp_path):
 class Jars(Loopback):
     """Debian's Maven repository, served as Maven Central is."""
 
+    def __init__(self):
+        super().__init__()
+        self.more = {}
+
     def handle(self, request):
-        path = DEBIANS_JARS / request.path.lstrip("/")
+        path = self.more.get(request.path) or DEBIANS_JARS / request.path.lstrip("/")
         request.answer(*((200, path.read_bytes()) if path.is_file() else (404, b"")))
 
 
@@ -364,3 +369,47 @@ def test_maven_with_several_modules(tmp_path, jars):
     # The failure that was there before would have hidden any later module.
     fixed = mend(shown, JAVA)
     assert (outcomes(fixed)["sum"], fixed.verdict) == ("passed", "PARTIAL")
+
+
+@slow
+def test_gradle_and_its_wrapper(tmp_path, jars, bubblewrap, monkeypatch):
+    (release,) = from_conda("gradle", "--no-deps", "gradle=9.3.1").glob("share/gradle-*")
+    with zipfile.ZipFile(tmp_path / "gradle.zip", "w") as archive:
+        for path in [release, *release.rglob("*")]:
+            archive.write(path, path.relative_to(release.parent))
+    jars.more["/gradle.zip"] = tmp_path / "gradle.zip"
+    build = f"""
+        subprojects {{
+            apply plugin: 'java'
+            repositories {{ maven {{ url = '{jars.address}' }} }}
+            dependencies {{
+                testImplementation 'org.junit.jupiter:junit-jupiter-api:debian'
+                testRuntimeOnly 'org.junit.jupiter:junit-jupiter-engine:debian'
+                testRuntimeOnly 'org.junit.platform:junit-platform-launcher:debian'
+            }}
+            test {{ useJUnitPlatform() }}
+        }}
+    """
+    files = {
+        "build.gradle": build,
+        "settings.gradle": "include 'core', 'api'\n",
+        "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1\n",  # it starts sooner
+        ".gitignore": ".gradle\nbuild\n",
+    }
+    project = write(tmp_path / "p", files | JAVA_FILES)
+    wrap = ["wrapper", "--no-validate-url", f"--gradle-distribution-url={jars.address}/gradle.zip"]
+    own_home = f"--gradle-user-home={tmp_path / 'gradle'}"
+    subprocess.run(
+        [release / "bin/gradle", "--no-daemon", own_home, *wrap], cwd=project, check=True
+    )
+
+    session = bonsai.repo(commit(project).as_uri()).session(ISSUE, trust=True, build=[])
+    shown = go_through(session, JAVA, JAVA_SUM, ".java", "expected: <8> but was: <2>")
+    assert outcomes(shown)["other()"] == "passed"
+
+    # With no set-up, the user's own Gradle finds what it has cached.
+    (cache,) = tmp_path.glob("home/cache/environments/*/gradle")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(cache))
+    put_on_path(monkeypatch, release / "bin")
+    root = bonsai.Session(project, ["gradle", "--offline", "test"]).root
+    assert root.result.failing == ["calc.CalcTest::unrelated()"], root.result.output
