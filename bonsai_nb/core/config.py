@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.errors import ConsentError, InputError, first_problem
 from bonsai_nb.core.inputs import read_text
 from bonsai_nb.core.snapshot import fingerprint
@@ -145,7 +145,7 @@ def load_settings(arguments: Mapping[str, object], project: Path | None = None) 
     if origins.get("model") == str(project_file) and not _stays_with_user(settings):
         raise InputError(
             f"{project_file} may not send your code to {settings.model}. "
-            "To use that model, choose it yourself with model= or BONSAI_MODEL."
+            f"To use that model, {controls.OWN_CHOICE}."
         )
     return settings
 

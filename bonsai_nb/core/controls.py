@@ -28,6 +28,12 @@ def _setting(name: str, option: str = "") -> str:
     return _phrase(f"(see {name}=)", f"(see {option})" if option else in_file, in_file)
 
 
+def _of_reducing(name: str) -> str:
+    """The form has no field for it, but reads the project's file."""
+    in_file = f"`{name}` in the [reduce] table of bonsai.toml"
+    return _phrase(f"`{name}=`", f"--{name.replace('_', '-')}", in_file)
+
+
 CHOOSE_MODEL = _phrase(
     'Choose a model with model="bonsai-4b" (runs on this machine), "ollama:ID", "openai:ID", '
     '"anthropic:ID", "gemini:ID", "openrouter:ID", "azure:DEPLOYMENT", "pi:PROVIDER:ID" or '
@@ -74,6 +80,28 @@ TAKE_DIFF = _phrase(
 GIVE_BUILD = _phrase(
     "Give build=.", "Give --build.", "Put the build into the check, ahead of the tests."
 )
+GIVE_SETUP = _phrase(
+    "Give an install command with setup=, or to a reduction with install_command=.",
+    "Give an install command with --setup, or to a reduction with --install-command.",
+    "The install command can be changed only in the cell that opened this.",
+)
+OWN_CHOICE = _phrase(
+    "choose it yourself with model= or BONSAI_MODEL",
+    "choose it yourself with --model or BONSAI_MODEL",
+    "choose it yourself, with the button at the top right of the tree",
+)
+REPRODUCE_FIRST = _phrase(
+    "Call reproduce() first.", "Give a test with --test.", "Click “Reproduce” first."
+)
+EXCLUDE = _of_reducing("exclude")
+FAIL_ON_OUTPUT = _of_reducing("fail_on_output")
+INCLUDE = _of_reducing("include")
+INSTALL_COMMAND = _of_reducing("install_command")
+NO_INSTALL = _of_reducing("no_install")
+OUTPUT = _of_reducing("output")
+READ = _phrase("`read=`", "--read", "`read`, in the cell that opened this form")
+ROOT = _of_reducing("root")
+TIMEOUT = _of_reducing("timeout")
 SEE_CONTEXT = _setting("context")
 SEE_MAX_TOKENS = _setting("max_tokens")
 SEE_MEMORY = _setting("memory_mb")

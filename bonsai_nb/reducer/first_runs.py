@@ -88,7 +88,7 @@ class FirstRuns:
             self.elsewhere.append(run)
             self.notes.append(
                 f"It was still running after {patience:g} s, so the failure is taken to be a hang. "
-                "If it is only slow, raise --timeout."
+                f"If it is only slow, raise {controls.TIMEOUT}."
             )
 
     def run_in_place(self) -> Observation:
@@ -134,7 +134,7 @@ class FirstRuns:
     def _refuse_if_hindered(self, run: Observation) -> None:
         if run.ending != "finished" and not self.hangs:
             limit = (
-                f"--timeout ({self.options.timeout:g} s)"
+                f"{controls.TIMEOUT} ({self.options.timeout:g} s)"
                 if run.ending == "timed out"
                 else "memory_mb"
             )
@@ -144,8 +144,8 @@ class FirstRuns:
         if read := [name for name in self._stand_ins() if name in (run.reads or run.output)]:
             raise ReductionError(
                 f"The command reads {read[0]}, which holds credentials and is never copied, so the "
-                f"failure may need it. `--read {read[0]}` lets one run use it, to find out. "
-                f"`--exclude {read[0]}` goes on without it.",
+                f"failure may need it. To find out, let one run use it with {controls.READ}. "
+                f"To go on without it, name it with {controls.EXCLUDE}.",
                 Exit.SECRET,
             )
         if run.exit_code and (denial := run.denied.get(COMMAND)):
@@ -164,7 +164,10 @@ class FirstRuns:
             rejection = self._oracle(run).judge(run, self.reader.read(run, ()), self.predicate)
             return "The oracle does not accept the command's own run." if rejection else ""
         if run.exit_code == 0 and options.wanted and not options.fail_on_output:
-            return "The command passes. For text that is a failure by itself, use --fail-on-output."
+            return (
+                "The command passes. For text that is a failure by itself, "
+                f"use {controls.FAIL_ON_OUTPUT}."
+            )
         return "The command passes." if run.exit_code == 0 and not options.fail_on_output else ""
 
     def _count(self) -> int:
@@ -198,5 +201,6 @@ class FirstRuns:
         causes = [*list(self.inventory.left_out)[:8], f"the path {self.inventory.root} itself"]
         return ReductionError(
             f"A copy does not fail as the project does.\n  In place: {here}\n  A copy:   {there}\n"
-            f"The copy lacks {', '.join(causes)}. --include brings a file along, and --root a folder above."
+            f"The copy lacks {', '.join(causes)}. {controls.INCLUDE} brings a file along, "
+            f"and {controls.ROOT} a folder above."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from bonsai_nb.core import limits
+from bonsai_nb.core import controls, limits
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.project import require_room
 from bonsai_nb.core.snapshot import FOLDER, LINKED, File, read_file
@@ -78,7 +78,9 @@ def take_inventory(
                 found.files[name] = FOLDER
         else:
             size += _take(entry, found)
-            require_room(root, len(found.files), size, "Leave data folders out with --exclude.")
+            require_room(
+                root, len(found.files), size, f"Leave data folders out with {controls.EXCLUDE}."
+            )
     return found
 
 

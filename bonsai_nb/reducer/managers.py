@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.config import Settings, home
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.job import Job
@@ -80,7 +81,7 @@ def detect(
         names = " and ".join(sorted(manager.name for manager in [chosen, *others]))
         raise InputError(
             f"There are lockfiles of {names}. Which one installs this project? "
-            'Set "packageManager" in package.json, or give --install-command.'
+            f'Set "packageManager" in package.json, or give {controls.INSTALL_COMMAND}.'
         )
     exact, fresh = (chosen.install(frozen, scripts) for frozen in (True, False))
     return Manager(chosen.name, (exact,), (fresh,), chosen.lockfile, "package.json")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.cache import note_use
 from bonsai_nb.core.config import home
 from bonsai_nb.core.errors import CheckError
@@ -149,8 +150,7 @@ class Installation:
                 problem = "failed" if seen.ending == "finished" else seen.ending
                 raise CheckError(
                     f"Installing the dependencies {problem}.",
-                    "Give another command with setup= or "
-                    f"--setup, or for a reduction --install-command. The log is {self.log}:\n"
+                    f"{controls.GIVE_SETUP} The log is {self.log}:\n"
                     f"$ {show(step)}\n{seen.output[-1500:]}",
                 )
         if self.toolchain.warm_up:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.check import BUILD, COMMAND, Result
 from bonsai_nb.core.paths import is_test_configuration, is_test_path
 from bonsai_nb.core.snapshot import Files
@@ -30,7 +31,7 @@ def problem(argv: Sequence[str], result: Result, files: Files) -> str:
     said = one_line(errors[-1], 300) if errors else result.signature
     return (
         f"The test runner fails at start-up ({said}). That is a fault of the set-up, not of the "
-        "code: install what it needs, or give the command that does with setup= or --setup."
+        f"code: install what it needs. {controls.GIVE_SETUP}"
     )
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.activities import REDUCE
 from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.errors import Cancelled, CheckError, Exit, InputError, ReductionError
@@ -181,7 +182,7 @@ def _symptoms(state: State, parent: Branch) -> set[str]:
     aside = state.judge.set_aside(parent)
     failing = [test for test in result.failing if test not in aside] if result else []
     if not result or not failing:
-        advice = " Call reproduce() first." if state.issue and not shown else ""
+        advice = f" {controls.REPRODUCE_FIRST}" if state.issue and not shown else ""
         raise ReductionError(f"Nothing fails in node {parent.id}.{advice}", Exit.NOTHING_FAILS)
     texts = [result.output, result.signature, *(result.messages.get(t, "") for t in failing)]
     return set(re.findall(r"\w+", " ".join(texts)))

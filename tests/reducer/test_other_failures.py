@@ -44,7 +44,7 @@ def test_an_oracle_can_accept_a_hang_and_what_is_only_slow_is_none():
         "main.py": "import time\nprint('waiting', flush=True)\ntime.sleep(2)\n",
         "spare.py": "x = 1\n",
     }
-    with pytest.raises(bonsai.InputError, match="Raise --timeout"):
+    with pytest.raises(bonsai.InputError, match="Raise `timeout=`"):
         reduced(files, MAIN, timeout=1)
     options = {"oracle": lambda run: run.exit_code is None, "only_reducer": "files"}
     assert set(reduced(files, MAIN, timeout=0.5, **options).files) == {"main.py"}

@@ -107,7 +107,7 @@ def test_a_typed_password_is_made_up_unless_the_failure_needs_it():
     assert not any(b"Hq7x" in path.read_bytes() for path in result.output.iterdir())
 
     files = {"main.py": 'password = "Hq7xw2Lm9"\n1 / (password.find("H"))\n'}
-    with pytest.raises(bonsai.ReductionError, match=r"main\.py.*--include") as refusal:
+    with pytest.raises(bonsai.ReductionError, match=r"main\.py.*`include=`") as refusal:
         reduced(files, MAIN)
     assert refusal.value.exit_code == 4
     assert "Hq7xw2Lm9" in texts(reduced(files, MAIN, include="main.py"))["main.py"]
@@ -118,7 +118,7 @@ def test_an_ignored_file_ships_only_if_it_is_named_or_agreed_to(tmp_path):
     project = write(
         tmp_path / "project", files | {"main.py": "1 / int(open('local/n.txt').read())"}
     )
-    with pytest.raises(bonsai.ConsentError, match=r"ignores: local/n\.txt\. .*--include") as asked:
+    with pytest.raises(bonsai.ConsentError, match=r"ignores: local/n\.txt\. .*`include=`") as asked:
         bonsai.reduce(MAIN, project)
     assert not list(project.glob("bonsai-repro*"))
     argv = [sys.executable, "-m", "bonsai_nb", "reduce", "--trust", "--", *MAIN]

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.config import is_trusted
 from bonsai_nb.core.errors import ConsentError, Exit, ReductionError
 from bonsai_nb.core.secrets import Secrets
@@ -18,7 +19,7 @@ from bonsai_nb.reducer.data import secret_columns
 
 class IgnoredFiles(ConsentError, ReductionError):
     def __init__(self, question: str, subject: str):
-        how = "Nothing was written. Name them with --include, or include= in Python."
+        how = f"Nothing was written. Name them with {controls.INCLUDE}."
         super().__init__(question, how, "trust", subject)
         self.exit_code = Exit.SECRET
 
@@ -38,7 +39,8 @@ def refuse_secrets(files: Files, secrets: Secrets, paths: Iterable[str] | None =
     if places:
         raise ReductionError(
             f"What looks like a secret would be shared, in {', '.join(dict.fromkeys(places[:5]))}. "
-            "Nothing was written. Replace the value with a made-up one, or --exclude the file.",
+            "Nothing was written. Replace the value with a made-up one, or leave the file out "
+            f"with {controls.EXCLUDE}.",
             Exit.SECRET,
         )
 
@@ -71,7 +73,7 @@ def made_up(files: Files, secrets: Secrets) -> dict[str, File]:
 def needs_its_secrets(paths: Collection[str]) -> ReductionError:
     return ReductionError(
         f"The failure depends on what looks like a password or key, in {', '.join(paths)}. "
-        "Nothing was written. If it is no secret, name the file with --include.",
+        f"Nothing was written. If it is no secret, name the file with {controls.INCLUDE}.",
         Exit.SECRET,
     )
 

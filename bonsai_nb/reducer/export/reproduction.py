@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from bonsai_nb.core import process
+from bonsai_nb.core import controls, process
 from bonsai_nb.core.errors import BonsaiError, CheckError
 from bonsai_nb.core.snapshot import LINKED, File, Files
 from bonsai_nb.languages.outline import CELLS
@@ -116,7 +116,9 @@ class Reproduction:
             if found.verified:
                 break
         if found.installed and not found.reproduced:
-            found.problems.append("That was with a clean installation. --no-install uses your own.")
+            found.problems.append(
+                f"That was with a clean installation. {controls.NO_INSTALL} uses your own."
+            )
         self.files = files
         self._verified = manifest.model_copy(update={"oracle": oracle.among(self._fresh.failures)})
         return found

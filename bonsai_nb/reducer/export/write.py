@@ -11,6 +11,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from bonsai_nb.core import controls
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.snapshot import FOLDER, File, Files, write_file
 from bonsai_nb.core.text import fenced
@@ -159,7 +160,8 @@ def free_name(wanted: Path) -> Path:
 def refuse_to_overwrite(options: Options, output: Path) -> None:
     if not is_free(output):
         raise InputError(
-            f"{output} is not empty, and nothing is ever overwritten. Choose another --output."
+            f"{output} is not empty, and nothing is ever overwritten. "
+            f"Choose another folder with {controls.OUTPUT}."
         )
     nearest = next(folder for folder in output.parents if os.path.exists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
