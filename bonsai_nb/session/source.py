@@ -28,6 +28,7 @@ from bonsai_nb.core.walk import project_root
 from bonsai_nb.languages.pasted import suffix_of, tidy, to_python
 from bonsai_nb.languages.syntax import Definition
 from bonsai_nb.languages.table import language_of
+from bonsai_nb.run import git
 from bonsai_nb.run.interpreter import PYTHON
 from bonsai_nb.run.toolchains import Toolchain
 from bonsai_nb.session.cell_sources import notebook_project
@@ -67,12 +68,15 @@ def read_again(subject: Subject, check: Check, notebook: Path | None) -> Subject
     """As it is on disk now. Pasted code and a kernel's cells stay as they were."""
     folder, cells = subject.project.folder, subject.project.cells
     if subject.kind == "folder" and folder:
-        return replace(subject, project=read_project(folder, notebook, subject.main))
-    if subject.kind == "file" and folder and subject.main:
-        return read_source(folder / subject.main, check, None, notebook)
-    if isinstance(cells, NotebookCells):
-        return read_source(cells.path, check, None, notebook)
-    return subject
+        now = Subject("folder", read_project(folder, notebook, subject.main), subject.main)
+    elif subject.kind == "file" and folder and subject.main:
+        now = read_source(folder / subject.main, check, None, notebook)
+    elif isinstance(cells, NotebookCells):
+        now = read_source(cells.path, check, None, notebook)
+    else:
+        return subject
+    commit = git.commit(folder) if subject.commit and folder else ""
+    return replace(now, toolchain=subject.toolchain, issue=subject.issue, commit=commit)
 
 
 def _read_code(code: str, check: Check, filename: str | None) -> Subject:
