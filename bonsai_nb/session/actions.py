@@ -106,9 +106,9 @@ def act(caller: Caller, verb: Verb, branch: Branch, test: str = "") -> None:
         report = state.history.act(verb, branch, replay=caller.replay, test=test, judged=judged)
     except Outdated as error:
         can_carry = state.subject and state.subject.kind != "cell"
-        raise (
-            Outdated(f"{error} {controls.CARRY}") if can_carry else ConflictError(error)
-        ) from None
+        if can_carry:
+            raise Outdated(str(error), controls.CARRY) from None
+        raise ConflictError(str(error)) from None
     report += note
     if verb == "apply" and (verdict := state.judge.verdict(branch).name) != "PASS":
         report += f" Its verdict is {verdict}."
@@ -131,6 +131,14 @@ def _check_drift(caller: Caller, branch: Branch) -> str:
     with caller.job("Running the check on the files as they are now") as job:
         drift.require_still_passing(state.judge, branch, changes, job)
     return ""
+
+
+def take_back(caller: Caller, branch: Branch) -> None:
+    """Undoes the apply of this node, whatever was done since. It may be undone already."""
+    state = caller.state
+    latest = state.tree.in_force("apply")[-1:]
+    for action in (action for action in latest if action.node == branch.uid):
+        _report(caller, state.history.undo(state.roots, replay=caller.replay, action=action))
 
 
 def undo(caller: Caller) -> None:

@@ -1,6 +1,7 @@
 """Which recorded session a cell goes on with, where neither a name nor the code says so."""
 
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import RecordError
 from bonsai_nb.core.events import AnyEvent
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.tree import Tree
+from bonsai_nb.core.tree import Branch, Tree
 from bonsai_nb.languages.cells import as_python
+from bonsai_nb.session.cell_files import is_cell
 from bonsai_nb.session.kernel import cell_id, kernel_shell
 from bonsai_nb.session.kernel_history import KernelHistory, is_edit_of
 
@@ -29,7 +31,7 @@ def pasted_name(notebook: Path | None) -> str:
     Not every notebook keeps its cells' ids, so a cell with no tree takes one that has no cell.
     """
     request = kernel_shell().get_parent()
-    code = request["content"]["code"]
+    code = request["content"].get("code", "")  # a widget's callback has none
     content = record.saved_content(notebook)
     sessions = record.notebook_sessions(content, notebook)
     sources = {
@@ -56,38 +58,59 @@ def pasted_name(notebook: Path | None) -> str:
 
 
 def for_mended_cell(
-    history: KernelHistory, folder: Path, notebook: Path | None
+    history: KernelHistory, folder: Path, notebook: Path | None, known: tuple[int, str] | None
 ) -> tuple[int, str] | None:
-    """A cell that has just run without raising, and the name of the session that was about it.
+    """A cell that has run without raising, and the name of the session that was about it.
 
     Under Run All, that is the tree which the `%bonsai fix` below a mended cell showed before.
+    If it is `known` what that showed in this kernel, the question is only whether it is mended.
     """
-    since = max(history.last_failure or 0, history.last_magic)
-    recent = [count for count in history.cells if count > since][-_CELLS:]
-    sessions = _cell_sessions(folder, notebook) if recent else {}
-    trees = {name: Tree(events) for name, events in sessions.items()}
-    for count in reversed(recent):
-        source = as_python(history.cells[count].lstrip("\n"))
-        found = []
-        for name, tree in trees.items():
-            texts = [
-                text_of(main, file)
-                for branch in tree.branches.values()
-                if (main := branch.planted.main) and (file := tree.snapshot(branch).get(main))
-            ]
-            if texts and (source in texts or is_edit_of(texts[0], source)):
-                found.append((source in texts, tree.events[-1].time, name))
-        if found:
-            return count, max(found)[-1]
-    return None
-
-
-def _cell_sessions(folder: Path, notebook: Path | None) -> dict[str, list[AnyEvent]]:
+    if known:
+        recent = [n for n in history.cells if n >= known[0] and n not in history.errors]
+    else:
+        since = max(history.last_failure or 0, history.last_magic)
+        recent = [count for count in history.cells if count > since][-_CELLS:]
+    if not recent:
+        return None
     saved = record.notebook_sessions(record.saved_content(notebook), notebook)
-    sessions = {name: events for name, events in saved.items() if name.startswith(CELL)}
-    journals = record.Journal.of(folder, CELL).path.parent.glob(f"{CELL}*.jsonl")
-    for path in sorted(journals, key=lambda path: path.stat().st_mtime)[-_JOURNALS:]:
+    trees = _trees(folder, saved, known[1] if known else None)
+    ran = {count: as_python(text.lstrip("\n")) for count, text in history.cells.items()}
+    found = []
+    for name, tree in trees.items():
+        texts = {branch: _cell_of(tree, branch) for branch in tree.branches.values()}
+        # The journals beside a notebook may be other notebooks', whose cells are merely alike.
+        is_own = bool(known) or name in saved
+        kept = {text for b, text in texts.items() if is_own or _is_kept(tree, b, ran.values())}
+        original = next(iter(texts.values()), "")
+        for count in recent:
+            if ran[count] in kept or (is_own and is_edit_of(original, ran[count])):
+                found.append((ran[count] in kept, count, tree.events[-1].time, name))
+    if not found:
+        return None
+    _, count, _, name = max(found)
+    return count, name
+
+
+def _cell_of(tree: Tree, branch: Branch) -> str:
+    main = branch.planted.main or ""
+    file = tree.snapshot(branch).get(main)
+    return text_of(main, file) if file else ""
+
+
+def _is_kept(tree: Tree, branch: Branch, ran: Collection[str]) -> bool:
+    """Whether this node's change was put into the cells that ran, or into their modules."""
+    cells = [text_of(p, f) for p, f in branch.changes.items() if f and is_cell(p, branch.planted)]
+    is_applied = any(action.node == branch.uid for action in tree.in_force("apply"))
+    return all(text in ran for text in cells) if cells else is_applied
+
+
+def _trees(folder: Path, saved: dict[str, list[AnyEvent]], only: str | None) -> dict[str, Tree]:
+    paths = record.Journal.of(folder, CELL).path.parent.glob(f"{CELL}*.jsonl")
+    newest = sorted(paths, key=lambda path: path.stat().st_mtime)[-_JOURNALS:]
+    names = {name for name in [*saved, *(path.stem for path in newest)] if name.startswith(CELL)}
+    trees = {}
+    for name in [only] if only else names:
         with suppress(RecordError):  # it may be another notebook's, and is no reason to stop
-            events = record.Journal(path).read_new()
-            sessions[path.stem] = record.merge(sessions.get(path.stem, []), events)
-    return sessions
+            journal = record.Journal.of(folder, name).read_new()
+            trees[name] = Tree(record.merge(saved.get(name, []), journal))
+    return trees

@@ -6,7 +6,8 @@ import { ISettingRegistry } from "@jupyterlab/settingregistry";
 import { chosenFix, insertAsCell, overwriteCell, replaceCells } from "../widget/cells";
 import { h } from "../widget/dom";
 import { type CellModel, registry } from "../widget/jupyter";
-import { fixCell, fixing, fixNotebook, isOurs, run, sessionOf } from "./fixing";
+import { bodyOf, cellById, isOurs } from "../widget/notebook";
+import { CELL, fixCell, fixing, fixNotebook, run, sessionOf } from "./fixing";
 import { INSERT, REPLACE, TREE } from "./icons";
 import { offerFixes } from "./offer";
 import { Sidebar } from "./sidebar";
@@ -50,17 +51,24 @@ function activate(
     return model?.type === "code" ? model : undefined;
   };
   // One cell never gets the code of another cell's session.
-  const pasted = () => {
+  const pasted = (target: CellModel) => {
     const { store } = sidebar;
-    return store?.head.main && store.head.source !== "cell" ? store : undefined;
+    if (!store?.head.main || store.head.source === "cell") return undefined;
+    const isCopy = store.cell === target && target.sharedModel.getSource().startsWith("%%bonsai");
+    return isCopy || !store.head.name.startsWith(CELL) ? store : undefined;
   };
   const replace = async (target: CellModel) => {
     const isOwn = fixing.has(target) || sessionOf(target);
+    const own = cellById(tracker.currentWidget?.context, sessionOf(target)?.owner) ?? target;
+    const was = bodyOf(own);
     await fixing.get(target);
-    const store = isOwn ? sessionOf(target) : pasted();
+    const store = isOwn ? sessionOf(target) : pasted(target);
+    if (store?.head.isEarlier)
+      return store.tell({ text: "This tree grew from earlier code, so nothing was changed." });
     const node = store && (await chosenFix(store));
     if (!store || node === undefined) return;
-    await (isOwn ? replaceCells(store, node) : overwriteCell(store, node, target));
+    if (store.head.source === "cell") await replaceCells(store, node);
+    else await overwriteCell(store, node, store.owner ?? own.id, was);
   };
   const insert = async (after?: CellModel) => {
     if (after) await fixing.get(after);
@@ -97,7 +105,7 @@ function activate(
       icon: REPLACE,
       isVisible: () => {
         const target = cell();
-        return Boolean(target && (fixing.has(target) || sessionOf(target) || pasted()));
+        return Boolean(target && (fixing.has(target) || sessionOf(target) || pasted(target)));
       },
       execute: () => cell() && replace(cell() as CellModel),
     },

@@ -1,6 +1,7 @@
 // A button under each cell that has raised, so that a newcomer need not look for one.
 import { button, h } from "../widget/dom";
-import { errorOf, fixCell, isOurs } from "./fixing";
+import { isOurs } from "../widget/notebook";
+import { errorOf, fixCell } from "./fixing";
 import { TREE } from "./icons";
 import type { CellWidget, NotebookPanel } from "./types";
 

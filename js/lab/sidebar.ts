@@ -57,11 +57,16 @@ export class Sidebar extends Widget {
     return name ? running.get(name) : [...running.values()].at(-1);
   }
 
-  /** Running a cell again makes a new session of the same name; the newest one counts. */
+  /** Of sessions with one name the newest counts, or among twin cells the selected one's. */
   private running(): Map<string, Store> {
-    const context = this.tracker.currentWidget?.context;
-    const own = [...registry.stores].filter((store) => store.context === context && store.head);
-    return new Map(own.map((store) => [store.head.name, store]));
+    const panel = this.tracker.currentWidget;
+    const own = [...registry.stores].filter(
+      ({ context, head }) => context === panel?.context && head,
+    );
+    const selected = panel?.content.activeCell && sessionOf(panel.content.activeCell.model);
+    return new Map(
+      [...own, ...(selected ? [selected] : [])].map((store) => [store.head.name, store]),
+    );
   }
 
   private refresh(): void {

@@ -13,6 +13,7 @@ export interface Output {
 }
 
 export interface CellModel {
+  id: string;
   type: string;
   executionCount?: number | null;
   sharedModel: {

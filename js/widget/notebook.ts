@@ -61,16 +61,26 @@ export function replaceCell(cell: CellModel, source: string): void {
   cell.sharedModel.undoManager?.stopCapturing();
 }
 
-/** The code cell that still holds this source; of several, the one with its number. */
-export function findCell(context: Context, { was, place, count }: CellAddress) {
+/** A cell that is moved gets a new model, and keeps its id. */
+export function cellById(context: Context | undefined, id?: string): CellModel | undefined {
+  return [...(context?.model.cells ?? [])].find((cell) => cell.id === id);
+}
+
+/** The code cell that still holds this source. A twin never stands in for one that was edited. */
+export function findCell(context: Context, { was, number, twins }: CellAddress, read = bodyOf) {
   const code = [...context.model.cells].filter((cell) => cell.type === "code");
-  const alike = code.filter((cell) => bodyOf(cell) === was.trim());
+  const alike = code.filter((cell) => read(cell) === was.trim());
   // A `%%bonsai` cell is only a copy, where the original is there too.
-  const originals = alike.filter((cell) => !cell.sharedModel.getSource().startsWith("%%bonsai"));
+  const originals = alike.filter((cell) => !isOurs(cell));
   const same = originals.length ? originals : alike;
-  const isIt = (cell: CellModel) =>
-    place === null ? cell.executionCount === count : code.indexOf(cell) + 1 === place;
-  return same.find(isIt) ?? (same.length === 1 || place === null ? same.at(-1) : undefined);
+  if (twins) return same.length === twins.length ? same[twins.indexOf(number)] : undefined;
+  const counted = code.filter((cell) => cell.executionCount === number);
+  const isEdited = counted.some((cell) => !isOurs(cell));
+  return same.find((cell) => counted.includes(cell)) ?? (isEdited ? undefined : same.at(-1));
+}
+
+export function isOurs(cell: CellModel): boolean {
+  return /^(\w+ *= *)?%%?bonsai\b/m.test(cell.sharedModel.getSource());
 }
 
 export function bodyOf(cell: CellModel): string {

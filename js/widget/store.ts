@@ -27,7 +27,8 @@ export interface Notice {
 
 /** What "Put back" takes back. */
 export interface Replaced {
-  edits: { cell: CellModel; was: string; now: string }[];
+  node: number;
+  edits: { id: string; was: string; now: string }[];
   hasModules: boolean;
 }
 
@@ -49,8 +50,8 @@ export class Store {
   similarity = new Map<number, number>();
   notice: Notice | null = null;
   isLive = true;
-  /** The cell that the session is about. It stays that through edits. */
-  owner: CellModel | undefined;
+  /** The id of the cell that the session is about. It stays that through edits and moves. */
+  owner: string | undefined;
   replaced: Replaced | undefined;
   /** What was typed into a form that was closed without being submitted. */
   readonly drafts = new Map<string, string>();
@@ -224,7 +225,7 @@ export class Store {
     if (notice && notice.id !== before?.notice?.id) this.tell(notice);
     else if (!notice && this.notice?.id) this.tell(null);
     const owner = this.owner;
-    if (this.context && this.head.cell) this.owner ??= findCell(this.context, this.head.cell);
+    if (this.context && this.head.cell) this.owner ??= findCell(this.context, this.head.cell)?.id;
     if (before?.title !== this.head.title || owner !== this.owner)
       registry.changes.dispatchEvent(new Event("change"));
   }

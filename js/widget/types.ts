@@ -86,8 +86,10 @@ export interface Head {
 /** `place` is among the code cells of a file, and `count` is an execution count. */
 export interface CellAddress {
   was: string;
-  place: number | null;
-  count: number | null;
+  /** Its execution count in a kernel, its place among the code cells of a file. */
+  number: number;
+  /** In a file, the places of all the cells that have this source. */
+  twins: number[] | null;
 }
 
 export interface EarlierTree {

@@ -82,3 +82,35 @@ def test_a_second_click_asks_nothing_again_and_no_fix_replaces_nothing(lab):
     lab.command("bonsai-nb:replace-cell")
     expect(lab.widget.notice).to_contain_text("There is no fix yet")
     assert lab.sources() == [*cells, TREE]
+
+
+def test_a_fix_goes_to_the_cell_that_was_clicked_wherever_that_is_moved(lab):
+    fixed = "cost = prices['apple']"
+    lab.create(PRICES, A, A, B)
+    lab.open()
+    for index in range(4):
+        lab.run(index)
+    lab.page.evaluate(  # both reach the kernel before either's tree does
+        "() => { const buttons = document.querySelectorAll('.bonsai-offer button'); "
+        "buttons[0].click(); buttons[2].click() }"
+    )
+    widget = lab.widget_in(2)
+    widget.settle(2)
+    lab.widget_in(5).settle(2)
+    expect(widget.panel.locator(".b-added")).to_have_text(f"+{fixed}")
+    widget.button("Replace cells").click()
+    eventually(lambda: lab.sources() == [PRICES, fixed, TREE, A, B, TREE])
+
+    lab.cell(1)
+    lab.command("notebook:move-cell-up")
+    widget.button("Put back").click()
+    eventually(lambda: lab.sources() == [A, PRICES, TREE, A, B, TREE])
+    lab.cell(0)
+    lab.command("bonsai-nb:replace-cell")
+    assert lab.sources()[0] == fixed
+
+    lab.command("notebook:delete-cell")
+    widget = lab.widget_in(1)
+    widget.button("Replace cells").click()
+    expect(widget.notice).to_contain_text("nothing was replaced")
+    assert lab.sources() == [PRICES, TREE, A, B, TREE]

@@ -33,6 +33,9 @@ def test_one_button_replaces_cells_and_a_module_and_puts_them_back(lab):
     )
     assert lab.sources()[:3] == [cells[0], mended, cells[2]] and "/ 2" in module.read_text()
     lab.shoot("cell-replaced")
+    widget.select(5, button="right")  # Put back must not undo this in place of the module
+    widget.root.get_by_role("menuitem", name="Trim").click()
+    widget.settle(4)
     widget.button("Put back").click()
     eventually(lambda: lab.sources()[:3] == cells)
     assert "/ 3" in module.read_text()
@@ -47,9 +50,11 @@ def test_fix_this_notebook(lab):
     widget = lab.widget
     expect(widget.title).to_contain_text("PASS")
     lab.shoot("notebook-fixed")
+    lab.cell(1)
+    lab.command("notebook:insert-cell-above")  # which shifts the cells' places
     widget.button("Replace cells").click()
     eventually(
-        lambda: lab.sources()[2:4] == ["print('largest', max(sizes))", "sum(range(sizes[0]))"]
+        lambda: lab.sources()[3:5] == ["print('largest', max(sizes))", "sum(range(sizes[0]))"]
     )
 
 

@@ -40,7 +40,8 @@ def kernel():
     """Gives a function that runs a cell in a real kernel, and returns what it printed or raised."""
     manager, client = start_new_kernel()
 
-    def run(cell):
+    def run(cell, id=""):
+        client.session.metadata = {"cellId": id}
         texts = []
 
         def keep(message):

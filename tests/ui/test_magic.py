@@ -120,3 +120,38 @@ def test_below_a_mended_cell_the_magic_shows_the_tree_that_mended_it(run, server
     assert run("print(s.ranked[0].code)") == "cost = prices['tea']\n\n"
     assert len(server.requests) == 1
     assert "no file or folder" in run("%bonsai fix gone.ipynb")
+
+
+def test_a_magic_that_is_run_again_stays_with_its_cell(run, server):
+    def shown(id):
+        return run("s = %bonsai fix -n 1\nprint(s.root.code)", id)
+
+    cells = {"a": "cost = prices['tee']", "b": "count = len(prises)"}
+    server.reset(fence("cost = prices['tea']"), fence("count = len(prices)"))
+    run("import bonsai_nb\nprices = {'tea': 2}")
+    for id, cell in cells.items():
+        run(cell)
+        shown(id)
+    assert cells["a"] in shown("a")
+    run("cost = prices['tea']")
+    run("count = len(prices)")
+    for _ in range(2):
+        said = shown("a")
+        assert "Cell 7 runs now" in said and cells["a"] in said
+
+    # To another notebook, that session is only a journal in the same folder.
+    run("1 / 0")
+    run("cost = prices['tea'] * 2")
+    server.reset(fence("1 / 1"))
+    assert "1 / 0" in shown("c")
+
+
+def test_the_widgets_saved_state_holds_no_secret(run):
+    key = "ghp_" + "a1B2c3D4e5F6" * 3
+    write(".", {"calc.py": f"KEY = {key!r}\n{BUGGY}"})
+    run("import bonsai_nb as bonsai, pathlib\nfrom bonsai_nb.session.handles import state_of")
+    run("s = bonsai.Session(pathlib.Path('calc.py'), 'assert add(5, 3) == 8')")
+    run(f"%%bonsai\nheaders_for_the_service = {{'Authorization': {key!r}}}['auth']")
+    run("cell = _")
+    state = run("print([state_of(each).widget.early for each in (s, cell)])")
+    assert "headers_for_the_service" in state and key[:10] not in state

@@ -164,10 +164,10 @@ class Intents:
     def act(self, verb: Verb, node: int, test: str = "") -> None:
         actions.act(self._caller, verb, self._branch(node), test)
 
-    def modules(self, node: int | None) -> None:
-        """Writes the modules that go with a node's cells. With no node, takes that back."""
-        if node is None:
-            self._session.undo()
+    def modules(self, node: int, back: bool = False) -> None:
+        """Writes the modules that go with a node's cells, or takes that back."""
+        if back:
+            actions.take_back(self._caller, self._branch(node))
         else:
             self._session[node].apply()
 

@@ -18,7 +18,7 @@ from bonsai_nb.languages.cells import magics_in
 from bonsai_nb.session import loading, observing, recorded
 from bonsai_nb.session.cell_sources import MAIN
 from bonsai_nb.session.handles import Session
-from bonsai_nb.session.kernel import current_notebook, kernel_shell
+from bonsai_nb.session.kernel import cell_id, current_notebook, kernel_shell
 from bonsai_nb.session.kernel_cell import open_cell
 from bonsai_nb.session.kernel_history import KernelHistory
 from bonsai_nb.session.source import CheckLike, read_check
@@ -28,7 +28,10 @@ from bonsai_nb.ui.notebook.front import MagicFrontEnd
 _WORD = re.compile(r"""\s*((?:[^\s'"]|'[^']*'|"(?:\\.|[^"\\])*")+)""")
 _QUESTION = re.compile(r"(\w+ *= *)?%bonsai +(\S.*\?)")
 
-_pointed_at: list[str] = []
+# By the id of a cell that holds `%bonsai fix`:
+_pointed_at: dict[str, tuple[str, int | None]] = {}  # the source and count of the cell to take next
+_shown: dict[str, tuple[int, str]] = {}  # the count of the cell that it took, and its session
+_runs: list[int] = []  # the counts of those cells' own runs
 
 
 @no_var_expand
@@ -57,9 +60,20 @@ def bonsai(line: str, cell: str | None = None) -> Any:
         raise
 
 
-def point_at(source: str) -> None:
-    """Makes the next `%bonsai fix` take this cell. The toolbar's button calls it."""
-    _pointed_at[:] = [source]
+def point_at(magic_cell: str, source: str, count: int | None) -> None:
+    """Makes the `%bonsai fix` in that cell take this one next. The toolbar's button calls it."""
+    _pointed_at[magic_cell] = source, count
+
+
+def _own_cell() -> str:
+    return cell_id() if kernel_shell() else ""
+
+
+def _remember(history: KernelHistory, count: int, session: Session) -> Session:
+    if _own_cell():
+        _shown[_own_cell()] = count, session.name
+        _runs.append(history.count)
+    return session
 
 
 def keep_question_marks(lines: list[str]) -> list[str]:
@@ -102,18 +116,21 @@ def _words(line: str, cell: str | None) -> list[str]:
     return [*words, "--hint", rest.strip()] if rest.strip() else words
 
 
-def _recalled(history: KernelHistory, arguments: dict[str, Any]) -> Session | None:
+def _recalled(
+    history: KernelHistory, known: tuple[int, str] | None, arguments: dict[str, Any]
+) -> Session | None:
     notebook = current_notebook()
     folder = notebook.parent if notebook else Path.cwd().resolve()
-    if not kernel_shell() or not (found := recorded.for_mended_cell(history, folder, notebook)):
+    found = kernel_shell() and recorded.for_mended_cell(history, folder, notebook, known)
+    if not found:
         return None
     count, name = found
     text = f"Cell {count} runs now. This is its tree, from the record."
-    if (failed := history.last_failure) and not history.correction_of(failed):
+    if not known and (failed := history.last_failure) and not history.correction_of(failed):
         text += f" To fix cell {failed}, run that again first."
     print(text)
     settings = {key: value for key, value in arguments.items() if key in Settings.model_fields}
-    return Session(loading.open_own(name, folder, notebook, settings))
+    return _remember(history, count, Session(loading.open_own(name, folder, notebook, settings)))
 
 
 def _split(text: str) -> list[str]:
@@ -157,15 +174,21 @@ class Cells:
         history, given = KernelHistory.of(get_ipython()), read_check(check)
         if self.body is not None:
             return Session(open_cell(history, history.count, self.body, given, arguments))
-        if _pointed_at:
-            source = _pointed_at.pop()
+        if pointed := _pointed_at.pop(_own_cell(), None):
+            source, count = pointed
             runs = [n for n, text in history.cells.items() if text.strip() == source.strip()]
-            number = max(runs, default=history.count)
-            return Session(open_cell(history, number, source, given, arguments))
+            number = count if count in runs else max(runs, default=history.count)
+            session = Session(open_cell(history, number, source, given, arguments))
+            return _remember(history, number, session)
 
-        if self.recalls and (session := _recalled(history, arguments)):
-            return session
-        if (failed := history.last_failure) is None:
+        # Run again, it stays with its cell, unless another has raised since the last fix.
+        failed = history.last_failure
+        known = _shown.get(_own_cell()) if (failed or 0) < max(_runs, default=0) else None
+        if self.recalls and (recalled := _recalled(history, known, arguments)):
+            return recalled
+        if known and known[0] in history.errors:
+            failed = known[0]
+        if failed is None:
             print("No cell has raised in this kernel, so there is nothing to fix.")
             return None
         if later := history.correction_of(failed):
@@ -179,4 +202,4 @@ class Cells:
         if result and not result.failing and not given:
             print(f"Cell {failed} runs now, on what the kernel holds, so there is nothing to fix.")
             return None
-        return session
+        return _remember(history, failed, session)

@@ -4,7 +4,7 @@ from typing import Any
 
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Asked
-from bonsai_nb.core.cells import Cell, KernelCells
+from bonsai_nb.core.cells import Cell, Cells, KernelCells
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import BonsaiError
@@ -130,7 +130,9 @@ def _title(state: State) -> str:
     root = state.roots[0] if state.roots else None
     if not root or not state.name.startswith(recorded.CELL):
         return state.name
-    lines = (line.strip() for line in views.code(state, root).splitlines())
+    # Redacted before it is cut, as a part of a secret would not be known again.
+    code = state.tree.placeholders.redact(views.code(state, root))
+    lines = (line.strip() for line in code.splitlines())
     return one_line(next((line for line in lines if line and line[0] != "#"), state.name), 60)
 
 
@@ -138,7 +140,16 @@ def _own_cell(state: State) -> Data | None:
     cells = state.project.cells
     if not isinstance(cells, KernelCells):
         return None
-    return {"was": cells.cells[-1].source, "place": None, "count": cells.cells[-1].number}
+    return _address(cells, cells.cells[-1])
+
+
+def _address(cells: Cells, cell: Cell) -> Data:
+    """How the browser finds a cell. In a file, where cells shift, by its rank among its twins."""
+    address = {"was": cell.source, "number": cell.number, "twins": None}
+    if isinstance(cells, KernelCells):
+        return address
+    twins = [other.number for other in cells.cells if other.source.strip() == cell.source.strip()]
+    return address | {"twins": twins}
 
 
 def earlier_tree(state: State, root: Branch) -> Data:
@@ -179,12 +190,8 @@ def _shows_its_own_cells(state: State) -> bool:
 def replacement(node: Node) -> Data:
     state, branch = state_of(node.session), branch_of(node)
     source, changed = state.project.cells, views.cells(state, branch)
-    is_kernel = isinstance(source, KernelCells)
-    cells = [
-        {"was": cell.source, "now": now, "place": None, "count": None}
-        | {"count" if is_kernel else "place": cell.number}
-        for cell, now in changed.items()
-    ]
+    assert source
+    cells = [_address(source, cell) | {"now": now} for cell, now in changed.items()]
     modules = [path for path in node.changed_files if not is_cell(path, branch.planted)]
     modules = [path for path in modules if not is_added(path)]
     replaced = ", ".join([*map(str, changed), *modules]) or "nothing"
@@ -198,7 +205,7 @@ def replacement(node: Node) -> Data:
     return {
         "cells": cells,
         "modules": modules,
-        "due": [{"was": cell.source, "place": None, "count": cell.number} for cell in due],
+        "due": [_address(source, cell) for cell in due],
         "done": f"Replaced {replaced}.{doubt}",
         "next": then,
     }

@@ -188,7 +188,11 @@ class TreeWidget(anywidget.AnyWidget):
             update |= {"type": "update", "number": self._number, "head": head}
             if not self._greeted:
                 # A widget's state may be saved with the notebook.
-                update["head"] = head = with_texts(head, state.tree.placeholders.redact)
+                redact = state.tree.placeholders.redact
+                update["head"] = head = with_texts(head, redact)
+                # The browser asks for these, since it must not edit code with a mask in it.
+                pushed = update.get("details", ())
+                update["details"] = [each for each in pushed if with_texts(each, redact) == each]
                 self.early = self.early | update if update["nodes"] else self.early | {"head": head}
             else:
                 if self._browser_records:
