@@ -17,6 +17,7 @@ from bonsai_nb.core.errors import EditError, NoMatch
 from bonsai_nb.core.snapshot import File, Snapshot, inside_path
 
 _FILTERS = threading.RLock()
+_GIT_MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -205,11 +206,10 @@ def unified_diff(before: Snapshot, after: Snapshot, paths: Iterable[str]) -> byt
         name = path.encode(errors="surrogateescape")
         out.append(b"diff --git a/%b b/%b\n" % (name, name))
         if old is None or new is None:
-            mode = b"100755" if getattr(old or new, "mode", "") == "executable" else b"100644"
+            (mode,) = (_GIT_MODES[file.mode] for file in (old, new) if file)
             out.append(b"%b file mode %b\n" % (b"deleted" if old else b"new", mode))
         elif {old.mode, new.mode} == {"file", "executable"}:
-            modes = (b"100644", b"100755") if old.mode == "file" else (b"100755", b"100644")
-            out.append(b"old mode %b\nnew mode %b\n" % modes)
+            out.append(b"old mode %b\nnew mode %b\n" % (_GIT_MODES[old.mode], _GIT_MODES[new.mode]))
         tab = b"\t" if b" " in name else b""
         for line in difflib.diff_bytes(
             difflib.unified_diff,

@@ -23,7 +23,6 @@ from bonsai_nb.run.notebook_place import NotebookPlace
 from bonsai_nb.run.observation import Aspect, Observation
 from bonsai_nb.run.place import Place
 from bonsai_nb.run.remote import RemotePlace
-from bonsai_nb.run.reporters import has_steps_after_tests
 from bonsai_nb.run.toolchains import Toolchain
 from bonsai_nb.run.watch import Listener
 from bonsai_nb.run.witnessed import Watching
@@ -91,10 +90,6 @@ class Runner:
     def has_harness(self) -> bool:
         """Whether pytest or unittest may be what runs the tests."""
         return bool(self.check.argv) or commands.defines_tests(self.check)
-
-    @cached_property
-    def is_chain(self) -> bool:
-        return has_steps_after_tests(self.check.argv, self.project.files)
 
     @property
     def seconds(self) -> float:

@@ -92,6 +92,12 @@ def test_no_edit_leaves_the_project(path):
         rewrite(Snapshot({"link": File(b"/etc", "link")}), path, "x")
 
 
+def test_a_new_link_is_a_link_in_the_diff(tmp_path):
+    diff = unified_diff(Snapshot({}), Snapshot({"latest": File(b"v2", "link")}), ["latest"])
+    subprocess.run(["git", "apply"], input=diff, cwd=tmp_path, check=True)
+    assert (tmp_path / "latest").readlink().name == "v2"
+
+
 def test_git_applies_our_diffs(tmp_path):
     before = {"a é.py": b"x = 1\r\ny = 2", "gone.py": b"z\n", "latin.py": b"# th\xe9\nn = 1\n"}
     after = {"a é.py": b"x = 1\r\ny = 3", "new/file.py": b"w", "latin.py": b"# th\xe9\nn = 2\n"}
