@@ -53,6 +53,7 @@ def test_on_windows_the_search_gives_way_to_a_model(server):
     assert Path("calc.py").read_text("utf-8") == f"print('→')\n{FIXED}"
 
 
+@pytest.mark.slow
 def test_on_windows_the_doctor_notes_what_is_missing():
     checks = json.loads(on("win32", "doctor", "--json").stdout)["checks"]
     states = {check["name"]: check["state"] for check in checks}

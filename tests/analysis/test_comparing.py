@@ -37,6 +37,7 @@ def test_tests_that_neither_node_ran_are_no_agreement():
     assert agreement(Result(tests), Result(tests | {"c": "failed"})) == pytest.approx(2 / 3)
 
 
+@pytest.mark.slow
 def test_heatmaps_are_plain_clustered_figures(session):
     figure = session.heatmap(by="behaviour")
     assert type(figure).__name__ == "Figure"

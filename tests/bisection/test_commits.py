@@ -160,6 +160,7 @@ def test_a_range_is_not_given_for_a_failure_from_before_the_branches_parted(line
         bonsai.Session(folder, CHECK).bisect("mended")
 
 
+@pytest.mark.slow
 def test_it_replays_and_resumes(line):
     folder, ids = line
     first = bonsai.Session(folder, CHECK, "s")
@@ -218,6 +219,7 @@ def test_what_it_found_leads_the_prompt_and_answers_questions(line):
 
 
 @pytest.mark.parametrize("why", ["large", "private"])
+@pytest.mark.slow
 def test_a_change_to_data_can_be_the_culprit_and_is_not_shown(tmp_path, why):
     folder, rows = tmp_path / "p", "1" * 999 + "\n"
     rows *= 5500 if why == "large" else 1

@@ -149,6 +149,7 @@ def test_a_crash_or_a_hang_costs_only_its_own_run():
     assert edited(s.root, 2, "x").verdict == "PASS"
 
 
+@pytest.mark.slow
 def test_the_command_line_in_the_notebooks_own_environment():
     venv.create("study/.venv", symlinks=True)
     site = next(Path("study/.venv").glob("lib/*/site-packages"))

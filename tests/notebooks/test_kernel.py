@@ -144,6 +144,7 @@ def test_a_cell_that_changed_its_input_before_it_raised(run, server):
     assert run("print(s.best.result.rerun)") == "['cell-prices.py']\n"
 
 
+@pytest.mark.slow
 def test_a_half_run_cell_is_judged_from_before_it(run, server):
     def fix(cell):
         run(cell)

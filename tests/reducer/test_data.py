@@ -43,6 +43,7 @@ def people(count, **changed):
     return "name,city,age\n" + "".join(f"{row}\n" for row in rows)
 
 
+@pytest.mark.slow
 def test_a_file_over_the_limit_comes_down_to_its_row_by_the_failing_value():
     table = people(300_000, at170000="Ann Lee,Rome,unknown")
     assert len(table) > limits.FILE_BYTES

@@ -67,6 +67,7 @@ SUITE = {
 }
 
 
+@pytest.mark.slow
 def test_match_picks_one_of_two_failing_tests_and_its_code_stays_whole():
     left = texts(reduced(SUITE, PYTEST, match="assert 7 == 12", no_install=True))
     assert left["shop/cart.py"] == "def total(prices):\n    return sum(prices[1:])\n"

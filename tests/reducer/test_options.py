@@ -73,6 +73,7 @@ def test_conflicting_lockfiles_stop_with_a_question():
         reduced(files, ["node", "a.js"])
 
 
+@pytest.mark.slow
 def test_the_command_line_from_reduce_to_verify(tmp_path):
     project = write(
         tmp_path / "project", {"main.py": "import sys\nx = 1\n1 / int(sys.stdin.read())\n"}

@@ -71,6 +71,7 @@ def test_resume_after_sigkill_uses_the_project_as_it_was(tmp_path, monkeypatch):
         bonsai.resume(project)
 
 
+@pytest.mark.slow
 def test_only_rejections_are_remembered_and_clean_forgets_them(tmp_path):
     project = write(tmp_path / "project", tangle(1))
 

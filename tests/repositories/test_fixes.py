@@ -53,6 +53,7 @@ def test_an_issue_gets_a_test_then_four_plans_and_reports(library, server, tmp_p
     assert (library / SUMS).read_bytes() == (reports.parent / SUMS).read_bytes()
 
 
+@pytest.mark.slow
 def test_one_repair_round_feeds_the_failure_back(library, server):
     def reply(request):
         is_repair = "fell short" in request.body["messages"][-1]["content"]
@@ -66,6 +67,7 @@ def test_one_repair_round_feeds_the_failure_back(library, server):
     assert "assert 15 == 8" in server.prompts[-1] and len(server.requests) == 3
 
 
+@pytest.mark.slow
 def test_patches_are_judged_in_the_same_way(library):
     session = bonsai.repo(library).session(ISSUE)
     session.reproduce(REPRODUCTION)
@@ -89,6 +91,7 @@ def test_patches_are_judged_in_the_same_way(library):
     assert [node.verdict for node in session.patch(*given)] == list(given.values())
 
 
+@pytest.mark.slow
 def test_a_flaky_neighbour_is_set_aside(library, tmp_path):
     (tmp_path / "runs").mkdir()
     flaky = f"""
@@ -160,6 +163,7 @@ def test_the_command_line(library):
     assert "a + b" in (library / SUMS).read_text()
 
 
+@pytest.mark.slow
 def test_a_test_that_the_project_has_is_not_applied_again(library):
     write(library, {"tests/test_mine.py": REPRODUCTION})
     before = contents(library)

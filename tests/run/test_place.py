@@ -162,6 +162,7 @@ def test_a_projects_file_cannot_widen_the_root_unasked(tmp_path):
         bonsai.reduce([sys.executable, "main.py"], cwd=root / "app")
 
 
+@pytest.mark.slow
 def test_an_earlier_reduction_is_not_part_of_the_project(project):
     check = [sys.executable, "-m", "pytest", "-q"]
     assert bonsai.reduce(check, cwd=project, max_runs=0, no_install=True).output.parent == project

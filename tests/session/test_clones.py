@@ -2,12 +2,15 @@ import os
 import subprocess
 import time
 
+import pytest
+
 import bonsai_nb as bonsai
 from bonsai_nb.session import clones
 from support.github import commit
 from support.samples import FIXED
 
 
+@pytest.mark.slow
 def test_old_clones_go_unless_somebody_worked_in_them(project, monkeypatch):
     monkeypatch.setattr(clones, "_KEPT", 2)
     root = bonsai.Session(commit(project), "import calc\nassert calc.add(1, 1) == 2").root

@@ -51,6 +51,7 @@ def test_a_function_brings_what_it_uses():
     assert session.root.result.signature == "AssertionError: left is -1.0, right is 0"
 
 
+@pytest.mark.slow
 def test_a_file_is_checked_by_its_own_tests_or_those_beside_it():
     write(
         ".",
