@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from bonsai_nb.core.text import clean
 from bonsai_nb.models.base import Call, Signature
 
 FORM = '{"thought": "...", "name": "read", "arguments": {"path": "..."}}'
@@ -59,7 +60,7 @@ def find_call(answer: str) -> tuple[Call | None, str, int]:
             prose = re.sub(r"(```\w*|<tool_call>)\s*$", "", answer[: start.start()])
             thought = f"{prose.strip()}\n{found.get('thought') or ''}".strip()
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            return Call(_clean(found["name"]), _clean(text)), _clean(thought), position
+            return Call(clean(found["name"]), clean(text)), clean(thought), position
     return None, answer.strip(), len(answer)
 
 
@@ -74,7 +75,3 @@ def read_arguments(text: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None
-
-
-def _clean(text: str) -> str:
-    return text.encode(errors="replace").decode()

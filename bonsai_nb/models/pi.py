@@ -14,6 +14,7 @@ from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Child
 from bonsai_nb.core.secrets import redact
+from bonsai_nb.core.text import clean
 from bonsai_nb.models.base import Capacity, OnText, Reply, Request
 
 INSTALL = "Install it with `npm install -g @earendil-works/pi-coding-agent` (Node 22.19 or later)."
@@ -75,8 +76,8 @@ class Pi:
             raise ModelError(f"{self.name} failed: {problem[:400]}")
         text = "".join(part.get("text", "") for part in message["content"])
         return Reply(
-            text.encode(errors="replace").decode(),
-            reply.reasoning.encode(errors="replace").decode(),
+            clean(text),
+            clean(reply.reasoning),
             prompt_tokens=usage.get("input", 0) + usage.get("cacheRead", 0),
             cached_tokens=usage.get("cacheRead", 0),
             tokens=usage.get("output", 0),
