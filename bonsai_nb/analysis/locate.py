@@ -70,7 +70,7 @@ def differences(
         paths = failing.keys() | run.keys()
         return frozenset((p, n) for p in paths for n in {*failing.get(p, ())} ^ {*run.get(p, ())})
 
-    harmless = frozenset().union(*map(differing, alike))
+    harmless = {line for run in alike for line in differing(run)}
     found: list[Executed] = []
     for lines in filter(None, dict.fromkeys(differing(run) - harmless for run in others)):
         by_path: dict[str, set[int]] = defaultdict(set)

@@ -9,8 +9,10 @@ import copy
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
+from typing import TypeGuard
 
 from bonsai_nb.core.edits import parse_python
+from bonsai_nb.languages.syntax import Function
 
 _MOST = 40
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -25,9 +27,12 @@ def near_misses(text: str, test: str) -> tuple[str, list[str]] | None:
     The first two are `test` as it is: only the second runs with its caches filled, as the rest do.
     """
     module = parse_python(text)
-    holders = [module, *(n for n in module.body if isinstance(n, ast.ClassDef))] if module else []
-    found = [(h, n) for h in holders for n in h.body if _is_test(n) and n.name == test]  # type: ignore[attr-defined]
-    if not module or not found:
+    if module is None:
+        return None
+    holders: list[ast.Module | ast.ClassDef] = [module]
+    holders += [node for node in module.body if isinstance(node, ast.ClassDef)]
+    found = [(h, node) for h in holders for node in h.body if _is_test(node) and node.name == test]
+    if not found:
         return None
     holder, function = found[0]
     copies = [copy.deepcopy(function), copy.deepcopy(function)]
@@ -39,15 +44,15 @@ def near_misses(text: str, test: str) -> tuple[str, list[str]] | None:
         setattr(node, field, before)
     names = [f"test_near_miss_{number:02}" for number in range(len(copies))]
     for each, name in zip(copies, names, strict=True):
-        each.name = name  # type: ignore[attr-defined]
+        each.name = name
     for each_holder in holders:
         kept = [node for node in each_holder.body if not _is_test(node)]
-        each_holder.body = kept + (copies if each_holder is holder else [ast.Pass()])
+        each_holder.body = [*kept, *copies] if each_holder is holder else [*kept, ast.Pass()]
     return ast.unparse(module) + "\n", names
 
 
-def _is_test(node: ast.stmt) -> bool:
-    return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test")
+def _is_test(node: ast.stmt) -> TypeGuard[Function]:
+    return isinstance(node, Function) and node.name.startswith("test")
 
 
 def _changes(function: ast.stmt) -> Iterator[list[_Change]]:
@@ -56,12 +61,12 @@ def _changes(function: ast.stmt) -> Iterator[list[_Change]]:
     for node in pending:
         pending += _inputs(node)
         match node:
-            case ast.Constant(bool(value)):
+            case ast.Constant(value) if isinstance(value, bool):
                 yield [(node, "value", not value)]
-            case ast.Constant(int(value) | float(value)):
+            case ast.Constant(value) if isinstance(value, int | float):
                 yield [(node, "value", value * 2 + 1)]
-            case ast.Constant(str() | bytes()):
-                for edited in _edits(node.value):
+            case ast.Constant(value) if isinstance(value, str | bytes):
+                for edited in _edits(value):
                     yield [(node, "value", text) for text in edited]
             case ast.Call():
                 yield _without_one(node, "keywords")

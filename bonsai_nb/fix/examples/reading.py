@@ -408,7 +408,7 @@ def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> list[
     """ "`f(1)` returns `2` instead of `3`." Of several calls, each has the rest of its sentence."""
     found: dict[str, Example] = {}
     for part in (part for part in parts if not part.is_block):
-        latest = None
+        latest: Example | None = None
         pieces = re.split(r"(?<!`)(`[^`\n]+`)(?!`)", part.text)
         start = 0
         for index, piece in enumerate([*pieces, ""]):
