@@ -226,7 +226,7 @@ export class Store {
     else if (!notice && this.notice?.id) this.tell(null);
     const owner = this.owner;
     if (this.context && this.head.cell) this.owner ??= findCell(this.context, this.head.cell)?.id;
-    if (before?.title !== this.head.title || owner !== this.owner)
+    if (update.whole || before?.title !== this.head.title || owner !== this.owner)
       registry.changes.dispatchEvent(new Event("change"));
   }
 
