@@ -259,6 +259,11 @@ def test_values_under_a_secret_s_name_are_made_up_in_each_format(path):
     assert not any(word in frame.to_string() for word in ("sunshine", "Vq8", "Zt", "9f3b"))
 
 
+def test_a_header_that_recurs_as_a_value_still_names_its_secrets():
+    data = b"user,password\nann,password\nbob,password\ncy,sunshine\n"
+    assert b"sunshine" not in leaks.made_up({"a.csv": File(data)}, Secrets())["a.csv"].data
+
+
 @pytest.mark.parametrize("max_runs", [0, 5])
 @pytest.mark.parametrize("line", ["assert len(rows[1:]) == 2", "int(rows[1]['password'])"])
 def test_a_secret_column_is_never_shipped_or_shown(line, max_runs):

@@ -149,7 +149,8 @@ class Inputs:
     def _values_beside(self, path: str, clues: Clues) -> dict[str, set[str]]:
         """What the other files have under the names that the code uses, to join on."""
         found = defaultdict(set)
-        others = [other for other in self.read() if other != path][:_FIRST]
+        files = self.problem.outline.files
+        others = [other for other in self.read() if other != path and files[other].end][:_FIRST]
         for other in filter(None, map(self._shrinker, others)):
             for _, value in other.specimens.named(clues, other.gone):
                 if value.unit not in other.plain and loosely(value.text):

@@ -129,10 +129,10 @@ class Specimens:
             chosen += islice(
                 (v for _, v in self.named(clues, gone) if clues.nearly_joins(v.text)), 1
             )
-        rows = {value.within[:-1] for value in chosen}
+        rows = {value.within[:-1]: value.column for value in chosen}
         # The same row has to meet the filter's other conditions too.
         beside = [v for v in values if v.column in tested and v.within[:-1] in rows]
-        for value in [*chosen, *(beside if len(beside) < 50 else ())]:
+        for value in [*chosen, *(v for v in beside if v.column != rows[v.within[:-1]])]:
             self._keep(value)
 
     def keep_telling(self, values: list[Datum], clues: Clues) -> None:

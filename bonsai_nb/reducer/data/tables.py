@@ -213,6 +213,8 @@ def titles_of(above: Sequence[Sequence[Any]]) -> dict[tuple[int, int], Any]:
 
 def _is_data(names: list[str], below: list[list[str]]) -> bool:
     """Whether what would be the header is a row like those below it."""
+    if any(map(is_secret_name, names)):  # some people's password is "password"
+        return False
     if any(plain_text(name, 0)[:1].isdigit() for name in names):
         return not (names[0] == "" or _are_years(names))
     others = [row for row in below if len(row) == len(names) and row != names]

@@ -258,7 +258,7 @@ class _Slicer:
             spare, self._spare = self._spare, deque()
             for part in (part for part in spare if part not in self._seen):
                 if (is_expected and part in self.found.refusals) or self._pay(part):
-                    self._take(part)
+                    self._take(part, is_paid=True)
         return bool(self._pending or self._idle or self._spare)
 
     def _is_near_miss(self, word: str) -> bool:
