@@ -45,3 +45,15 @@ def test_a_hundred_modules(style):
         files, ["python3" if suffix == "py" else "node", f"main.{suffix}"], max_runs=30
     )
     assert sorted(result.files) == [f"{name}.{suffix}" for name in ("index", "m57", "main")]
+
+
+def test_default_exports_and_a_helper_that_every_module_calls():
+    cases = "".join(f"  if (n === {n}) {{\n    return f;\n  }}\n" for n in range(40))
+    module = 'exports.default = require("./wrap.js")({n}, (x) => x.size);\n'
+    index = "".join(f'var _m{n} = require("./m{n}.js");\n' for n in range(40))
+    index += f"module.exports = {{ {', '.join(f'f{n}: _m{n}.default' for n in range(40))} }};\n"
+    files = {f"m{n}.js": module.format(n=n) for n in range(40)}
+    files["wrap.js"] = f"module.exports = function (n, f) {{\n{cases}}};\n"
+    files |= {"index.js": index, "main.js": "require('./index.js').f7();\n"}
+    result = reduced(files, ["node", "main.js"], max_runs=25)
+    assert sorted(result.files) == ["index.js", "m7.js", "main.js", "wrap.js"]

@@ -105,6 +105,12 @@ def test_a_name_that_the_code_does_not_hold_is_listed_in_its_own_letters():
     assert said.endswith("'groß' in row 21 (line 22), Größe. Names that stay: 'Größe'.")
 
 
+def test_the_failing_row_is_the_only_one_of_its_kind_to_stay():
+    code = ROWS + "[__import__('datetime').date.fromisoformat(row['day']) for row in rows]"
+    left, _ = shrunk("a.csv", table("day", "2023-01-05", "2023-02-30"), code)  # "day is out of…"
+    assert left == b"day\n2023-02-30\n"
+
+
 def test_a_plain_value_that_its_type_cannot_hold_is_only_rejected():
     frame = pandas.DataFrame({"n": range(-128, 128)}, dtype="int8")
     code = "1 / (pandas.read_parquet(io.BytesIO(data))['n'].nunique() - 256)"

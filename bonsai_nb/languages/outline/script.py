@@ -25,6 +25,7 @@ _ROLES: dict[str, Role] = {
 _JUMPS = ("return_statement", "throw_statement", "break_statement", "continue_statement")
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _DEFINED = re.compile(r"""Object\.defineProperty\(\s*exports,\s*["'](?!__)([\w$]+)""")
+_MAIN_EXPORTS = ("module.exports =", "exports.default =", "module.exports.default =")
 _TYPES = ("interface_declaration", "type_alias_declaration", "enum_declaration")
 
 
@@ -68,8 +69,8 @@ class ScriptOutliner(Outliner):
             part.reducer = "tests"
         elif _ASSERTION.match(text) or _OUTPUT.match(text):
             part.role = "output" if _OUTPUT.match(text) else "assertion"
-        elif text.startswith(("module.exports =", "super(")):
-            part.role = "return"
+        elif text.startswith((*_MAIN_EXPORTS, "super(")):
+            part.role, left = "return", None
         elif defined := _DEFINED.match(text):
             part.role = "member"
             self.declare_property(part, defined[1])
@@ -345,7 +346,8 @@ class ScriptOutliner(Outliner):
             self.look_through(node, part)
 
     def on_assignment_expression(self, node: Node, part: Part) -> None:
-        self.mark_stored(node.named_children[0], part)
+        if not self.of(node).startswith(_MAIN_EXPORTS):  # those are found through their files
+            self.mark_stored(node.named_children[0], part)
         self.look_through(node, part)
 
     on_augmented_assignment_expression = on_update_expression = on_assignment_expression

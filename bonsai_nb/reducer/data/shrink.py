@@ -98,7 +98,13 @@ class Shrinker:
             return True
 
         hints = () if level.is_named else self._mentioned(units, clues)
-        minimise(units, holds, 0 if fixed else level.least, hints)
+        needed = minimise(units, holds, 0 if fixed else level.least, hints)
+        if not level.is_named:
+            self.specimens.prefer(set(needed), self.gone)
+            if freed := fixed - self.specimens.holders:
+                before |= freed
+                fixed -= freed
+                holds(needed)
         spare = next((unit for unit in units if unit in self.gone), None)
         if spare is not None and not level.is_named and not self._control:
             self._control = level, spare

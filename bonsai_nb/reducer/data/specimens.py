@@ -71,8 +71,14 @@ def _kind(value: Datum) -> str:
 class Specimens:
     document: Document
     values: set[Unit] = field(default_factory=set)  # these are not made plain
-    holders: set[Unit] = field(default_factory=set)  # the rows, columns and elements that stay
+    _holders: set[Unit] = field(default_factory=set)
+    _kinds: dict[tuple[str, str, str], Datum] = field(default_factory=dict)
     _has_kinds: bool = False
+
+    @property
+    def holders(self) -> set[Unit]:
+        """The rows, columns and elements that stay."""
+        return self._holders.union(*(value.within for value in self._kinds.values()))
 
     def named(self, clues: Clues, gone: Set[Unit]) -> Iterator[tuple[str, Datum]]:
         """The values that are left under a name that the code or the error has."""
@@ -98,15 +104,22 @@ class Specimens:
             return
         self._has_kinds = True
         told = {word.strip().lower() for word in re.split(r"""["'`]""", clues.message)} - {""}
-        kinds: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        counts: Counter[str] = Counter()
         for key, value in self.named(clues, gone):
-            kind = (value.type, _kind(value)) if key == value.column else ("", "")
-            if kind not in kinds[key] and len(kinds[key]) < _KINDS:
-                kinds[key].add(kind)
-                self.holders.update(value.within)
+            kind = (key, value.type, _kind(value)) if key == value.column else (key, "", "")
+            if kind not in self._kinds and counts[key] < _KINDS:
+                counts[key] += 1
+                self._kinds[kind] = value
             if (word := value.text.strip().lower()) in told:
                 told.remove(word)
                 self._keep(value)
+
+    def prefer(self, needed: Set[Unit], gone: Set[Unit]) -> None:
+        """A row that the failure needs stands for its own kinds."""
+        for value in self.document.values(gone, VALUES) if self._kinds and needed else ():
+            kind = (value.column, value.type, _kind(value))
+            if kind in self._kinds and not needed.isdisjoint(value.within):
+                self._kinds[kind] = value
 
     def keep_looked_for(self, clues: Clues, gone: Set[Unit]) -> None:
         """A filter, a look-up or a join may have missed them. Some that it meant stay."""
@@ -156,7 +169,7 @@ class Specimens:
 
     def _keep(self, value: Datum) -> None:
         self.values.add(value.unit)
-        self.holders.update(value.within)
+        self._holders.update(value.within)
 
 
 def _in_order(value: Datum) -> tuple[float, str]:

@@ -79,6 +79,11 @@ class Code:
         writes = any(inner.writes for inner in self.inline(part))
         return not writes and not any(map(self._has_effects, self.called(self.head(part))))
 
+    def is_in_helper(self, part: Part) -> bool:
+        """In a function that changes nothing."""
+        body = body_around(part)
+        return bool(body and not self._has_effects(body))
+
     def _has_effects(self, body: Part) -> bool:
         if body not in self._effects:
             self._effects[body] = False  # it may call itself
@@ -134,6 +139,10 @@ def is_compound(part: Part) -> bool:
 
 def statement_at(part: Part) -> Part:
     return next(above for above in part.lineage() if above.role not in INLINE)
+
+
+def body_around(part: Part) -> Part | None:
+    return next((above for above in part.lineage() if above.role == "body"), None)
 
 
 def size_of(part: Part) -> int:

@@ -17,6 +17,7 @@ from bonsai_nb.reducer.launch import Launch
 from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate, is_check
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.search.answers import Answer, Cache
+from bonsai_nb.reducer.search.code import Code
 from bonsai_nb.reducer.search.drafts import Draft, Outline, replacement
 from bonsai_nb.reducer.search.slice import MARGIN_BYTES, Slice, slice_of
 from bonsai_nb.reducer.search.trace import Trace
@@ -61,9 +62,9 @@ class Problem:
         answer = self._ask(draft)
         if answer.rejection or self._changes_the_input(draft):
             return answer.rejection
-        after = self._trace_of(draft, answer)
-        gone = self.outline.gone(draft)
-        if after.idle and (part := self.slice.disturbed(self.trace, after, gone)):
+        after = Code(self.outline, self.outline.gone(draft), self._trace_of(draft, answer))
+        is_fewer = not self.trace.idle.keys() <= draft.keys()
+        if after.trace.idle and (part := self.slice.disturbed(self.trace, after, is_fewer)):
             return Rejection("runs otherwise", self.place_of(part))
         return None
 

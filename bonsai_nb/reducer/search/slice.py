@@ -20,7 +20,7 @@ from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key
 from bonsai_nb.reducer.likeness import resembles
 from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.search import slips
-from bonsai_nb.reducer.search.code import Code, is_compound, size_of, statement_at
+from bonsai_nb.reducer.search.code import Code, body_around, is_compound, size_of, statement_at
 from bonsai_nb.reducer.search.drafts import Outline
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
@@ -40,13 +40,16 @@ class Slice:
     asides: set[Part] = field(default_factory=set)  # beside the failing code, and not part of it
     refusals: set[Part] = field(default_factory=set)  # conditions that could only end the run
 
-    def disturbed(self, before: Trace, after: Trace, gone: Set[Part]) -> Part | None:
+    def disturbed(self, before: Trace, after: Code, has_fewer_modules: bool) -> Part | None:
         """A statement that ran and no longer does, or the reverse."""
         for part in self.parts:
-            if part.role not in (*INLINE, "file") and part.path in before.idle:
-                if before.ran(part) != after.ran(part) and gone.isdisjoint(part.lineage()):
-                    if not _is_in_uncalled_method(part, after):
-                        return part
+            if part.role in (*INLINE, "file") or part.path not in before.idle:
+                continue
+            if before.ran(part) != after.trace.ran(part) and after.gone.isdisjoint(part.lineage()):
+                # Other modules call the same helpers as they load.
+                is_shared = has_fewer_modules and before.ran(part) and after.is_in_helper(part)
+                if not is_shared and not _is_in_uncalled_method(part, after.trace):
+                    return part
         return None
 
 
@@ -289,7 +292,7 @@ class _Slicer:
 
     def _take_setter(self, part: Part, key: Key) -> None:
         body = body_of(part)
-        holder = next((above for above in part.lineage() if above.role == "body"), None)
+        holder = body_around(part)
         if part.role == "file":
             for child in part.children:  # what it exports as a whole
                 if child.role == "return" and child not in self.gone:

@@ -7,7 +7,7 @@ from collections.abc import Set
 from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, Part
 from bonsai_nb.reducer.likeness import resembles
-from bonsai_nb.reducer.search.code import Code, size_of
+from bonsai_nb.reducer.search.code import Code, body_around, size_of
 from bonsai_nb.reducer.search.trace import body_of
 
 _MOST, _DEFINITION_BYTES, _FILE_BYTES = 3, 1500, 6000
@@ -25,7 +25,7 @@ def meant(code: Code, failure: Failure, on_stack: Set[Part]) -> list[Part]:
             if name not in told or (scope != ANYWHERE and part.parent in on_stack):
                 found[part] = None
             elif scope == ANYWHERE and code.trace.is_idle(part) and not body_of(part):
-                found[_body_around(part) or part] = None
+                found[body_around(part) or part] = None
     left = [part for part in found if code.is_left(part) and size_of(part) <= _DEFINITION_BYTES]
     return sorted(left, key=lambda part: part.parent not in on_stack)[:_MOST]
 
@@ -44,10 +44,6 @@ def stray_stores(code: Code) -> dict[str, list[tuple[Part, Part]]]:
     for path in sorted(code.trace.idle):
         for part in code.outline.files[path].walk(code.gone):
             if part.role == "variable" and len(part.defines) == 1 and code.trace.ran(part):
-                if part.defines[0] not in code.outline.users and (body := _body_around(part)):
+                if part.defines[0] not in code.outline.users and (body := body_around(part)):
                     found[part.name].append((part, body))
     return found
-
-
-def _body_around(part: Part) -> Part | None:
-    return next((above for above in part.lineage() if above.role == "body"), None)
