@@ -15,6 +15,6 @@ def test_tabulate(tmp_path, monkeypatch):
     case = reduction.CASES["tabulate"]
     command = reduction.build(case, tmp_path / "project")
     result = bonsai.reduce(command, tmp_path / "project", max_runs=80)
-    assert result.verified and result.size < 11_000
+    assert result.verified and result.size < 10_000
     assert next(s.runs for s in result.steps if s.bytes < case["bugbonsai"]["bytes"]) <= 10
     assert reduction.repaired(case, command, result.output) in ("passes", "failure gone")
