@@ -10,6 +10,7 @@ and so on. A patch that mends nothing is counted only if the check passes with i
 
 import argparse
 import ast
+import contextlib
 import doctest
 import json
 import os
@@ -110,7 +111,7 @@ def python_faults(folder, modules, rng):
             spot for spot in tokens if function.lineno < spot[1].start[0] <= function.end_lineno
         ]
         want = outcome(head, call, path)[0] if inside else None
-        if not want or " at 0x" in want:
+        if not want or " at 0x" in want or "random" in call:
             continue
         _, token, options = rng.choice(inside)
         right = (folder / path).read_text()
@@ -388,12 +389,11 @@ def node_checks(fault):
 def judge(folder, fault, check, files, wrong, right):
     """Yields whether a patch is right, its name, and its node."""
     files = files | {fault.path: fault.wrong}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         project = Path(shutil.copytree(folder, f"{scratch}/project"))
         for path, text in files.items():
             (project / path).parent.mkdir(exist_ok=True)
             (project / path).write_text(text)
-        os.chdir(scratch)
         session = bonsai.Session(project, check, timeout=10)
         patches = [(False, *each) for each in wrong] + [(True, *each) for each in right]
         for is_right, name, texts in patches if session.root.verdict == "FAIL" else ():
@@ -401,7 +401,6 @@ def judge(folder, fault, check, files, wrong, right):
             result = node.own_result or node.result
             if result and not result.failing and result.ending == "finished":
                 yield is_right, name, node
-        os.chdir(folder)
 
 
 def measure(name, count, seed):
