@@ -250,10 +250,10 @@ class Protection:
                 compared.calls += inner.calls
                 compared.values += inner.values
         for call in compared.calls:
-            for inner in inner_calls(self.sources, call, self.is_test).calls:
-                is_apart = inner.definition.path != call.definition.path
-                if is_apart and self._only_builds(inner.definition):
-                    yield inner.definition
+            for given in inner_calls(self.sources, call, self.is_test).calls:
+                is_apart = given.definition.path != call.definition.path
+                if is_apart and self._only_builds(given.definition):
+                    yield given.definition
         for value in compared.values if compared.calls else ():
             if not self.is_test_file(value.path) and self._is_unread_by_code(value):
                 yield value

@@ -103,7 +103,7 @@ def examples_met(
 ) -> list[bool]:
     """Whether each example of one docstring prints, or raises, what it says."""
     scope, met = dict(namespace), []
-    sys.displayhook = sys.__displayhook__  # type: ignore[assignment]
+    sys.displayhook = sys.__displayhook__
     for source, wanted in examples:
         printed = io.StringIO()
         try:
