@@ -195,7 +195,7 @@ def test_a_prompt_that_the_server_finds_too_long_is_sent_again_shorter(act, serv
     ("fault", "message", "state"),
     [
         ("cut", "ended its reply early", "no reply"),
-        ("slow", "said nothing for 0.5 s", "no reply"),
+        ("slow", "said nothing for 3 s", "no reply"),
         ("full", "Raise the server's context size", "context full"),
     ],
 )
