@@ -111,6 +111,7 @@ def is_hidden(path: Path, sandbox: Sandbox, workspace: Workspace) -> bool:
     if sandbox.kind == "none" or workspace.scratch in lineage:
         return False
     grants = {p.expanduser().resolve() for p in sandbox.settings.read + sandbox.settings.write}
+    grants |= set(project.cells.readable if project.cells else ()) - set(sandbox.stores())
     masks = {*sandbox.stores(), *(folder for folder in sandbox.hidden() if folder != path)}
     nearest = next((above for above in (path, *path.parents) if above in masks | grants), None)
     return nearest in masks - grants and path != project.folder

@@ -240,3 +240,9 @@ def test_a_folder_beside_the_notebooks_is_written_to_only_in_a_copy():
     s.fix(model="search")
     assert s.best.verdict == "PASS"
     assert {p.relative_to(data).as_posix(): p.read_text() for p in data.rglob("*.txt")} == before
+
+
+def test_a_file_that_is_missing_beside_the_notebook_is_not_blamed_on_confinement():
+    write("study/data", {"other.txt": ""})
+    root = bonsai.Session(save("study/book/n.ipynb", code("open('../data/gone.txt')"))).root
+    assert root.verdict == "FAIL" and "gone.txt" in root.reason
