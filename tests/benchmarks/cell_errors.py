@@ -1,6 +1,6 @@
 """How often `%bonsai fix` mends a failing cell with no model, in a real kernel.
 
-    python tests/benchmarks/cell_errors.py [tuned|aside|later|NAME ...]
+    python tests/benchmarks/cell_errors.py [tuned|aside|NAME ...]
 
 A fix is right if it leaves the same values as one of the case's reference fixes.
 """
@@ -100,7 +100,7 @@ def main(wanted):
     sys.dont_write_bytecode = True
     exec("import matplotlib.pyplot, sklearn.linear_model", {})  # once, and not in each fork
     exec(CASES["setup"], namespace)
-    rows = {"tuned": [], "aside": [], "later": []}
+    rows = {"tuned": [], "aside": []}
     with kernel() as run:
         for case in CASES["cases"]:
             group = next((name for name in rows if case.get(name)), "tuned")

@@ -41,6 +41,13 @@ _OTHER_LANGUAGES = (
     (r"=>", ">="),
     (r"=<", "<="),
     (r"(?m)(\w)\+\+;? *$", "{0} += 1"),
+    (r"(?m)^( *)else +(?!if\b)([^:\s].*:) *$", "{0}elif {1}"),
+    (r"(?m)^( *def +\w+) *:", "{0}():"),
+    (r"!(?=[\w(])", "not "),
+    (r"(?m)^( *)//", "{0}#"),
+    (r"\b(\w+)( *[<>]=? *[\w.]+ +(?:and|or) +)(?=[<>])", "{0}{1}{0} "),
+    (r"\b(\w+ *= *)([\d.]+ *, *[\d.]+)(?= *[,)])", "{0}({1})"),
+    (r"(?<![\w.])(\d+(?:\.\d+)?)([a-df-ik-z])\b", "{0} * {1}"),
     (r"(?m)^( *)import +([\w, ]+?) +from +([\w.]+)", "{0}from {2} import {1}"),
 )
 
@@ -165,6 +172,8 @@ def _slips(text: str, error: SyntaxError) -> Iterator[str]:
     def at(place: int, new: str) -> str:
         return "\n".join([*lines[:place], new, *lines[place + 1 :]])
 
+    if number and re.match(r"\s*\.[A-Za-z_]", line) and "#" not in lines[number - 1]:
+        yield at(number - 1, lines[number - 1].rstrip() + " \\")  # a chain of methods goes on
     if isinstance(error, IndentationError):
         yield from (at(number, indent + line.lstrip()) for indent in _indents(lines, number, error))
         return
@@ -189,6 +198,7 @@ def _slips(text: str, error: SyntaxError) -> Iterator[str]:
     if "unicodeescape" in error.msg:
         yield at(number, re.sub(r"""(?<!\w)(["'][^"']*\\[UuNx][^"']*["'])""", r"r\1", line))
     if "unterminated string" in error.msg:
+        yield at(number, re.sub(r"""(?<!\w)'([^'"]*\w'[a-z][^'"]*)'(?!\w)""", r'"\1"', line))
         quote = line[column:].lstrip("rbfuRBFU")[:1]
         inside = re.search(r"""["']?(?=[)\]}]*:?\s*$)""", line[column + 1 :])
         if inside:

@@ -187,7 +187,8 @@ def shapes(scene: Scene) -> Iterator[Mend]:
     elif isinstance(node, (ast.BinOp, ast.AugAssign, ast.Compare)):
         for side, other in (sides, sides[::-1]):
             small, large = scene.value(side), scene.value(other)
-            if small.ndim == 1 and large.ndim == 2 and len(small) == len(large):
+            is_read = side is not getattr(node, "target", None)
+            if is_read and small.ndim == 1 and large.ndim == 2 and len(small) == len(large):
                 home, made = scene.origin(side)
                 is_reduced = isinstance(made, ast.Call) and any(
                     k.arg == "axis" for k in made.keywords
@@ -227,7 +228,7 @@ def _two_dimensions(scene: Scene, call: Any) -> Iterator[Mend]:
 
 
 def other_half(scene: Scene) -> Iterator[Mend]:
-    """Training data paired with test data, or features in another order than at fitting."""
+    """Training data paired with test data, or other columns than at fitting, which include those."""
     call = scene.node
     if not isinstance(call, ast.Call) or not scene.is_a(ValueError):
         return
@@ -237,8 +238,60 @@ def other_half(scene: Scene) -> Iterator[Mend]:
             name = getattr(node, "id", "").replace(half, other)
             if name != getattr(node, "id", "") and name in scene.scope:
                 yield scene.swap(node, name, "other half", LIKELY if other == wanted else FAIR)
-    if scene.says("same order as they were in fit") and not scene.says("unseen|now missing"):
+    if scene.says("feature names should match") and not scene.says("now missing"):
         table, model = scene.file.atom(call.args[0]), scene.file.atom(raised.operands(call)[0])
         yield scene.swap(
             call.args[0], f"{table}[{model}.feature_names_in_]", "order of columns", LIKELY
         )
+
+
+def stacked(scene: Scene) -> Iterator[Mend]:
+    """Arrays to be joined, whose shapes fit together in only one way."""
+    call, file, name = scene.node, scene.file, called_name(scene.node)
+    if not scene.says("all the input array"):
+        return
+    nodes = call.args[:2] if name == "append" else call.args[0].elts
+    axis = next((scene.value(k.value) for k in call.keywords if k.arg == "axis"), None)
+    if axis is None and name == "concatenate" and len(call.args) == 1:
+        if all(scene.value(node).ndim == 2 for node in nodes):
+            yield scene.mend("missing argument", FAIR, file.with_keyword(call, "axis=1"))
+    suffix = "[:, None]" if name == "hstack" or axis in (1, -1) else "[None, :]"
+    flat = [n for n in nodes if is_instance(scene.value(n), "numpy.ndarray")]
+    edits = [file.replace(n, file.atom(n) + suffix) for n in flat if scene.value(n).ndim == 1]
+    yield scene.mend("shape", LIKELY, *edits)
+
+
+def image(scene: Scene) -> Iterator[Mend]:
+    """matplotlib wants the rows first, and the colours last."""
+    if not scene.says("Invalid shape .* for image"):
+        return
+    node = scene.node.args[0]
+    value, atom = scene.value(node), scene.file.atom(node)
+    shape = [size for size in value.shape if size != 1]
+    side = round(shape[0] ** 0.5)
+    if shape == [side * side]:
+        yield scene.swap(node, f"{atom}.reshape({side}, {side})", "shape", FAIR)
+    elif len(shape) < value.ndim:
+        yield scene.swap(node, f"{atom}.squeeze()", "shape", LIKELY)
+    if len(shape) == 3 and shape[0] == 3:
+        turn = "permute" if has(value, "permute") else "transpose"
+        atom += ".squeeze()" if value.ndim > 3 else ""
+        yield scene.swap(node, f"{atom}.{turn}(1, 2, 0)", "shape", LIKELY + 0.01)
+
+
+def one_row(scene: Scene) -> Iterator[Mend]:
+    """A flat list with a value for each of a new table's columns."""
+    if scene.says(r"passed values is \((\d+), 1\), indices imply \((\1|1), \1\)"):
+        node = scene.node.args[0]
+        is_flat = getattr(scene.value(node), "ndim", 1) == 1
+        text = f"[{scene.file.of(node)}]" if is_flat else f"{scene.file.atom(node)}.T"
+        yield scene.swap(node, text, "shape", LIKELY)
+
+
+def stored(scene: Scene) -> Iterator[Mend]:
+    """A column of values and a flat array, where one is put in the place of the other."""
+    if scene.says(r"from shape \((\d+),1?\) into shape \(\1,1?\)"):
+        node, is_update = scene.statement.value, isinstance(scene.statement, ast.AugAssign)
+        suffix = ".ravel()" if scene.value(node).ndim == 2 else "[:, None]"
+        if is_update or scene.node in scene.statement.targets:
+            yield scene.swap(node, scene.file.atom(node) + suffix, "shape", LIKELY)

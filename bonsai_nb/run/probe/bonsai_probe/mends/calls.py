@@ -48,6 +48,21 @@ _SYNONYMS = {
     "k": ("n_clusters", "n_neighbors"),
     "separator": ("sep",),
     "sep": ("delimiter", "separator"),
+    "dim": ("axis",),
+    "axis": ("dim",),
+    "keepdim": ("keepdims",),
+    "shape": ("size",),
+    "size": ("shape", "figsize", "fontsize"),
+    "markersize": ("s",),
+    "ms": ("s",),
+    "s": ("markersize",),
+    "columns": ("subset", "usecols", "by", "name"),
+    "names": ("columns",),
+    "by": ("subset", "on"),
+    "labels": ("label",),
+    "iterations": ("max_iter",),
+    "epochs": ("max_iter",),
+    "lr": ("learning_rate",),
 }
 
 
@@ -65,7 +80,7 @@ def keywords_of(function: Any) -> list[str]:
     if not found or found[-1].kind == inspect.Parameter.VAR_KEYWORD:
         text = getattr(function, "__doc__", None) or ""
         names += re.findall(r"^\s*(\w+)(?: or \w+)? ?: ", text, re.MULTILINE)
-        names += re.findall(r"(\w+)=", text.partition("\n\n")[0])
+        names += re.findall(r"(\w+)=", text.partition("\n\n")[0] if found else text[:500])
     return names
 
 
@@ -110,9 +125,10 @@ def signature(scene: Scene) -> Iterator[Mend]:
         if keyword.arg and keyword.arg not in known and keyword.arg in scene.message:
             unused = {*known, *setters} - {other.arg for other in call.keywords}
             alike = [(other, LIKELY) for other in _SYNONYMS.get(keyword.arg, ()) if other in unused]
+            del alike[1:]
             for other, weight in [*alike, *near(keyword.arg, unused)]:
                 # Part of a name is enough here, since there are few keywords and this one runs.
-                is_part = other.startswith(keyword.arg) or keyword.arg.startswith(other)
+                is_part = other.startswith(keyword.arg) or keyword.arg.startswith(f"{other}_")
                 weight = max(weight, 0.55) if is_part else weight
                 yield scene.mend("wrong keyword", weight, file.rename(keyword, other))
             yield from _ignored(scene, call, keyword)
@@ -132,7 +148,8 @@ def _ignored(scene: Scene, call: ast.Call, keyword: ast.keyword) -> Iterator[Men
     # Models are often pasted as they print, with every default of that release.
     is_default = package_of(function) == "sklearn" and isinstance(keyword.value, ast.Constant)
     is_default = is_default and value in (None, "auto", "warn", "deprecated")
-    is_sole = keyword.arg == "by" and is_instance(getattr(function, "__self__", 0), "pandas.Series")
+    is_sole = keyword.arg == "by" or (keyword.arg == "axis" and called_name(call) == "apply")
+    is_sole = is_sole and is_instance(getattr(function, "__self__", 0), "pandas.Series")
     if is_default or is_sole or (called_name(call) == "savefig" and scene.once_ran):
         yield scene.mend("removed API", FAIR - 0.08, scene.file.without_keyword(call, keyword))
 
@@ -151,6 +168,13 @@ def _named(scene: Scene, call: ast.Call, function: Any) -> Iterator[Mend]:
     extra = call.args if is_plot and call.args[0] not in tables else call.args[len(positional) :]
     if package_of(function) == "pandas" and called_name(call) == "pivot":
         free.sort(key=lambda name: name != "index")  # its signature has changed order
+    if len(extra) == 1 and isinstance(scene.value(extra[0]), bool):
+        flags = [p.name for p in found if p.name in free and isinstance(p.default, bool)]
+        free = flags if len(flags) == 1 else free
+    defaults = {p.name: p.default for p in found}
+    for node, name in zip(extra, free):  # a word would be taken for True
+        if isinstance(defaults[name], bool) and isinstance(scene.value(node), (str, list)):
+            return
     if extra and len(extra) <= len(free):
         edits = []
         for node, name in zip(extra, free):
@@ -166,6 +190,11 @@ def _packed(scene: Scene, call: ast.Call) -> Iterator[Mend]:
     """Several arguments where one list of them is wanted, and the reverse."""
     file, given = scene.file, [scene.value(argument) for argument in call.args]
     if package_of(scene.value(call.func)) in ("__main__", "seaborn"):
+        return
+    if scene.value(call.func) is dict and len(given) == 2:
+        text = f"dict(zip({', '.join(map(file.of, call.args))}))"
+        if len(given[0]) == len(given[1]) and not isinstance(given[0], (str, dict)):
+            yield scene.swap(call, text, "list of arguments", LIKELY)
         return
     kinds = {float if type(value) is int else type(value) for value in given}
     # Among numbers, a ValueError is about their size, and a list of them would mean something else.
@@ -212,6 +241,11 @@ def _unbound(scene: Scene, call: Any) -> Iterator[Mend]:
 def sibling(scene: Scene) -> Iterator[Mend]:
     """The function's twin that takes what was passed: `loads` for `load`, NumPy's for math's."""
     call, file = scene.node, scene.file
+    if called_name(call).lower() == "timedelta" and {"months", "years"} & {
+        keyword.arg for keyword in call.keywords
+    }:
+        span = "pandas.DateOffset" if loaded("pandas") else "dateutil.relativedelta.relativedelta"
+        yield scene.swap(call.func, scene.spell(span), "other function", LIKELY)
     if not isinstance(call, ast.Call) or not call.args or scene.is_a(OSError, KeyError):
         return
     function, name, first = scene.value(call.func), called_name(call), scene.value(call.args[0])
@@ -229,6 +263,15 @@ def sibling(scene: Scene) -> Iterator[Mend]:
             if not any(keyword.arg == "how" for keyword in call.keywords):
                 edits.append(file.with_keyword(call, 'how="left"'))
             yield scene.mend("other function", LIKELY, *edits)
+    if name == "split" and scene.says("empty separator") and isinstance(call.func, ast.Attribute):
+        yield scene.swap(call, f"list({file.of(call.func.value)})", "other function", LIKELY)
+    if name == "pop" and isinstance(file.parents[call], ast.Expr) and isinstance(first, str):
+        yield scene.mend("other function", FAIR, file.rename(call.func, "remove"))
+    if function is range and len(call.args) == 3 and scene.value(call.args[2]) % 1:
+        yield scene.swap(call.func, scene.spell("numpy.arange"), "other function", LIKELY)
+    if name in ("max", "min") and package_of(function) == "numpy" and len(call.args) == 2:
+        if not has(first, "__len__") or is_array(scene.value(call.args[1])):  # it is no axis
+            yield scene.swap(call.func, scene.spell(f"numpy.{name}imum"), "elementwise", LIKELY)
     if not any(is_array(scene.value(argument)) for argument in call.args):
         return
     if package_of(function) == "math":
@@ -276,8 +319,67 @@ def formatting(scene: Scene) -> Iterator[Mend]:
     """`"%s %s" % a, b` is a pair, of which the first part has too little to format."""
     node, file = scene.node, scene.file
     if isinstance(node, ast.BinOp) and scene.says("not enough arguments for format"):
+        if isinstance(scene.value(node.right), list):
+            yield scene.swap(node.right, f"tuple({file.of(node.right)})", "conversion", LIKELY)
         parts = getattr(file.parents[node], "elts", None) or file.parents[node].args
         wanted = len(re.findall("%.", scene.value(node.left).replace("%%", "")))
         last = parts[parts.index(node) + wanted - 1]
         start, end = file.span(node.right)[0], file.span(last)[1]
         yield scene.mend("brackets", SURE, Edit(file.path, start, end, f"({file.text[start:end]})"))
+
+
+def uncalled(scene: Scene) -> Iterator[Mend]:
+    """A function that needs no arguments, where its result is wanted."""
+    if not scene.is_a(TypeError) or not scene.says(r"'(builtin_)?(function|method)\w*'"):
+        return
+    called = getattr(scene.node, "func", None)
+    for node in [scene.node, *scene.operands()]:
+        if node is not called and inspect.isroutine(scene.value(node)):
+            if not isinstance(node, ast.Lambda) and not isinstance(scene.node, ast.Subscript):
+                yield scene.swap(node, f"{scene.file.atom(node)}()", "missing call", LIKELY - 0.02)
+
+
+def spread(scene: Scene) -> Iterator[Mend]:
+    """One list, tuple or dictionary that holds just the arguments that the function lacks."""
+    call, file = scene.node, scene.file
+    if not isinstance(call, ast.Call) or len(call.args) != 1:
+        return
+    function, (node,) = scene.value(call.func), call.args
+    if function is os.path.join or called_name(call) == "format":  # which take any number
+        if isinstance(scene.value(node), (list, tuple, dict)):
+            stars = "**" if isinstance(scene.value(node), dict) else "*"
+            yield scene.swap(node, stars + file.atom(node), "list of arguments", FAIR + 0.02)
+    if not scene.says("missing . required"):
+        return
+    given, named = scene.value(node), {keyword.arg for keyword in call.keywords}
+    found = [p for p in parameters(function) if p.name not in named]
+    needed = {p.name for p in found if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD}
+    if isinstance(given, dict) and needed <= given.keys() <= {p.name for p in found}:
+        yield scene.swap(node, f"**{file.atom(node)}", "list of arguments", LIKELY)
+    # The user's own function is as likely to take a list, and lack its second argument.
+    elif isinstance(given, tuple if package_of(function) == "__main__" else (list, tuple)):
+        if len(given) == len(needed):
+            text = ", ".join(map(file.of, getattr(node, "elts", ()))) or f"*{file.atom(node)}"
+            yield scene.swap(node, text, "list of arguments", FAIR + 0.02)
+
+
+def own_column(scene: Scene) -> Iterator[Mend]:
+    """A table's method is told which column to use, but a Series has only the one."""
+    call, file = scene.node, scene.file
+    if called_name(call) not in ("sort_values", "nlargest", "nsmallest", "drop_duplicates"):
+        return
+    owner = scene.value(call.func.value)
+    for node in [*call.args, *call.keywords] if is_instance(owner, "pandas.Series") else ():
+        value = scene.value(node.value if isinstance(node, ast.keyword) else node)
+        if isinstance(value, (str, list)) and value in (owner.name, [owner.name]):
+            yield scene.mend("needless argument", LIKELY, file.without_keyword(call, node))
+
+
+def as_function(scene: Scene) -> Iterator[Mend]:
+    """`key` is given the field to go by, or a table of ranks, and not a function."""
+    for keyword in scene.node.keywords if scene.says("object is not callable") else ():
+        value, text = scene.value(keyword.value), scene.file.atom(keyword.value)
+        if keyword.arg == "key" and type(value) in (str, int):
+            yield scene.swap(keyword.value, f"lambda item: item[{text}]", "conversion", FAIR)
+        elif keyword.arg == "key" and isinstance(value, dict):
+            yield scene.swap(keyword.value, f"{text}.get", "conversion", FAIR)

@@ -175,7 +175,9 @@ def _of_plain_value(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, 
     if isinstance(value, str):
         if scene.says("bytes|encoded"):
             yield f"{atom}.encode()", FAIR - 0.02
-        if scene.says("list-?like|list of|sequence of|iterable over|a collection"):
+        if scene.says(
+            "list-?like|list of|lists are accepted|sequence of|iterable over|a collection"
+        ):
             yield f"[{text}]", LIKELY
         if scene.says("color") and re.fullmatch("[bgrcmykw]{2,}", value):
             yield f"list({text})", LIKELY
@@ -207,6 +209,10 @@ def _of_plain_value(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, 
         yield f"{scene.spell('pandas.Timestamp')}({text})", LIKELY
     elif scene.says("sparse|dense") and has(value, "toarray"):
         yield f"{atom}.toarray()", LIKELY
+    elif isinstance(value, float) and value != value and scene.says("StrDType.* promoted"):
+        yield "None", FAIR  # NaN cannot stand among NumPy's strings
+    elif isinstance(value, datetime.datetime) and datetime.date in map(type, others):
+        yield f"{atom}.date()", FAIR
     if not isinstance(value, str):
         yield from _of_any(scene, node, value)
 
@@ -231,6 +237,14 @@ def _of_array(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]
     if kind == "O" and scene.says("dtype.{1,4}(O|object)|input types|loop of ufunc"):
         if not strings_in(value):
             yield f"{atom}.astype(float)", FAIR
+    if has(value, "cat") or (has(value, "str") and not _all(_DRESSED, strings_in(value))):
+        if scene.says("'c' argument must be") and scene.file.parents[node].arg == "c":
+            yield f'{atom}.astype("category").cat.codes', FAIR
+        elif scene.says("no numeric data") and re.search("bar|pie", scene.file.of(scene.node)):
+            yield f"{atom}.value_counts()", FAIR
+    if kind == "m" and scene.says("Invalid comparison") and has(value, "dt"):
+        if (value.dropna().dt.seconds == 0).all():  # so that a number can only count days
+            yield f"{atom}.dt.days", FAIR
     if scene.says("iLocation based boolean|Multi-dimensional indexing"):
         yield f"{atom}.to_numpy()", LIKELY
     if kind == "f" and scene.says("indices") and (value == value.round()).all():
@@ -243,6 +257,16 @@ def _of_any(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float]]:
     if scene.says("set as an indexer|dict as an indexer|cannot be a set|type is unordered"):
         if isinstance(value, (set, dict)) and called != "DataFrame":
             yield f"list({text})", LIKELY - 0.01
+    if isinstance(value, (list, set)) and scene.says("a tuple of"):
+        yield f"tuple({text})", LIKELY
+    if scene.says(r"(must be|expected|requires) (a )?str") and scene.says(type(value).__name__):
+        # A float here is most often a missing value, which "nan" would hide.
+        if is_instance(value, "int", "numpy.integer", "pathlib.PurePath") and called != "join":
+            yield f"str({text})", FAIR
+    if called == "set" and scene.says("unhashable type: '(list|numpy.ndarray)"):
+        if node in scene.node.args and len(set(map(len, value))) == 1:
+            if all(isinstance(item, (int, float)) for item in value[0]):  # words may be pooled
+                yield f"map(tuple, {text})", FAIR - 0.04
     if called == "join" and scene.says("expected str"):
         if not any(item is None or item != item for item in value):
             yield f"map(str, {text})", LIKELY
@@ -286,6 +310,10 @@ def _for_attribute(scene: Scene, node: Any) -> Iterator[Mend]:
         yield wrapped("list", LIKELY)
     if name in _NOT_ON_A_COPY:
         return
+    is_rows = isinstance(value, list) and value and isinstance(value[0], (dict, list, tuple))
+    is_columns = isinstance(value, dict) and all(has(v, "__len__") for v in value.values())
+    if (is_rows or is_columns) and (name.startswith("to_") or name in ("head", "groupby")):
+        yield wrapped("pandas.DataFrame", FAIR - 0.02)
     if isinstance(value, (list, tuple, range)) and has(
         getattr(loaded("numpy"), "ndarray", None), name
     ):
@@ -315,6 +343,26 @@ def wider_column(scene: Scene) -> Iterator[Mend]:
     yield scene.mend(
         _KIND, FAIR, file.before(scene.statement, f"{target} = {target}.astype({kind})")
     )
+
+
+def new_category(scene: Scene) -> Iterator[Mend]:
+    call = scene.node
+    if called_name(call) == "fillna" and scene.says("new category") and call.args:
+        column, new = scene.file.atom(call.func.value), scene.file.of(call.args[0])
+        yield scene.swap(call.func.value, f"{column}.cat.add_categories({new})", _KIND, LIKELY)
+
+
+def renamed_label(scene: Scene) -> Iterator[Mend]:
+    """An index cannot be changed, only replaced."""
+    node, file = scene.node, scene.file
+    if scene.says("Index does not support mutable") and node.value.attr in ("columns", "index"):
+        table, pair = (
+            file.of(node.value.value),
+            f"{file.of(node)}: {file.of(scene.statement.value)}",
+        )
+        if scene.value(node.value).is_unique:
+            text = f"{table}.rename({node.value.attr}={{{pair}}}, inplace=True)"
+            yield scene.swap(scene.statement, text, _KIND, LIKELY)
 
 
 def merge_keys(scene: Scene) -> Iterator[Mend]:

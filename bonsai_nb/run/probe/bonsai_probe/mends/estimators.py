@@ -18,6 +18,8 @@ from bonsai_probe.mends.scene import (
     Scene,
     called_name,
     has,
+    is_array,
+    is_instance,
 )
 
 
@@ -92,3 +94,70 @@ def averaged(scene: Scene) -> Iterator[Mend]:
     if scene.says("Target is multiclass but average='binary'"):
         edit = scene.file.with_keyword(scene.node, 'average="weighted"')
         yield scene.mend("missing argument", FAIR - 0.04, edit)
+    elif scene.says("multi_class must be in"):
+        edit = scene.file.with_keyword(scene.node, 'multi_class="ovr"')
+        yield scene.mend("missing argument", FAIR - 0.04, edit)
+
+
+def solver(scene: Scene) -> Iterator[Mend]:
+    """The default solver cannot do the penalty that was asked for."""
+    found = re.search(r"Solver lbfgs supports only .* got '?(l1|elasticnet)", str(scene.error))
+    for file, call in scene.sources if found else ():
+        if (
+            found
+            and isinstance(call, ast.Call)
+            and has(scene.value(call.func), "predict_log_proba")
+        ):
+            text = 'solver="liblinear"' if found[1] == "l1" else 'solver="saga"'
+            yield scene.mend("missing argument", FAIR, file.with_keyword(call, text))
+
+
+def uninstantiated(scene: Scene) -> Iterator[Mend]:
+    if scene.says("estimator class|instead of a class"):
+        edits = [
+            file.replace(node, f"{file.of(node)}()")
+            for file, node in scene.sources
+            if isinstance(node, (ast.Name, ast.Attribute))
+            and getattr(file.parents[node], "func", None) is not node
+            and isinstance(scene.value(node), type)
+            and has(scene.value(node), "fit")
+        ]
+        yield scene.mend("missing call", LIKELY, *edits)
+
+
+def labels(scene: Scene) -> Iterator[Mend]:
+    """Classes are wanted, and are given as a column for each, or as objects."""
+    call = scene.node
+    if not scene.says("mix of|should be a 1d array|multilabel-indicator|Unknown label type"):
+        return
+    is_ranking = re.search("roc_|_curve|average_precision", scene.value(call.func).__name__)
+    edits = []
+    for node in call.args[1:2] if called_name(call) == "fit" else call.args[:2]:
+        value, atom = scene.value(node), scene.file.atom(node)
+        if getattr(value, "dtype", None) == "O" and all(isinstance(v, int) for v in value):
+            edits.append(scene.file.replace(node, f"{atom}.astype(int)"))
+        elif is_instance(value, "numpy.ndarray") and value.ndim == 2 and value.shape[1] > 1:
+            if value.min() >= 0 and abs(value.sum(axis=1) - 1).max() < 1e-3:
+                is_score = is_ranking and node is not call.args[0]
+                if not is_score or value.shape[1] == 2:
+                    suffix = "[:, 1]" if is_score else ".argmax(axis=1)"
+                    edits.append(scene.file.replace(node, atom + suffix))
+        elif scene.says("binary and continuous|continuous and binary") and _are_odds(value):
+            edits.append(scene.file.replace(node, f"{atom} > 0.5"))
+    yield scene.mend("conversion", LIKELY + 0.01, *edits)
+
+
+def samples(scene: Scene) -> Iterator[Mend]:
+    """A model takes one row for each sample."""
+    if not scene.says("Found array with dim|inconsistent numbers of samples"):
+        return
+    node, *others = scene.node.args
+    value, atom = scene.value(node), scene.file.atom(node)
+    if value.ndim > 2:
+        yield scene.swap(node, f"{atom}.reshape(len({scene.file.of(node)}), -1)", "shape", FAIR)
+    elif value.shape[1:] == (len(scene.value(others[0])),):
+        yield scene.swap(node, f"{atom}.T", "shape", FAIR - 0.02)
+
+
+def _are_odds(value: Any) -> bool:
+    return is_array(value) and value.min() >= 0 and value.max() <= 1 and bool((value % 1).any())

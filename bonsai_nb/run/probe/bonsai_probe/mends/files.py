@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from bonsai_probe.mends.keys import blamed
 from bonsai_probe.mends.likeness import likeness
 from bonsai_probe.mends.scene import (
+    FAIR,
     LIKELY,
     SURE,
     Mend,
@@ -39,13 +41,34 @@ def missing(scene: Scene) -> str:
     return next(found, "") if scene.says("not found|not exist|no such") else ""
 
 
-def elsewhere(scene: Scene) -> Iterator[Mend]:
-    wanted = missing(scene)
+def _is_written(scene: Scene) -> bool:
     arguments = [scene.value(node) for node in scene.operands()]
-    is_written = called_name(scene.node).startswith(("to_", "save", "write", "dump")) or any(
+    return called_name(scene.node).startswith(("to_", "save", "write", "dump")) or any(
         isinstance(value, str) and re.fullmatch(r"[wax][bt+]*", value) for value in arguments
     )
-    if not wanted or is_written:
+
+
+def no_folder(scene: Scene) -> Iterator[Mend]:
+    """A file is written into a folder below this one that nothing has made."""
+    is_absent = scene.is_a(FileNotFoundError) or scene.says("non-existent directory")
+    if not is_absent or not isinstance(scene.node, ast.Call) or not _is_written(scene):
+        return
+    for node in scene.node.args[:2]:
+        path = scene.value(node)
+        folder = os.path.dirname(path) if isinstance(path, (str, os.PathLike)) else ""
+        if not re.fullmatch(r"(\./)?\w[\w /-]*", folder) or os.path.exists(folder):
+            continue
+        if any(likeness(folder, other) > LIKELY for other in os.listdir()):
+            return  # it is rather a slip for that one
+        text = f"{scene.spell('os')}.path.dirname({scene.file.of(node)})"
+        text = f'"{folder}"' if isinstance(node, ast.Constant) else text
+        made = f"{scene.spell('os.makedirs')}({text}, exist_ok=True)"
+        yield scene.mend("missing folder", FAIR, scene.file.before(scene.statement, made))
+
+
+def elsewhere(scene: Scene) -> Iterator[Mend]:
+    wanted = missing(scene)
+    if not wanted or _is_written(scene):
         return
     name = re.split(r"[/\\]", wanted)[-1]
     stem, suffix = os.path.splitext(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -41,6 +42,8 @@ def subscripts(scene: Scene) -> Iterator[Mend]:
     if isinstance(key, int) and str(key) in labels_of(owner):
         text = f'"{key}"' if inside.text.strip().isdigit() else f"str({inside.text})"
         yield scene.mend("wrong key", LIKELY + 0.05, inside._replace(text=text))
+    if scene.is_a(TypeError):
+        yield from _not_a_key(scene, owner, key, inside)
     if is_instance(owner, "pandas.DataFrame", "pandas.Series"):
         yield from _without_indexer(scene, owner, parts)
         if owner.ndim == 1:
@@ -69,8 +72,26 @@ def subscripts(scene: Scene) -> Iterator[Mend]:
         if all(map(_is_position, parts)) or key in labels_of(getattr(owner, "__self__", None)):
             weight = FAIR + 0.05 if isinstance(key, str) else LIKELY + 0.02
             yield scene.swap(node.value, f"{file.atom(node.value)}()", "missing call", weight)
+    if inspect.ismethod(key):
+        yield scene.mend("missing call", LIKELY, inside._replace(text=f"{inside.text}()"))
     if scene.is_a(IndexError) and isinstance(key, int) and key == len(owner):
+        is_set = getattr(scene.statement, "targets", None) == [node] and isinstance(owner, list)
+        if is_set and not owner:  # a list does not grow by being assigned to
+            text = f"{file.atom(node.value)}.append({file.of(scene.statement.value)})"
+            if not isinstance(scene.statement.value, ast.Tuple):
+                yield scene.swap(scene.statement, text, "other function", FAIR)
         yield from _one_too_far(scene, raised.index_of(node))
+
+
+def _not_a_key(scene: Scene, owner: Any, key: Any, inside: Edit) -> Iterator[Mend]:
+    """An attribute's name, or a list, between the brackets."""
+    node = scene.node
+    is_named = isinstance(key, str) and isinstance(raised.index_of(node), ast.Constant)
+    if is_named and key.isidentifier() and has(owner, key) and not callable(getattr(owner, key)):
+        yield scene.swap(node, f"{scene.file.atom(node.value)}.{key}", "brackets", LIKELY)
+    elif isinstance(owner, dict) and scene.says("unhashable type: '(list|numpy.ndarray)"):
+        if tuple(key) in owner or all(isinstance(other, tuple) for other in owner):
+            yield scene.mend("conversion", FAIR, inside._replace(text=f"tuple({inside.text})"))
 
 
 def _without_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator[Mend]:
@@ -78,6 +99,12 @@ def _without_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterat
     atom = scene.file.atom(node)
     if table.ndim == 1 and len(parts) == 2 and parts[1] is None:
         yield scene.swap(node, f"{atom}.to_numpy()", "conversion", SURE)
+    elif len(parts) == 1 and is_instance(parts[0], "numpy.ndarray") and _is_position(parts[0]):
+        # As a splitter gives them. If there are so few that they may be columns, nothing tells.
+        is_rows = table.ndim == 1 or parts[0].max() >= table.shape[1]
+        is_label = scene.once_ran and table.ndim == 1 and table.index.dtype.kind in "iu"
+        weight = LIKELY if is_rows and not is_label else GUESS
+        yield scene.swap(node, f"{atom}.iloc", "position", weight)
     elif all(map(_is_position, parts)) and len(parts) == table.ndim:
         # Among whole-number labels, a missing one may well be meant as a label.
         is_label = table.ndim == 1 and table.index.dtype.kind in "iu" and parts[0] not in (0, -1)
@@ -90,7 +117,7 @@ def _other_indexer(scene: Scene, table: Any, parts: tuple[Any, ...]) -> Iterator
     node, file = scene.node.value, scene.file
     is_positional = all(map(_is_position, parts))
     if node.attr.startswith("i"):
-        if not is_positional:
+        if not is_positional and not any(isinstance(part, float) for part in parts):
             yield scene.mend("label", LIKELY, file.rename(node, node.attr[1:]))
     elif is_positional:
         axes = [axis for axis, part in zip(table.axes, parts) if not _is_all(part)]

@@ -25,6 +25,15 @@ from bonsai_probe.mends.scene import (
 
 _LABELS = 20_000
 _QUOTED = re.compile(r"""['"`‘]([^'"`’\n]{1,60})['"`’]""")
+_DATA_TYPES = {
+    "integer": "int",
+    "text": "str",
+    "categorical": "category",
+    "date": "datetime64[ns]",
+    "datetime": "datetime64[ns]",
+    "datetime64": "datetime64[ns]",
+    "timestamp": "datetime64[ns]",
+}
 _TAKES_AWAY = ("drop", "pop", "set_index", "get_dummies")
 
 
@@ -174,5 +183,15 @@ def options(scene: Scene) -> Iterator[Mend]:
         found = near(node.value, [n for n in dir(owner) if n[0] != "_"] if is_method else choices)
         if is_method and node.value.lower() in ("average", "avg"):
             found.append(("mean", SURE))
+        # Where the error lists the choices, one that is the word cut short is meant.
+        listed = {word for word in _QUOTED.findall(message) if len(word) > 2} - {node.value}
+        found += [(word, FAIR) for word in listed if node.value.startswith(word)]
         for other, weight in found:
             yield scene.mend("wrong option", weight - 0.03, file.respell(node, other))
+
+
+def data_types(scene: Scene) -> Iterator[Mend]:
+    """A type under its everyday name."""
+    for file, node in blamed(scene) if scene.says("not understood|has no unit|unit-less") else ():
+        if name := _DATA_TYPES.get(node.value.lower()):
+            yield scene.mend("wrong option", LIKELY, file.respell(node, name))

@@ -76,6 +76,9 @@ def _called_for(scene: Scene, call: ast.Call) -> Iterator[tuple[str, float]]:
     if is_table and scene.says("Only valid with DatetimeIndex"):
         for column in owner.select_dtypes(["datetime", "datetimetz"]):
             yield f'on="{column}"', LIKELY
+    if called_name(call) == "loadtxt":
+        for mark in re.findall(r"string '[^',;|]*([,;|])", scene.message):
+            yield f'delimiter="{mark}"', LIKELY
     if scene.says(r"Expected \d+ fields") and isinstance(scene.value(call.args[0]), str):
         with open(scene.value(call.args[0]), errors="replace") as stream:
             lines = stream.read(20_000).split("\n")[:-1]

@@ -82,6 +82,8 @@ def hidden_builtin(scene: Scene) -> Iterator[Mend]:
     node = getattr(scene.node, "func", None)
     if not (isinstance(node, ast.Name) and has(builtins, node.id) and scene.says("not callable")):
         return
+    if callable(scene.value(node)):  # it is an argument that cannot be called
+        return
     name, new = node.id, f"{node.id}_"
     around = [n for n in scene.file.ancestors(node) if isinstance(n, FUNCTIONS)]
     is_local = around and name in scene.frame.f_locals

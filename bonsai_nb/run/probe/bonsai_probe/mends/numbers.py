@@ -112,3 +112,20 @@ def ranges(scene: Scene) -> Iterator[Mend]:
         for loop in (getattr(part, "iter", None) for part in walk(scene.statement)):
             if loop in walk(scene.node) and _is_whole(scene.value(loop)):
                 yield scene.swap(loop, f"range({scene.file.of(loop)})", "missing range", LIKELY)
+
+
+def scales(scene: Scene) -> Iterator[Mend]:
+    """A share given as a count or a percentage, or a place that is counted from one."""
+    call, file = scene.node, scene.file
+    if not isinstance(call, ast.Call) or not call.args or not scene.is_a(ValueError):
+        return
+    node, value = call.args[-1], scene.value(call.args[-1])
+    if called_name(call) == "sample" and isinstance(value, float) and 0 < value < 1:
+        yield scene.swap(node, f"frac={file.of(node)}", "unnamed argument", LIKELY)
+    elif called_name(call) == "quantile" and scene.says(r"\[0, 1\]"):
+        shares = getattr(node, "elts", [node])
+        if all(isinstance(n, ast.Constant) for n in shares):
+            edits = (file.respell(n, round(n.value / 100, 10)) for n in shares)
+            yield scene.mend(_KIND, LIKELY, *edits)
+    elif scene.says("1 <= num <= .*not 0") and not isinstance(node, ast.Constant):
+        yield scene.swap(node, f"{file.of(node)} + 1", "off by one", LIKELY)

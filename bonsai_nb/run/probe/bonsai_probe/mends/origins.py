@@ -182,6 +182,13 @@ def loop_variable(scene: Scene) -> Iterator[Mend]:
                 scene.value(node), tuple
             ):
                 yield scene.swap(loop.target, f"_, {file.of(node)}", "unpacking", LIKELY)
+            elif is_instance(scene.value(loop.iter), "pandas.DataFrame"):
+                # It gives the names of the columns.
+                key = getattr(scene.node, "attr", None) or scene.value(scene.operands()[-1])
+                if scene.says("string indices|'str' object") and key in scene.value(loop.iter):
+                    rows = file.replace(loop.iter, f"{file.atom(loop.iter)}.iterrows()")
+                    pair = file.replace(loop.target, f"_, {file.of(node)}")
+                    yield scene.mend("missing call", LIKELY, pair, rows)
             elif is_instance(scene.value(node), "numpy.ndarray") and scene.is_a(AttributeError):
                 if hasattr(scene.value(node).flat[0], scene.node.attr):
                     yield scene.swap(loop.iter, f"{file.atom(loop.iter)}.flat", "shape", LIKELY)
@@ -215,6 +222,15 @@ def fixed_tuple(scene: Scene) -> Iterator[Mend]:
         if isinstance(made, ast.Tuple) and made.elts:
             start, end = file.span(made.elts[0])[0], file.span(made.elts[-1])[1]
             yield scene.mend("conversion", FAIR, file.replace(made, f"[{file.text[start:end]}]"))
+
+
+def empty_braces(scene: Scene) -> Iterator[Mend]:
+    """`{}` is a dictionary."""
+    if scene.says("'dict' object has no attribute '(add|append)'"):
+        file, made = scene.origin(scene.node.value)
+        if file.of(made) == "{}" and not scene.value(scene.node.value):
+            text = "set()" if scene.node.attr == "add" else "[]"
+            yield scene.mend("conversion", LIKELY, file.replace(made, text))
 
 
 def axes(scene: Scene) -> Iterator[Mend]:
