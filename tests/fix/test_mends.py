@@ -48,6 +48,58 @@ def test_a_notebook_of_slips_ends_as_one_diff(tmp_path):
     assert mended.values["e"].shape == (6, 3) and mended.values["m"].text == "(3, 3)"
 
 
+# Failing code beside `TABLE`, and the end of its first mend. With None, there should be no mend.
+KINDS = {
+    "['A', 'B'].lower()": "[item.lower() for item in ['A', 'B']]",
+    "df[['Region', 'weight']].str.len()": ".apply(lambda column: column.str.len())",
+    "import re\nre.sub('n', '', df.Region)": "df.Region.apply(lambda value: re.sub('n', '', value))",
+    "import re\nre.search('a', 'a').upper()": ".group().upper()",
+    "df.Region == ['n', 's']": "df.Region.isin(['n', 's'])",
+    "df.Region.join(',')": "','.join(df.Region)",
+    "for row in df:\n    row['Region']": "for _, row in df.iterrows():\n    row['Region']",
+    "xs = ['a']\nfor x in xs:\n    len(xs[x])": "len(x)",
+    "3 * 2.0 ^ 2 + 2.0 ^ 3": "3 * 2.0 ** 2 + 2.0 ** 3",
+    "~df.Region == 'n'": "~(df.Region == 'n')",
+    "df.count('weight')": "df['weight'].count()",
+    "df.query('Region = s')": """df.query("Region == 's'")""",
+    "df.set_index('Region', 'weight')": "df.set_index(['Region', 'weight'])",
+    "df.columns[0] = 'a'": "df = df.rename(columns={df.columns[0]: 'a'})",
+    "df.iloc[1.0]": "df.iloc[int(1.0)]",
+    "df.to_csv('t.csv')\npd.read_csv('t.csv', header=True)": "header=0)",
+    "df.to_csv('out/t.csv')": """os.makedirs("out", exist_ok=True)\ndf.to_csv('out/t.csv')""",
+    "with open('t', 'w') as f:\n    f.write(1)": "f.write(str(1))",
+    "np.hstack([np.eye(2), np.ones(2)])": "np.ones(2)[:, None]])",
+    "dict(['a', 'b'], [1, 2])": "dict(zip(['a', 'b'], [1, 2]))",
+    "sorted(['a'], key=len())": "sorted(['a'], key=len)",
+    "sorted([{'a': 1}], key='a')": "\nsorted([{'a': 1}], key=lambda item: item['a'])",
+    "class A:\n    def __init__(self, v):\n        v = v\nA(1).v": "self.v = v\nA(1).v",
+    "class A:\n    def _init_(self, v): ...\nA(1)": "def __init__(self, v): ...\nA(1)",
+    "def f(xs, n): ...\nf([1, 2])": None,
+    "{'a': 1} + {'a': 2}": None,
+    "[1, 2] + 3": None,
+    "np.ones((2, 3)) * np.ones((3, 2))": None,
+    "df.to_csv('../nowhere/t.csv')": None,
+}
+
+
+@pytest.mark.parametrize(("source", "ending"), KINDS.items())
+def test_the_first_mend_of_each_kind(tmp_path, monkeypatch, source, ending):
+    monkeypatch.syspath_prepend(Path(bonsai.__file__).parent / "run" / "probe")
+    monkeypatch.chdir(tmp_path)
+    from bonsai_probe import mends
+
+    text, path = f"{TABLE}{source}\n", str(tmp_path / "cell.py")
+    write(tmp_path, {"cell.py": text})
+    with pytest.raises((AttributeError, OSError, TypeError, ValueError)) as caught:
+        exec(compile(text, path, "exec"), {"__name__": "__main__"})
+    found = mends.diagnose(caught.value, {path: "cell.py"}.get, ".", ["cell.py"], ["cell.py"])
+    offered = [mend for mend in found["mends"] if mend["weight"] >= 0.5]
+    assert bool(offered) == bool(ending)
+    for edit in sorted(offered[0]["edits"], reverse=True) if offered else ():
+        text = text[: edit.start] + edit.text + text[edit.end :]
+    assert text.endswith(f"{ending or source}\n")
+
+
 OLD = """import numpy as np
 import pandas as pd
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
@@ -304,6 +356,12 @@ def test_the_values_of_a_script():
         ("if a:\nb = 1", "if a:\n    b = 1"),
         ("improt os", "import os"),
         ("if a && b:\n    c++\nelse if d:\n    e", "if a and b:\n    c += 1\nelif d:\n    e"),
+        ("f(size=10, 5)", "f(size=(10, 5))"),
+        ("if a:\n    b\nelse c > 1:\n    d", "if a:\n    b\nelif c > 1:\n    d"),
+        ("b = a > 1 and < 3", "b = a > 1 and a < 3"),
+        ("y = 2x + 1", "y = 2 * x + 1"),
+        ("x = 'it's here'", 'x = "it\'s here"'),
+        ("x = a\n    .b()\n    .c()", "x = a \\\n    .b() \\\n    .c()"),
         ("if a:\nb = 1\nc = 2", None),
         ("x = = 1 +", None),
     ],

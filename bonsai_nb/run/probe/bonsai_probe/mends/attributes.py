@@ -22,7 +22,6 @@ from bonsai_probe.mends.scene import (
     has,
     is_array,
     is_instance,
-    loaded,
     package_of,
     resolve,
 )
@@ -128,17 +127,11 @@ def _other_owner(scene: Scene, owner: Any, name: str) -> Iterator[Mend]:
         yield scene.swap(node, text, "needless accessor", SURE)
     if name == "str" and isinstance(owner, str):
         yield scene.swap(node, text, "needless accessor", LIKELY)
-    if name == "iloc" and is_instance(owner, "numpy.ndarray", "list"):
-        yield scene.swap(node, text, "needless accessor", LIKELY)
-    if name == "values" and is_instance(owner, "numpy.ndarray"):
+    if name in ("values", "iloc") and is_instance(owner, "numpy.ndarray"):
         plain = text if scene.call else f"{scene.spell('numpy.asarray')}({text})"
         yield scene.swap(whole, plain, "needless conversion", LIKELY + 0.1)
     if scene.call and any(name in names and is_instance(owner, kind) for kind, names in _ALREADY):
         yield scene.swap(whole, text, "needless conversion", LIKELY + 0.1)
-    lookup = scene.file.parents[node]
-    if name in ("values", "iloc") and _is_scalar(owner) and scene.file.of(lookup).endswith("[0]"):
-        if isinstance(lookup, ast.Subscript) and lookup.value is node:
-            yield scene.swap(lookup, text, "needless conversion", LIKELY)
     if name in ("len", "length", "size") and has(owner, "__len__"):
         yield scene.swap(whole, f"len({text})", _KIND, LIKELY)
     if callable(owner) and getattr(owner, "__name__", "") == name:  # taken for its module
@@ -193,7 +186,7 @@ def _of_one_value(scene: Scene, name: str, given: str) -> Iterator[Mend]:
     first = file.of(call.args[0]) if len(call.args) == 1 and not call.keywords else ""
     if name in ("isna", "isnull", "notna", "notnull"):
         yield scene.swap(call, f"{scene.spell(f'pandas.{name}')}({given})", _KIND, LIKELY)
-    elif is_instance(getattr(loaded("numpy"), name, None), "numpy.ufunc"):
+    elif is_instance(getattr(scene.library("numpy"), name, None), "numpy.ufunc"):
         yield scene.swap(call, f"{scene.spell(f'numpy.{name}')}({given})", _KIND, FAIR)
     elif name == "astype" and first.strip("'\"") in ("int", "float", "str", "bool"):
         kind = first.strip("'\"")

@@ -28,7 +28,6 @@ from bonsai_probe.mends.scene import (
     has,
     is_array,
     is_instance,
-    loaded,
     package_of,
     walk,
 )
@@ -244,7 +243,11 @@ def sibling(scene: Scene) -> Iterator[Mend]:
     if called_name(call).lower() == "timedelta" and {"months", "years"} & {
         keyword.arg for keyword in call.keywords
     }:
-        span = "pandas.DateOffset" if loaded("pandas") else "dateutil.relativedelta.relativedelta"
+        span = (
+            "pandas.DateOffset"
+            if scene.library("pandas")
+            else "dateutil.relativedelta.relativedelta"
+        )
         yield scene.swap(call.func, scene.spell(span), "other function", LIKELY)
     if not isinstance(call, ast.Call) or not call.args or scene.is_a(OSError, KeyError):
         return
@@ -254,7 +257,7 @@ def sibling(scene: Scene) -> Iterator[Mend]:
         twin = _READERS.get(os.path.splitext(first)[1].lower())
     if twin and isinstance(call.func, ast.Attribute) and not scene.says("three-digit"):
         yield scene.mend("other function", LIKELY + 0.02, file.rename(call.func, twin))
-    if name == "isnan" and scene.is_a(TypeError) and loaded("pandas"):
+    if name == "isnan" and scene.is_a(TypeError) and scene.library("pandas"):
         yield scene.swap(call.func, scene.spell("pandas.isna"), "other function", LIKELY)
     if name == "join" and scene.says("columns overlap|trying to merge"):
         key = next((scene.value(k.value) for k in call.keywords if k.arg == "on"), None)
@@ -278,6 +281,8 @@ def sibling(scene: Scene) -> Iterator[Mend]:
         twin = re.sub("^a(?=sin|cos|tan)", "arc", name).replace("pow", "power")
         if len(call.args) == 1 or name != "log":  # NumPy's second argument is where to write
             yield scene.swap(call.func, scene.spell(f"numpy.{twin}"), "elementwise", SURE)
+    elif function is round:
+        yield scene.swap(call.func, scene.spell("numpy.round"), "elementwise", LIKELY)
     elif function in (max, min) and len(call.args) == 2:
         yield scene.swap(call.func, scene.spell(f"numpy.{name}imum"), "elementwise", LIKELY)
     elif function in (int, float) and len(call.args) == 1 and is_array(first):
@@ -383,3 +388,14 @@ def as_function(scene: Scene) -> Iterator[Mend]:
             yield scene.swap(keyword.value, f"lambda item: item[{text}]", "conversion", FAIR)
         elif keyword.arg == "key" and isinstance(value, dict):
             yield scene.swap(keyword.value, f"{text}.get", "conversion", FAIR)
+
+
+def called_early(scene: Scene) -> Iterator[Mend]:
+    """A function is called with nothing, where the function itself is to be passed."""
+    call = scene.node
+    if not isinstance(call, ast.Call) or call.args or call.keywords or not scene.says("argument"):
+        return
+    parent = scene.file.parents[call]
+    is_wanted = getattr(parent, "arg", "") in ("key", "func", "aggfunc", "target")
+    if is_wanted or called_name(parent) in ("apply", "map", "filter", "agg", "transform", "pipe"):
+        yield scene.swap(call, scene.file.of(call.func), "not a method", LIKELY)

@@ -44,6 +44,22 @@ def never_set(scene: Scene) -> Iterator[Mend]:
             yield scene.mend("missing call", LIKELY, edit)
 
 
+def special_method(scene: Scene) -> Iterator[Mend]:
+    """A misspelt `__init__` is an ordinary method, which nothing calls."""
+    if scene.says("takes no arguments"):
+        kind = scene.value(scene.node.func)
+    elif isinstance(scene.node, ast.Attribute) and scene.is_a(AttributeError):
+        kind = type(scene.value(scene.node.value))
+    else:
+        return
+    for file, method in _methods(scene, kind.__name__) if "__init__" not in vars(kind) else ():
+        if method.name.strip("_").lower() in ("init", "int", "innit", "inti", "intit"):
+            if len(method.args.args) > 1 or "init" in method.name:  # or it is a true `__int__`
+                start = file.text.index(method.name, file.span(method)[0] + len("def"))
+                edit = Edit(file.path, start, start + len(method.name), "__init__")
+                yield scene.mend("wrong name", LIKELY, edit)
+
+
 def _methods(scene: Scene, name: str) -> Iterator[tuple[File, Any]]:
     for file in scene.files:
         for node in walk(file.tree) if f"class {name}" in file.text else ():

@@ -132,7 +132,7 @@ def _from_text(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float
     elif _all(r"\s*-?\d+(,\d\d?)?\s*", strings) and is_parsing:
         accessor = "" if isinstance(value, str) else ".str"
         yield f'{scene.file.atom(node)}{accessor}.replace(",", ".")', FAIR
-    elif _all(_DATE, strings) and loaded("pandas") and not is_parsing:
+    elif _all(_DATE, strings) and scene.library("pandas") and not is_parsing:
         if called not in ("to_datetime", "strptime"):
             yield f"{scene.spell('pandas.to_datetime')}({scene.file.of(node)})", LIKELY - 0.05
 
@@ -290,7 +290,7 @@ def _for_attribute(scene: Scene, node: Any) -> Iterator[Mend]:
     def wrapped(function: str, weight: float, suffix: str = "", kind: str = _KIND) -> Mend:
         return scene.swap(node, f"{scene.spell(function)}({text}){suffix}", kind, weight)
 
-    if _all(_DATE, strings_in(value)) and loaded("pandas"):
+    if _all(_DATE, strings_in(value)) and scene.library("pandas"):
         yield wrapped("pandas.to_datetime", SURE, kind="text as dates" if name == "dt" else _KIND)
         yield wrapped("pandas.to_datetime", LIKELY, ".dt")
     elif is_series and name == "dt" and value.dtype.kind == "O":
@@ -315,11 +315,11 @@ def _for_attribute(scene: Scene, node: Any) -> Iterator[Mend]:
     if (is_rows or is_columns) and (name.startswith("to_") or name in ("head", "groupby")):
         yield wrapped("pandas.DataFrame", FAIR - 0.02)
     if isinstance(value, (list, tuple, range)) and has(
-        getattr(loaded("numpy"), "ndarray", None), name
+        getattr(scene.library("numpy"), "ndarray", None), name
     ):
         if not any(is_instance(item, "pandas.DataFrame") for item in value[:1]):
             yield wrapped("numpy.array", FAIR + 0.05)
-    elif is_instance(value, "numpy.ndarray", "list") and loaded("pandas"):
+    elif is_instance(value, "numpy.ndarray", "list") and scene.library("pandas"):
         weight = FAIR if is_array(value) or name in ("value_counts", "unique") else GUESS
         yield wrapped(
             "pandas.DataFrame" if getattr(value, "ndim", 1) == 2 else "pandas.Series", weight
@@ -361,8 +361,8 @@ def renamed_label(scene: Scene) -> Iterator[Mend]:
             f"{file.of(node)}: {file.of(scene.statement.value)}",
         )
         if scene.value(node.value).is_unique:
-            text = f"{table}.rename({node.value.attr}={{{pair}}}, inplace=True)"
-            yield scene.swap(scene.statement, text, _KIND, LIKELY)
+            text = f"{table} = {table}.rename({node.value.attr}={{{pair}}})"
+            yield scene.swap(scene.statement, text, _KIND, SURE)
 
 
 def merge_keys(scene: Scene) -> Iterator[Mend]:

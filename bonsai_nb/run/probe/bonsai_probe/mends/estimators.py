@@ -20,6 +20,7 @@ from bonsai_probe.mends.scene import (
     has,
     is_array,
     is_instance,
+    walk,
 )
 
 
@@ -157,6 +158,55 @@ def samples(scene: Scene) -> Iterator[Mend]:
         yield scene.swap(node, f"{atom}.reshape(len({scene.file.of(node)}), -1)", "shape", FAIR)
     elif value.shape[1:] == (len(scene.value(others[0])),):
         yield scene.swap(node, f"{atom}.T", "shape", FAIR - 0.02)
+
+
+def switched_off(scene: Scene) -> Iterator[Mend]:
+    """A method that the model has only with an option."""
+    said = f"{scene.message} {scene.error.__cause__}"
+    found = re.search(r"not available when +(\w+)=False", said)
+    for file, call in scene.sources if found else ():
+        if found and isinstance(call, ast.Call) and isinstance(scene.value(call.func), type):
+            if found[1] in calls.keywords_of(scene.value(call.func)):
+                yield scene.mend("advice", LIKELY, file.with_keyword(call, f"{found[1]}=True"))
+
+
+def single_values(scene: Scene) -> Iterator[Mend]:
+    """A grid has a list of values for each option."""
+    if scene.says("Parameter grid for .* (needs to be a list|not iterable)"):
+        edits = [
+            file.replace(value, f"[{file.of(value)}]")
+            for file, node in scene.sources
+            if isinstance(node, ast.Dict)
+            and any(
+                f"parameter {getattr(key, 'value', '')!r}" in scene.message for key in node.keys
+            )
+            for value in node.values
+            if isinstance(value, ast.Constant)
+        ]
+        yield scene.mend("conversion", LIKELY, *edits)
+
+
+def untransformed(scene: Scene) -> Iterator[Mend]:
+    """New data has to go through the transformer that the training data went through, as fitted."""
+    if not scene.says(r"features, but \w+ is expecting|could not convert string"):
+        return
+    call, file = scene.node, scene.file
+    if called_name(call) not in ("predict", "predict_proba", "score"):
+        return
+    home, made = scene.origin(call.args[0])
+    if called_name(made) == "fit_transform":
+        yield scene.mend("fitted again", LIKELY, home.rename(made.func, "transform"))
+        return
+    steps = {
+        node.func.value.id
+        for _, statement in scene.earlier()
+        for node in walk(statement)
+        if called_name(node) == "fit_transform" and isinstance(node.func.value, ast.Name)
+    }
+    # With several, the order is not known, and leaving one out could run too.
+    if len(steps) == 1:
+        text = f"{steps.pop()}.transform({file.of(call.args[0])})"
+        yield scene.swap(call.args[0], text, "missing call", FAIR + 0.05)
 
 
 def _are_odds(value: Any) -> bool:

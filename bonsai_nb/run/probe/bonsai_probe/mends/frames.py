@@ -23,11 +23,8 @@ def one_column(scene: Scene) -> Iterator[Mend]:
         return
     if isinstance(scene.node, ast.Subscript) and not isinstance(scene.node.ctx, ast.Load):
         return
-    if isinstance(scene.node, ast.Subscript) and scene.is_a(KeyError):
-        if isinstance(series.name, str) and scene.error.args == (series.name,):
-            if series.name not in series.index:
-                yield scene.swap(scene.node, scene.file.of(node), "needless argument", FAIR)
-    elif scene.says("Too many indexers|keyword argument 'columns'"):
+    is_own = isinstance(scene.node, ast.Subscript) and scene.error.args == (series.name,)
+    if is_own or scene.says("Too many indexers|keyword argument 'columns'"):
         if "inplace" not in scene.file.of(scene.node):
             yield scene.swap(node, f"{scene.file.atom(node)}.to_frame()", "conversion", FAIR - 0.02)
 

@@ -18,7 +18,6 @@ from bonsai_probe.mends.scene import (
     Scene,
     called_name,
     is_instance,
-    loaded,
     resolve,
     walk,
 )
@@ -96,7 +95,7 @@ def split_columns(scene: Scene) -> Iterator[Mend]:
 def date_format(scene: Scene) -> Iterator[Mend]:
     """A format that is not the data's. Where both orders of day and month fit, neither is offered."""
     formats = [(f, n) for f, n in keys.blamed(scene) if "%" in n.value]
-    if not formats or not scene.says("match format|unconverted data") or not loaded("pandas"):
+    if not formats or not scene.says("match format|unconverted data"):
         return
     guess = resolve(["pandas", "tseries", "api", "guess_datetime_format"])
     for node in scene.node.args[:1]:

@@ -27,6 +27,8 @@ _HOLDS = (
     ("_io.TextIOWrapper", "{}.read()"),
     ("pathlib.PurePath", "str({})"),
     ("matplotlib.Axes", "{}.figure"),
+    ("sklearn.BaseSearchCV", "{}.best_estimator_"),
+    ("sklearn.Pipeline", "{}[-1]"),
     ("requests.Response", "{}.json()"),
 )
 _TAKE_COLUMNS = ("pandas", "numpy", "scipy", "sklearn", "matplotlib", "seaborn", "builtins")
@@ -42,6 +44,8 @@ def held(scene: Scene) -> Iterator[Mend]:
     forms = [form for kind, form in _HOLDS if is_instance(value, kind)]
     if is_instance(value, "matplotlib.Figure") and len(value.axes) == 1:
         forms = ["{}.gca()"]
+    if getattr(node, "attr", "") in ("index", "count") and is_instance(value, "numpy.ndarray"):
+        forms = ["{}.tolist()"] if scene.call and scene.call.args else []
     if is_lookup and is_instance(value, "_io.TextIOWrapper"):
         forms = ["{}.readlines()"]
     elif is_lookup and isinstance(value, str) and value.lstrip().startswith("{"):
@@ -77,7 +81,6 @@ def each_item(scene: Scene) -> Iterator[Mend]:
     if scene.node is call.func:
         whole, kinds = getattr(call.func, "value", None), (str,)
         is_for_one = has("", name) and name not in ("join", "find", "format")
-        is_for_one = is_for_one and not isinstance(scene.file.parents[call], ast.Expr)
     else:
         whole, kinds = next(iter(call.args), None), (str, int, float)
         is_for_one = scene.value(call.func) in (int, float, abs, round)
@@ -90,6 +93,20 @@ def each_item(scene: Scene) -> Iterator[Mend]:
     ):
         item, text = _for_one(scene, call, whole, "item")
         yield scene.swap(call, f"[{text} for {item} in {scene.file.of(whole)}]", _EACH, FAIR)
+
+
+def several_items(scene: Scene) -> Iterator[Mend]:
+    """A list is indexed as an array is, by several places or by a mask."""
+    node, file = scene.node, scene.file
+    if isinstance(node, ast.Subscript) and scene.says("scalar index|slices, not (list|Series)"):
+        items, index = scene.value(node.value), raised.index_of(node)
+        if isinstance(items, list) and isinstance(node.ctx, ast.Load):
+            text = f"{scene.spell('numpy.array')}({file.of(node.value)})"
+            if len(set(map(type, items))) == 1:  # an array would give mixed items one type
+                yield scene.swap(node.value, text, "conversion", FAIR + 0.04)
+            elif all(type(place) is int for place in scene.value(index)):
+                place, text = _for_one(scene, node, index, "i")
+                yield scene.swap(node, f"[{text} for {place} in {file.of(index)}]", _EACH, FAIR)
 
 
 def each_row(scene: Scene) -> Iterator[Mend]:
@@ -111,8 +128,8 @@ def each_column(scene: Scene) -> Iterator[Mend]:
     whole: Any
     if getattr(node, "attr", "") in ("str", "dt") and scene.is_a(AttributeError):
         whole, table = file.parents[node], node.value
-        if getattr(file.parents[whole], "func", None) is whole:
-            whole = file.parents[whole]
+        around = file.parents[whole]
+        whole = around if isinstance(around, ast.Call) and around.func == whole else whole
     elif isinstance(node, ast.Call) and node.args and scene.says("1-?d array"):
         whole, table = node, raised.operands(node)[1]
         if called_name(node) not in ("fit_transform", "to_numeric", "to_timedelta"):

@@ -292,6 +292,13 @@ class Scene:
                 self.value(self.node)
         return "\n".join(str(warning.message) for warning in caught)
 
+    def library(self, name: str) -> Any:
+        """The module, if the user has imported it. A kernel's are loaded here only when named."""
+        for alias in (alias for alias, module in ALIASES.items() if module == name):
+            if type(self.scope.get(alias)) is restore.Absent:
+                self.scope[alias] = self.evaluate(alias)
+        return loaded(name)
+
     def spell(self, dotted: str) -> str:
         """How this code can name a library's object. `mend` adds an import where one is needed."""
         parts = dotted.split(".")
@@ -300,6 +307,7 @@ class Scene:
         target = resolve(parts)
         size = max(n for n in range(1, len(parts) + 1) if ".".join(parts[:n]) in sys.modules)
         module, rest = ".".join(parts[:size]), parts[size:]
+        self.library(module)
         for name, value in self.scope.items():
             if value is sys.modules[module] and not name.startswith("_"):
                 return ".".join([name, *rest])
