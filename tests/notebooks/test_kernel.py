@@ -197,6 +197,7 @@ def test_which_error_is_fixed(run, server):
     run("%bonsai fix --model search is it a typo?")
     assert "KeyError: 'aeg'" in run("print(_.root.reason)")
     run("age = bonsai['age'] + len(note)")
+    assert "This is its tree, from the record" in run("%bonsai fix")
     assert "has been corrected" in run("%bonsai fix")
     run("print(later)")
     run("later = 1")

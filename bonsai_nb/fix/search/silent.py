@@ -14,7 +14,7 @@ from bonsai_nb.languages import dataflow
 from bonsai_nb.languages.syntax import Source
 
 _NOW_LAZY = ("map", "filter", "zip", "range")
-_INDEXERS = ("loc", "iloc", "at", "iat", "ix")
+_NO_COLUMNS = ("loc", "iloc", "at", "iat", "ix", "columns", "index", "values")
 
 
 class Silent(NamedTuple):
@@ -81,7 +81,7 @@ def _column(source: Source, node: ast.expr, code: str) -> tuple[str, str] | None
     match node:
         case ast.Subscript(value=ast.Name(id=table), slice=ast.Constant() | ast.Name() as key):
             label = source.of(key)
-        case ast.Attribute(value=ast.Name(id=table), attr=name) if name not in _INDEXERS:
+        case ast.Attribute(value=ast.Name(id=table), attr=name) if name not in _NO_COLUMNS:
             label = f'"{name}"'
         case _:
             return None
