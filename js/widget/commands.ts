@@ -150,12 +150,10 @@ export function commandsOf(parts: Parts) {
     {
       label: "Start from new code",
       when: hasNode,
-      run: () =>
-        overlay.dialog(
-          "New code",
-          startForm(store, () => overlay.close()),
-          true,
-        ),
+      run: () => {
+        const form = startForm(store, () => close());
+        const close = overlay.dialog("New code", form, true);
+      },
     },
   ];
   const all: Command[] = [

@@ -14,12 +14,12 @@ export async function earlierMenu(store: Store, overlay: Overlay): Promise<void>
       timeStyle: "short",
     });
     const facts = `${nodes} node${nodes === 1 ? "" : "s"}, ${passing} PASS · ${when}`;
-    const open = async () => (await store.act("show", { root })) && overlay.close();
+    const open = async () => (await store.act("show", { root })) && close();
     return button([h("span", {}, `#${root} ${about}`), h("small", {}, facts)], open, {
       class: "b-item",
     });
   };
-  overlay.dialog("Earlier trees", h("div", "b-list", trees.map(row)));
+  const close = overlay.dialog("Earlier trees", h("div", "b-list", trees.map(row)));
 }
 
 export function earlierBar(store: Store, signal: AbortSignal): HTMLElement {

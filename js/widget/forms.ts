@@ -52,11 +52,11 @@ export function editForm(store: Store, overlay: Overlay, node: number, file: Sou
     const grown = await store.act<number[]>("edit", { node, path, code: code.text() });
     if (!grown) return;
     code.done();
-    overlay.close();
+    close();
     store.select(grown.value[0]);
   };
   const code = draft(store, `${node} ${path}`, file.code, { label: "Code", language, submit });
-  overlay.dialog(
+  const close = overlay.dialog(
     `Edit node ${node} into a new child`,
     [field(path, code.dom, "b-large"), footer("Run as a new child", submit)],
     true,
@@ -67,7 +67,7 @@ export function checkForm(store: Store, overlay: Overlay): void {
   const submit = async () => {
     if (!(await store.act("check", { check: check.text() }))) return;
     check.done();
-    overlay.close();
+    close();
   };
   const present = store.head.check;
   const options = { label: "Check", hint: CHECK_HINT, submit };
@@ -76,7 +76,7 @@ export function checkForm(store: Store, overlay: Overlay): void {
     store.head.checkKind === "model"
       ? "A model wrote these tests. Once you submit them they are yours, and can give a PASS."
       : "Python assertions, pytest functions, or a command";
-  overlay.dialog(
+  const close = overlay.dialog(
     "The check",
     [field(label, check.dom, "b-large"), footer("Judge every node", submit)],
     true,

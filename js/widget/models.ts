@@ -10,7 +10,7 @@ export function modelMenu(store: Store, overlay: Overlay): void {
   const list = h("div", "b-list", empty("Listing…"));
   const remember: HTMLInputElement = h("input", { type: "checkbox" });
   const choose = async (model: string, url = "") =>
-    (await store.act("choose", { model, url, remember: remember.checked })) && overlay.close();
+    (await store.act("choose", { model, url, remember: remember.checked })) && close();
 
   const row = (offer: Offer) => {
     if (!offer.name) return h("p", "b-facts", prose(offer.note));
@@ -23,7 +23,7 @@ export function modelMenu(store: Store, overlay: Overlay): void {
       },
     );
     const download = async () => {
-      overlay.close();
+      close();
       if (await store.act("download", { model: offer.name })) await choose(offer.name);
     };
     const fetch =
@@ -102,7 +102,7 @@ export function modelMenu(store: Store, overlay: Overlay): void {
   };
 
   drawStatus();
-  overlay.dialog("Model", [
+  const close = overlay.dialog("Model", [
     status,
     h("label", "b-facts", remember, " Use the model that I choose for new sessions too"),
     list,

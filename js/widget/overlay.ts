@@ -58,8 +58,10 @@ export class Overlay {
     first?.focus({ preventScroll: true });
   }
 
-  close(): void {
-    if (!this.isOpen) return;
+  /** Closes the top one, or the one given: by the time the kernel answers a form, it may be under another, or gone. */
+  close(content = this.element.firstElementChild): void {
+    this.covered = this.covered.filter((form) => form !== content);
+    if (!this.isOpen || content !== this.element.firstElementChild) return;
     const form = this.covered.pop();
     if (form) {
       this.show(form, true);
@@ -70,7 +72,8 @@ export class Overlay {
     if (this.returnTo?.isConnected) this.returnTo.focus({ preventScroll: true });
   }
 
-  dialog(title: string, content: Child, isForm = false): void {
+  /** Returns what closes this dialog, and no other. */
+  dialog(title: string, content: Child, isForm = false): () => void {
     const head = h(
       "div",
       "b-dialog-head",
@@ -83,7 +86,9 @@ export class Overlay {
       "aria-modal": "true",
       "aria-label": title,
     };
-    this.open(h("div", attributes, head, content), isForm);
+    const dialog = h("div", attributes, head, content);
+    this.open(dialog, isForm);
+    return () => this.close(dialog);
   }
 
   menu(commands: Command[], at: { clientX: number; clientY: number }): void {

@@ -117,6 +117,30 @@ def test_typed_text_and_the_focus_are_never_lost(lab):
     assert has_focus(widget)
 
 
+def test_a_late_answer_closes_its_own_form_and_no_other(lab):
+    gate = lab.folder / "gate"
+    waiting = f"import os, time\nwhile not os.path.exists({str(gate)!r}):\n    time.sleep(0.05)"
+    lab.create(SESSION, waiting)
+    lab.open()
+    lab.run(0)
+    widget = lab.widget
+    widget.settle(1)
+    widget.button("Edit").click()
+    widget.type("Code", FIXED)
+    lab.cell(1)
+    lab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    expect(lab.cell(1)).to_contain_text("[*]")
+    widget.button("Run as a new child").click()
+    widget.button("Check").click()
+    gate.touch()
+    widget.settle(2)
+    lab.idle()
+    dialog = widget.root.get_by_role("dialog")
+    expect(dialog).to_have_attribute("aria-label", "The check")
+    dialog.get_by_role("button", name="Close").click()
+    expect(dialog).to_have_count(0)
+
+
 def test_clicks_do_what_they_say_and_the_log_has_what_went_wrong(lab):
     gate = lab.folder / "gate" / "open"
     gate.parent.mkdir()
