@@ -1,13 +1,10 @@
 // A reduction's curve, and the button that copies its snippet. The kernel makes the figure.
 import { fill, h, svg } from "./dom";
+import { hasPlotly, loadPlotly, type Plotly } from "./plotting";
 
 interface Figure {
   data: { x: number[]; y: number[] }[];
   layout: object;
-}
-
-interface Plotly {
-  react(element: HTMLElement, data: object[], layout: object, config: object): Promise<void>;
 }
 
 interface Model {
@@ -16,10 +13,6 @@ interface Model {
   on(event: string, listener: (source: string) => void): void;
   send(message: string): void;
 }
-
-// The heatmaps keep the same copy here.
-const key = Symbol.for("bonsai_nb.plotly");
-const page = globalThis as { [key]?: Promise<Plotly> };
 
 /** Shown until plotly.js arrives, which a busy kernel may take long to send. */
 function sketch({ x, y }: Figure["data"][0]): SVGElement {
@@ -50,9 +43,9 @@ function render({ model, el }: { model: Model; el: HTMLElement }): void {
     copy.hidden = snippet.hidden = !block.textContent;
   }
 
-  async function upgrade(): Promise<void> {
-    const loaded = await page[key];
-    if (loaded && !plotly) plot.replaceChildren();
+  async function upgrade(source: string): Promise<void> {
+    const loaded = await loadPlotly(async () => source);
+    if (!plotly) plot.replaceChildren();
     plotly = loaded;
     draw();
   }
@@ -70,14 +63,10 @@ function render({ model, el }: { model: Model; el: HTMLElement }): void {
   };
   model.on("change:figure", draw);
   model.on("change:snippet", draw);
-  model.on("msg:custom", (source) => {
-    const address = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
-    page[key] ??= import(address).then((module) => module.default);
-    upgrade();
-  });
+  model.on("msg:custom", upgrade);
   fill(el, plot, copy, snippet);
   draw();
-  if (page[key]) upgrade();
+  if (hasPlotly()) upgrade("");
   else model.send("plotly");
 }
 

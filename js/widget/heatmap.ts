@@ -1,5 +1,6 @@
 // The heatmap pane. The kernel makes the figure; this themes it and shares the selection.
 import { choice, fill, h } from "./dom";
+import { loadPlotly, type Plotly } from "./plotting";
 import type { Store } from "./store";
 import { empty } from "./tabs";
 
@@ -9,11 +10,6 @@ type Label = number | string;
 interface Figure {
   data: object[];
   layout: { meta: { rows: Label[]; columns: number[] } };
-}
-
-interface Plotly {
-  react(element: HTMLElement, data: object[], layout: object, config: object): Promise<void>;
-  purge(element: HTMLElement): void;
 }
 
 type Plot = HTMLElement & {
@@ -26,21 +22,6 @@ type Plot = HTMLElement & {
 
 const ROW = 15;
 const MARGINS = 80;
-const key = Symbol.for("bonsai_nb.plotly");
-const page = globalThis as { [key]?: Promise<Plotly> };
-
-/** Once for the page, whatever the number of sessions and notebooks. */
-function loadPlotly(store: Store): Promise<Plotly> {
-  page[key] ??= store.ask<string>("plotly").then(
-    async (source) =>
-      (await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })))).default,
-    (error) => {
-      page[key] = undefined;
-      throw error;
-    },
-  );
-  return page[key];
-}
 
 export class HeatmapView {
   readonly element: HTMLElement;
@@ -103,7 +84,7 @@ export class HeatmapView {
       this.isStale = false;
       try {
         const [plotly, figure] = await Promise.all([
-          loadPlotly(store),
+          loadPlotly(() => store.ask<string>("plotly")),
           store.ask<Figure>("heatmap", { by: kind }),
         ]);
         if (kind !== this.kind) return;
