@@ -17,13 +17,13 @@ from bonsai_nb.core.project import Project
 from bonsai_nb.core.record import Journal
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import as_python, as_typed
+from bonsai_nb.languages.cell_code import as_python, as_typed
 from bonsai_nb.languages.pasted import to_cell, to_python
-from bonsai_nb.models.calls import find_call
 from bonsai_nb.models.replies import split_reasoning, to_changes
+from bonsai_nb.models.tool_calls import find_call
 from bonsai_nb.run import python_project
 from bonsai_nb.run.interpreter import Interpreter
-from bonsai_nb.run.messages import Report
+from bonsai_nb.run.messages import ProbeLog
 from bonsai_nb.run.observation import observe_tests
 from bonsai_nb.run.reporters import Reporters
 from bonsai_nb.run.toolchains import detect
@@ -212,7 +212,7 @@ def result_of(entries):
 def test_the_probes_report():
     def read(entries):
         Path("report").write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
-        result_of(Report(Path("report")).read_new())
+        result_of(ProbeLog(Path("report")).read_new())
 
     entries = [
         {"kind": "began"},

@@ -8,12 +8,12 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bonsai_nb.agent.tools.table import Tool
+from bonsai_nb.agent.tools.schemas import Tool
 from bonsai_nb.core.events import Tasked
 from bonsai_nb.core.text import clip, one_line
-from bonsai_nb.core.tree import Turn
-from bonsai_nb.models.base import Call, Calling, Message, Request
-from bonsai_nb.models.calls import AS_JSON, FORM, native_tool
+from bonsai_nb.core.transcript import Turn
+from bonsai_nb.models.base import Calling, Message, Request, ToolCall
+from bonsai_nb.models.tool_calls import AS_JSON, FORM, native_tool
 
 Said = Tasked | Turn
 
@@ -66,7 +66,7 @@ def _messages(entry: Said) -> list[Message]:
     called = entry.called
     seen = entry.result
     if called.native:
-        call = Call(called.name, called.arguments, called.native, called.echo)
+        call = ToolCall(called.name, called.arguments, called.native, called.echo)
         made = Message("assistant", called.text, call, called.is_further)
         return [made, Message("tool", seen, call)]
     said = clip(called.text, 600) if called.problem else called.text

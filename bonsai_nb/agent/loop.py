@@ -8,18 +8,20 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from bonsai_nb.agent import dialogue
-from bonsai_nb.agent.reading import calls_in
+from bonsai_nb.agent.reply_calls import calls_in
+from bonsai_nb.agent.tools.schemas import Tool
 from bonsai_nb.agent.tools.shell import require_allowed
-from bonsai_nb.agent.tools.table import Tool
 from bonsai_nb.agent.working_copy import Copy, ToolResult
 from bonsai_nb.core import controls
 from bonsai_nb.core.activities import AGENT
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Decided, Observed, Provenance, RunState, Stopped
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.text import clean, clip
-from bonsai_nb.core.tree import Branch, Candidate, Transcript, Tree, Turn
+from bonsai_nb.core.transcript import Transcript, Turn
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.models.base import Calling, ContextFull, Model, Reply, Request
 
 STRIKES = 3  # malformed calls in a row, or refusals of `done`, that end a run

@@ -2,11 +2,11 @@
 
 import sys
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.text import clip, one_line
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.assessing import reproduction_of
 from bonsai_nb.judge.judge import Judge
 

@@ -11,7 +11,7 @@ from bonsai_nb.core.placeholders import Placeholders
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import Changes, File, Snapshot, inside_path
-from bonsai_nb.languages import notebook
+from bonsai_nb.languages import notebook_text
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def view(path: str, file: File) -> str:
     if not is_text(file):
         raise EditError(f"{path} is a binary file of {len(file.data):,} bytes.")
     text = text_of(path, file)
-    return notebook.as_cells(path, text) if path.endswith(".ipynb") else text
+    return notebook_text.as_cells(path, text) if path.endswith(".ipynb") else text
 
 
 def _readable(path: str, file: File) -> File:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.snapshot import Files
-from bonsai_nb.languages.syntax import Function
+from bonsai_nb.languages.spans import Function
 
 _CONSTANTS = 40
 _DOCSTRINGS = 12

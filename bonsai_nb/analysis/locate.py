@@ -32,7 +32,7 @@ _LIBRARY_FRAME = re.compile(r'(?m)^\s*File ".*\n(?: {4}.*\n)*|^\S+:\d+: in .*\n(
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class OtherRuns:
     """What other runs execute: the project's passing tests, and near misses of the failing one."""
 
     tests: int = 0
@@ -40,7 +40,7 @@ class Spectrum:
     differences: Sequence[Executed] = ()  # for each near miss, the lines that only one of two ran
 
     @classmethod
-    def of(cls, tests: Sequence[Executed]) -> "Spectrum":
+    def of(cls, tests: Sequence[Executed]) -> "OtherRuns":
         """From the lines of each, in the order in which they ran."""
         counts: dict[str, Counter[int]] = defaultdict(Counter)
         first: dict[str, Collection[int]] = {}
@@ -101,7 +101,7 @@ class Ranking(NamedTuple):
 
 
 def locate(
-    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: Spectrum | None = None
+    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: OtherRuns | None = None
 ) -> list[Location]:
     files, suspects = rank(snapshot, text, executed, usual)
     spans: dict[str, list[Span]] = {path: [] for path in files}
@@ -120,7 +120,7 @@ def source_texts(snapshot: Snapshot) -> dict[str, str]:
 
 
 def rank(
-    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: Spectrum | None = None
+    snapshot: Snapshot, text: str, executed: Executed | None = None, usual: OtherRuns | None = None
 ) -> Ranking:
     """`text` is an issue or a failure. `executed` are the lines that a failing test ran."""
     executed = executed or {}
@@ -145,7 +145,7 @@ def rank(
         _discount_the_way_in(suspects, text)
     _score_by_frames(suspects, text, sources)
     if has_run:
-        _score_by_run(suspects, sources, usual or Spectrum())
+        _score_by_run(suspects, sources, usual or OtherRuns())
     by_file: dict[str, list[float]] = {path: [] for path in sources}
     for suspect in suspects:
         suspect.score *= 0.4 if _NOT_SOURCE.search(suspect.path) else 1
@@ -239,7 +239,7 @@ def _score_by_frames(suspects: list[Suspect], text: str, sources: Mapping[str, s
         suspect.score += max(found, default=0)
 
 
-def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Spectrum) -> None:
+def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: OtherRuns) -> None:
     """A weight and not a filter: a method that is missing is never executed."""
     lines = {path: lines_of(sources[path]) for path in {s.path for s in suspects if s.executed}}
     named: dict[str, list[Suspect]] = defaultdict(list)

@@ -50,7 +50,7 @@ _SPELLINGS |= dict.fromkeys(("NaN", "NaT", "None", "NA"), "nan")
 _CONTAINERS = ("array", "matrix", "list", "tuple", "dict_items", "dict_keys", "dict_values")
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     """The first values that differ. One is empty if that output has less."""
 
     was: str
@@ -64,7 +64,7 @@ def has_values(outputs: Sequence[Output]) -> bool:
     )
 
 
-def difference(saved: Sequence[Output], now: Sequence[Output]) -> Difference | None:
+def difference(saved: Sequence[Output], now: Sequence[Output]) -> Mismatch | None:
     """What is shown now and was not shown then is no difference: there is nothing to compare."""
     if _tokens(_printed(saved)) and (found := _text_difference(_printed(saved), _printed(now))):
         return found
@@ -76,7 +76,7 @@ def difference(saved: Sequence[Output], now: Sequence[Output]) -> Difference | N
 
 def steady_difference(
     saved: Sequence[Output], first: Sequence[Output], second: Sequence[Output]
-) -> Difference | None:
+) -> Mismatch | None:
     """Where two runs differ in part, as in a timing: a changed value among those they agree on."""
     texts = [f"{_printed(each)}\n{_joined(_values(each))}" for each in (saved, first, second)]
     old, one, other = map(_tokens, texts)
@@ -87,7 +87,7 @@ def steady_difference(
         for was, now, again in zip(old, one, other, strict=True)
         if not _is_same_token(was, now) or not _is_same_token(now, again)
     ]
-    steady = [Difference(was, now) for was, now, is_steady in changed if is_steady]
+    steady = [Mismatch(was, now) for was, now, is_steady in changed if is_steady]
     # Among many random values, a few agree by chance.
     is_chance = len(changed) > 6 and 2 * len(steady) < len(changed)
     return steady[0] if steady and not is_chance else None
@@ -115,13 +115,13 @@ def _joined(values: Sequence[Output]) -> str:
     return "\n".join(value.text for value in values)
 
 
-def _value_difference(old: Output, new: Output) -> Difference | None:
+def _value_difference(old: Output, new: Output) -> Mismatch | None:
     found = _text_difference(old.text, new.text)
     tables = [_Table(value.html) for value in (old, new) if found and "<table" in value.html]
     return _table_difference(*tables) if len(tables) == 2 else found
 
 
-def _text_difference(old: str, new: str) -> Difference | None:
+def _text_difference(old: str, new: str) -> Mismatch | None:
     if old == new:
         return None
     if (before := _parameters(old)) and (after := _parameters(new)) and before[0] == after[0]:
@@ -180,16 +180,16 @@ def _is_same_token(old: str, new: str) -> bool:
     return math.isclose(float(old), float(new), rel_tol=1e-9, abs_tol=max(rounding, 1e-14))
 
 
-def _token_difference(old: str, new: str) -> Difference | None:
-    return None if _is_same_token(old, new) else Difference(old[:60], new[:60])
+def _token_difference(old: str, new: str) -> Mismatch | None:
+    return None if _is_same_token(old, new) else Mismatch(old[:60], new[:60])
 
 
 def _first_difference(
     old: Sequence[Item],
     new: Sequence[Item],
-    compare: Callable[[Item, Item], Difference | None],
+    compare: Callable[[Item, Item], Mismatch | None],
     gap: Item,
-) -> Difference | None:
+) -> Mismatch | None:
     """Where either was cut for display, compares as much of the two ends as both show."""
     pairs = list(zip(old, new, strict=False))
     if gap in old or gap in new:
@@ -206,7 +206,7 @@ def _first_difference(
         return found
     if len(old) == len(new):
         return None
-    return Difference(*(_brief(items[len(pairs) :]) for items in (old, new)))
+    return Mismatch(*(_brief(items[len(pairs) :]) for items in (old, new)))
 
 
 def _brief(items: Sequence[object]) -> str:
@@ -259,14 +259,14 @@ def _literal(text: str) -> object:
     return read(_expression(re.sub(r"(?<=\d)L(?=[,)\]}:]|$)", "", text)))
 
 
-def _literal_difference(old: object, new: object) -> Difference | None:
+def _literal_difference(old: object, new: object) -> Mismatch | None:
     if isinstance(old, list) and isinstance(new, list):
         if len(old) != len(new):
-            return Difference(f"{len(old)} items", f"{len(new)} items")
+            return Mismatch(f"{len(old)} items", f"{len(new)} items")
         return next(filter(None, map(_literal_difference, old, new)), None)
     if isinstance(old, dict) and isinstance(new, dict):
         if old.keys() != new.keys():
-            return Difference(
+            return Mismatch(
                 *(_brief(sorted(a.keys() - b.keys())) for a, b in [(old, new), (new, old)])
             )
         return next(filter(None, (_literal_difference(old[key], new[key]) for key in old)), None)
@@ -274,7 +274,7 @@ def _literal_difference(old: object, new: object) -> Difference | None:
         return _token_difference(old, new)
     if type(old) is type(new) and old == new:
         return None
-    return Difference(*(str(v) if isinstance(v, _Number) else repr(v)[:60] for v in (old, new)))
+    return Mismatch(*(str(v) if isinstance(v, _Number) else repr(v)[:60] for v in (old, new)))
 
 
 # As tables
@@ -316,8 +316,8 @@ class _Table(HTMLParser):
                 yield [_GAP] if set(values) == {_GAP} else [*labels[-1:], *values]
 
 
-def _table_difference(old: _Table, new: _Table) -> Difference | None:
-    def cells(was: list[str], now: list[str]) -> Difference | None:
+def _table_difference(old: _Table, new: _Table) -> Mismatch | None:
+    def cells(was: list[str], now: list[str]) -> Mismatch | None:
         return _first_difference(was, now, _text_difference, _GAP)
 
     names, rows = new.columns(), list(new.rows())

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bonsai_nb.bisection.hunks import Difference, Hunk, fewest
-from bonsai_nb.bisection.search import History, States
+from bonsai_nb.bisection.hunks import Diff, Hunk, fewest
+from bonsai_nb.bisection.search import Ancestry, States
 from bonsai_nb.bisection.symptom import Finding, Symptom
 from bonsai_nb.bisection.versions import RunCheck, Versions
 from bonsai_nb.core.check import BUILD, Result
@@ -31,7 +31,7 @@ _WARNING = re.compile(r"\b\w*(?:Deprecation|Future|Pandas\d)Warning: .*")
 @dataclass(frozen=True)
 class Culprit:
     suspects: list[str]  # one, or those among which it could not be told; the last is bad
-    difference: Difference | None = None
+    difference: Diff | None = None
     hunks: tuple[Hunk, ...] = ()
     warnings: tuple[str, ...] = ()  # that the last good version gave
 
@@ -185,7 +185,7 @@ class Bisector:
 
     def _narrow(self) -> list[str]:
         """Starts over whenever repeating the boundary shows that the check is flaky."""
-        history = History(self._versions.parents)
+        history = Ancestry(self._versions.parents)
         while True:
             self._job.stop_if_cancelled()
             suspects = history.narrow(self._settle, self._states(), self._width)
@@ -216,9 +216,9 @@ class Bisector:
                 "descends, so it was mended only there. Name a good end from before that."
             )
 
-    def _fewest_hunks(self, good: str, bad: str) -> tuple[Difference, tuple[Hunk, ...]]:
+    def _fewest_hunks(self, good: str, bad: str) -> tuple[Diff, tuple[Hunk, ...]]:
         versions, job = self._versions, self._job
-        difference = Difference(versions.own_files(good, job), versions.own_files(bad, job))
+        difference = Diff(versions.own_files(good, job), versions.own_files(bad, job))
 
         def fails(hunks: list[Hunk]) -> bool:
             files = difference.with_only(hunks)

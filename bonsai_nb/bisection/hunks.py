@@ -19,7 +19,7 @@ class Hunk:
     new: range | None = None
 
 
-class Difference:
+class Diff:
     def __init__(self, good: Files, bad: Files):
         """A file that moved is taken to have had its new name all along."""
         moved = renames(good, bad)

@@ -11,7 +11,7 @@ States = Mapping[str, VersionState]
 _INSIDE_A_STRETCH = 12  # tries between two skipped versions, in the hope of one that runs
 
 
-class History:
+class Ancestry:
     def __init__(self, parents: Parents):
         self.parents = parents
         self.order = list(parents)

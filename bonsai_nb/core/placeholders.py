@@ -83,7 +83,7 @@ class Placeholders:
         return _PLACEHOLDER.sub(value, text) if "[redacted-" in text else text
 
     def restore_file(self, file: File) -> File:
-        return _rewritten(file, self.restore) if b"[redacted-" in file.data else file
+        return _rewritten(file, self.restore) if placeholders_in(file) else file
 
     def to_store(self, path: str, file: File, is_users: bool) -> File:
         """With placeholders, it still counts as the real file in a snapshot's digest."""
@@ -129,6 +129,10 @@ class Placeholders:
             parts += [notebook[position : key.end()], outputs]
             position = end
         return "".join([*parts, notebook[position:]])
+
+
+def placeholders_in(file: File | None) -> int:
+    return file.data.count(b"[redacted-") if file else 0
 
 
 def with_texts(value: T, rewrite: Callable[[str], str]) -> T:

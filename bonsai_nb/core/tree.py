@@ -4,12 +4,13 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from bonsai_nb.core import limits
-from bonsai_nb.core.activities import EDIT, ROOT, Activity, activity_named
+from bonsai_nb.core.activities import EDIT, ROOT
 from bonsai_nb.core.behaviour import Comparison
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.check import Check, Outcome, Result
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import (
@@ -37,125 +38,14 @@ from bonsai_nb.core.events import (
     Tasked,
     Undone,
 )
-from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.placeholders import Placeholders, with_texts
 from bonsai_nb.core.record import Journal, damaged, merge
 from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
+from bonsai_nb.core.transcript import Transcript, Turn
 
 E = TypeVar("E", bound=AnyEvent)
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """What a move proposes: changes to a parent, and how they came about."""
-
-    changes: Changes
-    provenance: Provenance
-    reduced: Reduced | None = None
-
-
-@dataclass(eq=False)
-class Branch:
-    """A node as the tree holds it. Users get a `Node`, which adds the verbs."""
-
-    uid: str
-    id: int
-    planted: Planted
-    provenance: Provenance
-    digest: str
-    parent: "Branch | None" = None
-    changes: Changes = field(default_factory=dict)  # against the root
-    key: str = ""
-    depth: int = 0
-    reduced: Reduced | None = None
-    children: list["Branch"] = field(default_factory=list)
-    stored: Changes = field(default_factory=dict)  # `changes` as the record has them
-
-    @property
-    def activity(self) -> Activity:
-        return activity_named(self.provenance.activity)
-
-    def excerpts(self) -> dict[str, Excerpt]:
-        """What a reduce node has left of each file."""
-        return self.reduced.excerpts() if self.reduced else {}
-
-    def lineage(self) -> Iterator["Branch"]:
-        """This node, then its ancestors."""
-        branch: Branch | None = self
-        while branch:
-            yield branch
-            branch = branch.parent
-
-    @property
-    def unreduced(self) -> "Branch":
-        """The node that this one is a reduced view of, or else itself."""
-        return next(branch for branch in self.lineage() if not branch.reduced)
-
-
-@dataclass(eq=False)
-class Turn:
-    """A call, and what has come of it so far."""
-
-    called: Called
-    decided: Decided | None = None
-    observed: Observed | None = None
-    grown: Branch | None = None
-
-    @property
-    def result(self) -> str:
-        return self.observed.text if self.observed else ""
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.observed and self.observed.failed)
-
-
-@dataclass(eq=False)
-class Transcript:
-    """What the events of one run of the agent add up to."""
-
-    id: int
-    tasked: Tasked
-    start: Branch
-    earlier: "Transcript | None"  # the run that it follows
-    turns: list[Turn] = field(default_factory=list)
-    stopped: Stopped | None = None
-    resumed: Resumed | None = None
-
-    @property
-    def interactive(self) -> bool:
-        return (self.resumed or self.tasked).interactive
-
-    @property
-    def open_turn(self) -> Turn | None:
-        return next((turn for turn in self.turns if not turn.observed), None)
-
-    @property
-    def requests(self) -> int:
-        return sum(not turn.called.is_further for turn in self.turns)
-
-    def number_of(self, turn: Turn) -> int:
-        return self.turns.index(turn) + 1
-
-    def branch_after(self, steps: int | None = None) -> Branch:
-        """The files as that many steps left them; by default, as they are now."""
-        return next((t.grown for t in reversed(self.turns[:steps]) if t.grown), self.start)
-
-    def lineage(self, steps: int | None = None) -> list[tuple["Transcript", list[Turn]]]:
-        """The runs of the conversation, oldest first, each with the turns that belong to it."""
-        found = [(self, self.turns[:steps])]
-        while earlier := found[-1][0].earlier:
-            found.append((earlier, earlier.turns[: found[-1][0].tasked.steps]))
-        return found[::-1]
-
-    def conversation(self, steps: int | None = None) -> list[Tasked | Turn]:
-        """Every task and every finished step, up to this point."""
-        entries: list[Tasked | Turn] = []
-        for run, turns in self.lineage(steps):
-            entries += [run.tasked, *(turn for turn in turns if turn.observed)]
-        return entries
 
 
 class Tree:

@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 
 from bonsai_nb.core import controls
+from bonsai_nb.core.branch import Candidate
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import Changes
 from bonsai_nb.core.text import one_line
-from bonsai_nb.core.tree import Candidate
 from bonsai_nb.fix.prompts import SYSTEM, Brief, Prompt
 from bonsai_nb.fix.recipes import Recipe
 from bonsai_nb.models.base import Model, Reply, Request

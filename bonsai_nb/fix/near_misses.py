@@ -12,7 +12,7 @@ from itertools import chain, islice, zip_longest
 from typing import TypeGuard
 
 from bonsai_nb.core.edits import parse_python
-from bonsai_nb.languages.syntax import Function
+from bonsai_nb.languages.spans import Function
 
 _MOST = 40
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}

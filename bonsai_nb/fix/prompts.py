@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bonsai_nb.analysis.failures import frames_in
-from bonsai_nb.analysis.locate import Executed, Spectrum, rank, source_texts
+from bonsai_nb.analysis.locate import Executed, OtherRuns, rank, source_texts
 from bonsai_nb.core import controls
 from bonsai_nb.core.activities import FIX, Activity
 from bonsai_nb.core.check import COMMAND, Check, Result
@@ -78,7 +78,7 @@ class Brief:
     is_reduced: bool = False  # the snapshot holds those in place of the files
     placeholders: Placeholders = field(default_factory=lambda: Placeholders(Secrets.of()))
     executed: Executed = field(default_factory=dict)  # by the failing tests
-    usual: Spectrum = field(default_factory=Spectrum)
+    usual: OtherRuns = field(default_factory=OtherRuns)
     broken: tuple[str, ...] = ()  # the tests that the attempt broke
     wanted: tuple[str, ...] = ()  # what the model asked to see
     may_ask: bool = True

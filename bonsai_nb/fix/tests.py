@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from bonsai_nb.core.edits import lines_of, parse_python, rewrite, text_of
 from bonsai_nb.core.errors import EditError, InputError
 from bonsai_nb.core.snapshot import Changes, Snapshot
-from bonsai_nb.languages.syntax import Definition, line_range
+from bonsai_nb.languages.spans import Definition, line_range
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.models.replies import split_blocks
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bonsai_nb.core.behaviour import Answer, Behaviour, Call
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.text import counted, one_line
-from bonsai_nb.core.tree import Branch, Tree
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.judge.verdict import Verdict
 from bonsai_nb.run.calls import run_calls
 from bonsai_nb.run.runner import Runner

@@ -1,11 +1,11 @@
 """Which files an apply writes."""
 
 from bonsai_nb.core.activities import AGENT, PATCHS_TEST
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.paths import is_added, is_test_configuration, is_test_file
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.assertions import is_assertion, is_constant
 from bonsai_nb.judge.assessing import added_by, reproduction_of
 from bonsai_nb.judge.inline import declares_test

@@ -182,7 +182,7 @@ def changes(statement: Statement) -> set[str]:
     return set(statement.binds)
 
 
-class Call(NamedTuple):
+class TestedCall(NamedTuple):
     """A call into the project whose result an assertion looks at."""
 
     definition: Statement
@@ -191,24 +191,24 @@ class Call(NamedTuple):
 
 
 @dataclass
-class Compared:
+class Asserted:
     """What an assertion looks at. The arguments of calls into the project are not followed."""
 
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TestedCall] = field(default_factory=list)
     values: list[Statement] = field(default_factory=list)  # the project's constants and data
     literals: list[str] = field(default_factory=list)
 
 
-class Comparison:
+class Origins:
     """Follows names back through the test's own code, until they reach the project's."""
 
     def __init__(self, sources: Sources, is_test: Callable[[Statement], bool]):
         self._sources = sources
         self._is_test = is_test
         self._seen: set[tuple[Statement, str]] = set()
-        self.found = Compared()
+        self.found = Asserted()
 
-    def of(self, statement: Statement, terms: tuple[Term, ...] | None = None) -> Compared:
+    def of(self, statement: Statement, terms: tuple[Term, ...] | None = None) -> Asserted:
         for term in statement.terms if terms is None else terms:
             self._term(term, statement, 0)
         return self.found
@@ -247,7 +247,7 @@ class Comparison:
             if self._is_test(binding):
                 self._results(binding, depth)
             else:
-                self.found.calls.append(Call(binding, term, statement))
+                self.found.calls.append(TestedCall(binding, term, statement))
         elif binding.kind == "module":  # the name was not found in it
             is_data = not any(
                 s.kind in ("function", "class") or s.imports for s in binding.descendants
@@ -255,13 +255,13 @@ class Comparison:
             if is_data:
                 self.found.values.append(binding)
             elif term.kind == "call":
-                self.found.calls.append(Call(binding, term, statement))
+                self.found.calls.append(TestedCall(binding, term, statement))
         elif (binding.path == statement.path and statement.path != CHECK) or self._is_test(binding):
             self.found.values += [binding] if binding.scope.kind == "module" else []
             for inner in binding.terms:
                 self._term(inner, binding, depth)
         elif term.kind == "call" and not is_constant(binding):
-            self.found.calls.append(Call(binding, term, statement))
+            self.found.calls.append(TestedCall(binding, term, statement))
         else:
             self.found.values.append(binding)
 
@@ -295,9 +295,11 @@ class Comparison:
                     self._term(argument, statement, depth)
 
 
-def inner_calls(sources: Sources, call: Call, is_test: Callable[[Statement], bool]) -> Compared:
+def inner_calls(
+    sources: Sources, call: TestedCall, is_test: Callable[[Statement], bool]
+) -> Asserted:
     """What the arguments of a call come from."""
-    return Comparison(sources, is_test).of(call.statement, call.term.arguments)
+    return Origins(sources, is_test).of(call.statement, call.term.arguments)
 
 
 def literals_of(term: Term) -> list[str]:

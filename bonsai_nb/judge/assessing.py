@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import get_args
 
 from bonsai_nb.core.activities import REPRODUCE, TESTS
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import COMMAND, Check, Objection, ObjectionKind, Result, Role
 from bonsai_nb.core.paths import ONLY_DIFFERS, is_added
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.core.tree import Branch, Tree
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.judge import notebooks, protected, verdict
 from bonsai_nb.judge.stale import changes_dependencies
 from bonsai_nb.judge.verdict import Verdict

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from bonsai_nb.core.check import Check, Objection, whole_test
 from bonsai_nb.judge import by_text, skips
-from bonsai_nb.judge.doing_less import Shortfall, avoidable_assertions, unchecked_steps
+from bonsai_nb.judge.doing_less import Shortfall
 from bonsai_nb.judge.failure import PlacedFailure, failures_of
 from bonsai_nb.judge.given import dropped_work, given_output, given_value
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.reach import Reach
 from bonsai_nb.judge.same_answer import same_answer
 from bonsai_nb.judge.sources import CHECK, Rewrite, Sources
+from bonsai_nb.judge.unasserted import avoidable_assertions, unchecked_steps
 from bonsai_nb.languages.statements import Statement, has_statements
 from bonsai_nb.run.commands import CHECK_FILE, defines_tests
 from bonsai_nb.run.observation import Observation

@@ -8,28 +8,27 @@ which the failure kept from running.
 import builtins
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from bonsai_nb.core.check import Objection, ObjectionKind
 from bonsai_nb.judge.assertions import (
     NOTHING,
-    changes,
     deciding,
     exit_call,
-    feeding,
     guard_of,
-    is_about_status,
-    is_asserting,
     is_assertion,
     is_constant,
     is_logging,
-    only_checks,
 )
 from bonsai_nb.judge.failure import PlacedFailure
-from bonsai_nb.judge.inline import declares_test, with_descendants
-from bonsai_nb.judge.protected import Protection
+from bonsai_nb.judge.inline import with_descendants
 from bonsai_nb.judge.reach import Reach, shares_line
-from bonsai_nb.judge.sources import CHECK, Rewrite
+from bonsai_nb.judge.sources import Rewrite
+from bonsai_nb.judge.unasserted import (
+    NEGATIONS,
+    exits_before,
+    is_in_handler,
+    is_negative,
+)
 from bonsai_nb.languages.statements import Statement, read_statements
 
 _BOUNDS = {"<=": "<", ">=": ">"}
@@ -37,117 +36,12 @@ _NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
 _SHORT_CIRCUIT = re.compile(
     r"(^|[=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
 )
-_NEGATIONS = {"not", "!", "!=", "!=="}
 _INEQUALITIES = {"<", ">", "<=", ">="}
 _EQUALITIES = {"==", "===", "!=", "!=="}
 # Calls that only change a value's form, and so are needless for one that has that form already.
 _CONVERSION = re.compile(r"(de|en)code|loads|parse|strptime|item|to_?(list|numpy|array|dict)")
 _OF_NOTHING = re.compile("NoneType|undefined|null")
 _ENDLESS = ("RecursionError", "RangeError", "")  # how often a line ran then says nothing
-
-
-def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Statement] | None:
-    """The steps of a failure that no assertion vouches for, or None if one vouches for all."""
-    start = failure.steps[0] if failure.steps else None
-    is_placed = start and (protection.is_test(start) or start.path == protection.sources.main)
-    if failure.is_group or protection.comparing_commands or not (is_placed or protection.is_blind):
-        return None
-    steps: list[Statement] = []
-    for step in failure.steps:
-        is_test = protection.is_test(step)
-        if not is_test and step is failure.steps[-1] and step in protection.inside(step.path):
-            return [*steps, step]  # a script's own assertion must still be reached
-        if any(later_assertions(step, protection)):
-            return steps or None
-        if not is_test:
-            steps.append(step)
-    return steps if steps or protection.is_blind else None
-
-
-def avoidable_assertions(failure: PlacedFailure, protection: Protection) -> Iterator[Statement]:
-    """The test's failing statements that run only if the code lets them, as in a loop over its result."""
-    steps = [deciding(step) for step in failure.steps if protection.is_test(step)]
-    if not steps or _only_gives_up(steps[-1]):
-        return  # getting there was the failure
-    for step in steps:
-        guards = [block for block in step.blocks() if block.kind in ("if", "branch", "loop")]
-        holder = step.scope.parent
-        is_callback = holder and holder.calls and not declares_test(holder)
-        if (guards or is_callback or _exits_before(step)) and not _is_in_handler(step):
-            own = [] if step.kind == "if" else [step]  # as in `if got != wanted: fail()`
-            if not any(map(_asks_for_absence, [*own, *guards])):
-                yield step
-
-
-def _only_gives_up(step: Statement) -> bool:
-    is_fixed = all(term.kind == "literal" or is_asserting(term) for term in step.all_terms)
-    return is_fixed or step.kind == "raise" or any(call.last == "fail" for call in step.calls)
-
-
-def _asks_for_absence(statement: Statement) -> bool:
-    """Which is rightly met by there being nothing at all."""
-    is_said = any(re.search(r"[nN]ot|False", call.text) for call in statement.calls)
-    return is_said or _is_negative(statement) or "[ ]" in statement.text
-
-
-def _is_negative(statement: Statement) -> bool:
-    return not _NEGATIONS.isdisjoint(statement.tokens)
-
-
-def later_assertions(step: Statement, protection: Protection) -> Iterator[Statement]:
-    """The check's assertions that depend on what this statement gives or does."""
-    is_test = protection.is_test(step)
-    loops = [block for block in step.blocks() if block.kind == "loop"]
-    around = [s for s in step.scope.body if s is step or step.precedes(s) or s in step.blocks()]
-    around += [s for loop in loops for s in loop.descendants]
-    if step.scope.kind == "module" and step.path == protection.sources.main:
-        around += protection.sources.module(CHECK).descendants
-    for later in around:
-        is_check = is_test or later.path == CHECK or later in protection.inside(later.path)
-        if not is_check or not _says_something(later, protection):
-            continue
-        if is_test or later is step or _depends_on(later, step):
-            yield later
-
-
-def _depends_on(assertion: Statement, step: Statement) -> bool:
-    names = feeding(deciding(assertion))
-    if assertion.path == CHECK:
-        names = names.union(*(feeding(s) for s in step.scope.body if changes(s) & names))
-    parts = [step] if step.kind == "function" else [step, *step.descendants]
-    has_effect = step.kind == "expression" and bool(deciding(assertion).calls)
-    is_fed = any(changes(part) & names for part in parts if not is_logging(part))
-    return is_fed or (has_effect and not is_logging(step))
-
-
-def _says_something(statement: Statement, protection: Protection) -> bool:
-    if exit_call(statement) and not guard_of(statement):
-        return any(term.kind == "name" for term in statement.terms[-1].arguments)
-    if statement.kind == "return" and statement in protection.inside(statement.path):
-        return True  # it gives the exit code
-    if not is_assertion(statement) and statement.kind != "raise":
-        return statement.kind == "expression" and _calls_checker(statement, protection)
-    subject = deciding(statement)
-    asked = {term.root for term in subject.all_terms if term.kind == "name"} or subject.calls[1:]
-    return bool(asked or (subject.calls and subject.kind != "expression")) and not (
-        is_about_status(subject) or _is_in_handler(statement)
-    )
-
-
-def _is_in_handler(statement: Statement) -> bool:
-    return any(block.kind == "handler" for block in statement.blocks())
-
-
-def _calls_checker(statement: Statement, protection: Protection) -> bool:
-    sources = protection.sources
-    for call in statement.calls:
-        found = sources.bindings(call.root, statement) if call.root else []
-        found = [d for s in found for d in (sources.through(s, call.text) if s.imports else [s])]
-        if call.root == "self":  # a method of the test's own class, or of its base
-            return True
-        if any(only_checks(s) and (call.arguments or protection.is_test(s)) for s in found):
-            return protection.is_test(statement) or bool(call.arguments)
-    return False
 
 
 class Shortfall:
@@ -232,7 +126,7 @@ class Shortfall:
         """A `raise` or an `assert` must stay, and its condition must be tested and now hold."""
         condition = deciding(step)
         twin, tested = self.rewrite.twin(step), self.rewrite.twin(condition)
-        if condition is step and (step.kind == "raise" or _is_in_handler(step)):
+        if condition is step and (step.kind == "raise" or is_in_handler(step)):
             if twin is None:  # such as NotImplementedError
                 doing = [s for s in self.rewrite.replacements(step) if _does_work(s)]
                 return None if any(map(self._ran, doing)) else "removes"
@@ -333,7 +227,7 @@ class Shortfall:
         """Whether a guard let the step run just when it could not, and is now turned round."""
         holding = [b for b in step.blocks() if b.kind == "if" and step in _own_statements(b)]
         failing = [b for b in step.blocks() if b.kind == "if" and b not in holding]
-        failing += filter(None, map(guard_of, _exits_before(step)))
+        failing += filter(None, map(guard_of, exits_before(step)))
         for guard in (*holding, *failing):
             was_backwards = _tells_lack(guard, failure, step) is (guard in holding)
             for new in self.rewrite.replacements(guard) if was_backwards else ():
@@ -547,8 +441,8 @@ def _cases_before(complaint: Statement) -> list[Statement]:
         if chain.kind == "if":
             cases += [s for s in (chain, *chain.children) if s.kind in ("if", "branch") and s.terms]
         block = chain.parent if chain.parent and len(chain.parent.children) == 1 else None
-    if guard_of(complaint) is None and not _is_in_handler(complaint):
-        cases += filter(None, map(guard_of, _exits_before(complaint)))
+    if guard_of(complaint) is None and not is_in_handler(complaint):
+        cases += filter(None, map(guard_of, exits_before(complaint)))
     return [case for case in dict.fromkeys(cases) if _own_body(case)]
 
 
@@ -568,7 +462,7 @@ def _tells_lack(guard: Statement, failure: PlacedFailure, step: Statement) -> bo
     if guard.kind != "if" or not (is_plain and names and names <= step.reads):
         return None
     if "in" in words:
-        return _is_negative(guard) if failure.type == "KeyError" else None
+        return is_negative(guard) if failure.type == "KeyError" else None
     is_of_nothing = not words.isdisjoint({*NOTHING, "0"})
     is_of_something = not is_of_nothing and not words.isdisjoint({*_EQUALITIES, "is"})
     is_lack = failure.type in ("IndexError", "ZeroDivisionError") or _OF_NOTHING.search(
@@ -576,7 +470,7 @@ def _tells_lack(guard: Statement, failure: PlacedFailure, step: Statement) -> bo
     )
     if is_of_something or not is_lack or any(call.text != "len" for call in guard.calls):
         return None
-    return _is_negative(guard) != is_of_nothing
+    return is_negative(guard) != is_of_nothing
 
 
 def _names_its_input(case: Statement, olds: list[Statement]) -> bool:
@@ -587,7 +481,7 @@ def _names_its_input(case: Statement, olds: list[Statement]) -> bool:
     is_label = case.tokens[0] == "case"
     if (is_constant(case) and not is_label) or re.search(r"(or|\|\|) [Tt]rue", case.text):
         return False
-    is_loose = _is_negative(case) or not _INEQUALITIES.isdisjoint(case.tokens)
+    is_loose = is_negative(case) or not _INEQUALITIES.isdisjoint(case.tokens)
     return not (olds and is_loose) or any(_mends_slip(old, case) for old in olds)
 
 
@@ -604,7 +498,7 @@ def _mends_slip(old: Statement, new: Statement) -> bool:
         [
             token
             for token in s.tokens
-            if token in {*_NEGATIONS, *_INEQUALITIES, *_EQUALITIES, "or", "||"}
+            if token in {*NEGATIONS, *_INEQUALITIES, *_EQUALITIES, "or", "||"}
         ]
         for s in (old, new)
     ]
@@ -621,15 +515,10 @@ def _without_bounds(condition: Statement) -> list[str]:
     return [_BOUNDS.get(token, token) for token in tokens]
 
 
-def _exits_before(statement: Statement) -> list[Statement]:
-    earlier = (s for s in statement.scope.body if s.precedes(statement))
-    return [s for s in earlier if s.kind in ("return", "jump")]
-
-
 def _obstacles(statement: Statement) -> list[Statement]:
     """What may keep it from running when its function does."""
     guards = [block for block in statement.blocks() if block.kind in ("if", "branch", "loop")]
-    return [*guards, *_exits_before(statement)]
+    return [*guards, *exits_before(statement)]
 
 
 def _handlers(statement: Statement) -> list[Statement]:

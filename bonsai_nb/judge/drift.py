@@ -1,10 +1,10 @@
 """A verdict is about the project as it was read. Its other files may have changed on disk since."""
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import Outdated
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Changes, Files
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.trial import run_trial
 

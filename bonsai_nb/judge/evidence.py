@@ -11,7 +11,7 @@ from bonsai_nb.core.paths import is_test_configuration, is_test_path
 from bonsai_nb.judge.assertions import (
     NOTHING,
     TRIVIAL,
-    Comparison,
+    Origins,
     deciding,
     feeding,
     guard_of,
@@ -143,7 +143,7 @@ def _is_code(path: str) -> bool:
 
 def _reads_a_constant(step: Statement, sources: Sources) -> bool:
     """Which was worked out on import, so that the test itself runs none of the project's lines."""
-    return bool(Comparison(sources, lambda s: not _is_code(s.path)).of(deciding(step)).values)
+    return bool(Origins(sources, lambda s: not _is_code(s.path)).of(deciding(step)).values)
 
 
 def _is_stopped(failure: PlacedFailure) -> bool:
@@ -230,7 +230,7 @@ def _own_error_doubt(failure: PlacedFailure, step: Statement, sources: Sources, 
     """It fails in the test. That is the code's doing only if the code's result is what fails."""
     expression = read_statements(step.path, failure.expression).children[:1]
     terms = expression[0].terms if expression else None
-    compared = Comparison(sources, lambda s: not _is_code(s.path)).of(step, terms)
+    compared = Origins(sources, lambda s: not _is_code(s.path)).of(step, terms)
     is_of_result = compared.calls or compared.values
     if not is_of_result or failure.type in ("NameError", "ReferenceError"):
         return f"The test itself is broken ({failure})."
@@ -292,7 +292,7 @@ def _other_subject(own: list[Statement], sources: Sources, ran: Lines | None, is
     if not named or any(s.lines.start in (ran or {}).get(s.path, ()) for s in inside):
         return ""
     related = {*re.findall(r"\w+", issue), *(call.last for s in inside for call in s.calls)}
-    tested = Comparison(sources, lambda s: not _is_code(s.path)).of(deciding(own[0])).calls
+    tested = Origins(sources, lambda s: not _is_code(s.path)).of(deciding(own[0])).calls
     if not tested or any(call.term.last in related for call in tested):
         return ""
     return f"It does not test `{min(s.name for s in named)}`, which the issue is about."

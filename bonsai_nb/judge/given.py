@@ -15,10 +15,11 @@ from bonsai_nb.judge.assertions import (
     is_logging,
     is_spelt_out,
 )
-from bonsai_nb.judge.doing_less import is_dead, later_assertions
+from bonsai_nb.judge.doing_less import is_dead
 from bonsai_nb.judge.failure import PlacedFailure
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.sources import CHECK, Rewrite, Sources
+from bonsai_nb.judge.unasserted import later_assertions
 from bonsai_nb.languages.statements import Statement
 from bonsai_nb.languages.table import language_of
 

@@ -8,7 +8,7 @@ from bonsai_nb.core.lazy import doctest
 from bonsai_nb.judge.assertions import (
     COMPARISONS,
     TRIVIAL,
-    Comparison,
+    Origins,
     changes,
     deciding,
     exit_call,
@@ -80,7 +80,7 @@ def _is_about_result(sources: Sources, statement: Statement) -> bool:
     subject = deciding(statement)
     is_equation = {"==", "!=", "===", "!=="} & set(subject.tokens)
     is_tally = any(_tallies(sources, list(statement.ancestors())[-1], {statement}))
-    return is_tally or bool(is_equation and Comparison(sources, declares_test).of(subject).calls)
+    return is_tally or bool(is_equation and Origins(sources, declares_test).of(subject).calls)
 
 
 def _tallies(sources: Sources, module: Statement, checking: set[Statement]) -> Iterator[Statement]:
@@ -91,20 +91,20 @@ def _tallies(sources: Sources, module: Statement, checking: set[Statement]) -> I
         is_count = statement.kind == "expression" or is_constant(statement)
         subject = (guard_of(statement) if is_count else None) or statement
         is_comparison = COMPARISONS & set(subject.tokens) or any(_comparers(sources, subject))
-        if is_comparison and Comparison(sources, declares_test).of(subject).calls:
+        if is_comparison and Origins(sources, declares_test).of(subject).calls:
             yield statement
 
 
 def _comparers(sources: Sources, statement: Statement) -> Iterator[Statement]:
     """Functions of the script to which this statement hands a result and what it should be."""
-    for call in Comparison(sources, declares_test).of(statement).calls:
+    for call in Origins(sources, declares_test).of(statement).calls:
         if only_compares(call.definition) and inner_calls(sources, call, declares_test).calls:
             yield call.definition
 
 
 def _is_check(sources: Sources, statement: Statement) -> bool:
     if statement.kind == "raise" and not is_assertion(statement) and guard_of(statement):
-        compared = Comparison(sources, declares_test).of(deciding(statement))
+        compared = Origins(sources, declares_test).of(deciding(statement))
         return any(call.statement.scope is statement.scope for call in compared.calls)
     return is_assertion(statement)
 
@@ -135,7 +135,7 @@ def _serving(
     updated = {name for s in code if s.is_update for name in s.binds}
     only_watched = _reads(watching) - _reads([s for s in code if not exports(s)]) - updated
     checkers = {s.scope.name for s in checking} - {""}
-    has_subject = any(Comparison(sources, declares_test).of(s).calls for s in watching)
+    has_subject = any(Origins(sources, declares_test).of(s).calls for s in watching)
 
     for statement in code:
         if statement.kind == "expression" and {call.text for call in statement.calls} & checkers:
@@ -143,7 +143,7 @@ def _serving(
         elif statement.kind == "assign" and statement not in crashed and not statement.children:
             if statement.imports or not only_watched.issuperset(statement.binds):
                 continue
-            calls = Comparison(sources, declares_test).of(statement).calls
+            calls = Origins(sources, declares_test).of(statement).calls
             is_trial = [call.term for call in calls] == list(statement.terms)
             is_compared = statement.name in _reads(map(deciding, checking))
             is_expected = is_spelt_out(statement) or (has_subject and is_compared and not calls)

@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from bonsai_nb.core.activities import FIX
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Changes, Snapshot
-from bonsai_nb.core.tree import Branch, Candidate, Tree
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.judge import answers
 from bonsai_nb.judge.assessing import Assessor, added_by, reproduction_of
 from bonsai_nb.judge.baseline import Baseline

@@ -18,9 +18,9 @@ from bonsai_nb.core.snapshot import File
 from bonsai_nb.judge import inline
 from bonsai_nb.judge.assertions import (
     COMPARISONS,
-    Call,
-    Compared,
-    Comparison,
+    Asserted,
+    Origins,
+    TestedCall,
     deciding,
     exit_call,
     gives_value,
@@ -124,8 +124,8 @@ class Protection:
         around = (statement, *statement.ancestors())
         return self.is_test_file(statement.path) or any(map(inline.declares_test, around))
 
-    def compared(self, statement: Statement) -> Compared:
-        return Comparison(self.sources, self.is_test).of(deciding(statement))
+    def compared(self, statement: Statement) -> Asserted:
+        return Origins(self.sources, self.is_test).of(deciding(statement))
 
     # Whole files of code
 
@@ -219,7 +219,7 @@ class Protection:
             if not self._is_imported_by_code(path) and not self._is_subject_by_name(path):
                 yield path
 
-    def _calls_within(self, calls: list[Call]) -> Iterator[Call]:
+    def _calls_within(self, calls: list[TestedCall]) -> Iterator[TestedCall]:
         for call in calls:
             inner = inner_calls(self.sources, call, self.is_test).calls
             yield from (c for c in inner if c.definition not in self._expecting)
@@ -241,7 +241,12 @@ class Protection:
     def _measures(self, check: Statement, called: list[Statement]) -> Iterator[Statement]:
         """`called` are functions that the statement was seen to call, which may be methods."""
         compared = self.compared(check)
-        seen = [Call(f, term, check) for f in called for term in check.calls if term.last == f.name]
+        seen = [
+            TestedCall(f, term, check)
+            for f in called
+            for term in check.calls
+            if term.last == f.name
+        ]
         for call in [*compared.calls, *seen]:
             if self._is_helper(call, compared) and not self._is_called_by_code(call.definition):
                 yield call.definition
@@ -275,7 +280,7 @@ class Protection:
             and not self._is_subject_by_name(path)
         )
 
-    def _is_helper(self, call: Call, compared: Compared) -> bool:
+    def _is_helper(self, call: TestedCall, compared: Asserted) -> bool:
         function = call.definition
         if function.kind != "function":
             return False
@@ -311,7 +316,7 @@ class Protection:
             return self._is_subject_by_name(twins[0].definition.path) or is_later
         return False
 
-    def _is_aside(self, call: Call, compared: Compared) -> bool:
+    def _is_aside(self, call: TestedCall, compared: Asserted) -> bool:
         """Whether the test is about another module, for which this call only prepares."""
         nested = [
             c

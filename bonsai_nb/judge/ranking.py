@@ -3,14 +3,14 @@
 from collections import Counter
 from functools import lru_cache
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import differences, text_of
 from bonsai_nb.core.snapshot import File, fingerprint
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import notebooks
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.standing import Field
 from bonsai_nb.judge.verdict import BEST_FIRST
-from bonsai_nb.languages.syntax import meaning
+from bonsai_nb.languages.spans import meaning
 
 
 def ranked(branches: list[Branch], judge: Judge) -> list[Branch]:

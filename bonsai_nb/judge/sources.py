@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from bonsai_nb.core.edits import differences, text_of
 from bonsai_nb.core.snapshot import Files
-from bonsai_nb.languages.statements import Imported, Statement, has_statements, read_statements
+from bonsai_nb.languages.statements import Binding, Statement, has_statements, read_statements
 from bonsai_nb.run.toolchains import package_json
 
 CHECK = "<check>.py"  # the path of a check that is written in Python
@@ -81,7 +81,7 @@ class Sources:
                 if path in self.imports(other):
                     yield other
 
-    def file_of(self, path: str, imported: Imported) -> str | None:
+    def file_of(self, path: str, imported: Binding) -> str | None:
         if not path.endswith(".py"):
             return self._script_file(path, imported.module)
         dots = len(imported.module) - len(imported.module.lstrip("."))
@@ -154,9 +154,7 @@ class Sources:
                 return further
         return _without_holders(found)
 
-    def _follow(
-        self, path: str, imported: Imported, rest: list[str], depth: int
-    ) -> list[Statement]:
+    def _follow(self, path: str, imported: Binding, rest: list[str], depth: int) -> list[Statement]:
         names = [imported.member, *rest] if imported.member else rest
         module = imported.module
         if path.endswith(".py"):
@@ -166,7 +164,7 @@ class Sources:
             for length in range(len(names), -1, -1):
                 longer = ".".join([module.rstrip("."), *names[:length]]).lstrip(".")
                 dots = module[: len(module) - len(module.lstrip("."))]
-                if file := self.file_of(path, Imported("", dots + longer)):
+                if file := self.file_of(path, Binding("", dots + longer)):
                     return self.definitions(file, names[length:], depth) or [self.module(file)]
         elif file := self.file_of(path, imported):
             found = self.definitions(file, [imported.name, *rest], depth)

@@ -14,8 +14,8 @@ from bonsai_nb.core.behaviour import (
     Pattern,
     Size,
 )
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.text import one_line
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import answers
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.sources import Sources

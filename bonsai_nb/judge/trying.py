@@ -4,13 +4,13 @@ from weakref import WeakKeyDictionary
 
 from bonsai_nb.analysis.changed_code import ChangedCode, changed_code
 from bonsai_nb.core.behaviour import Comparison
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.check import BUILD, COMMAND
 from bonsai_nb.core.events import Compared
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.secrets import REDACTED
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.assessing import reproduction_of
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.standing import baseline_of

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bonsai_nb.core.edits import parse_python
-from bonsai_nb.languages.syntax import Definition, Function
+from bonsai_nb.languages.spans import Definition, Function
 
 Key = TypeVar("Key")
 
@@ -18,7 +18,7 @@ _ONLY_LOOK = ("print", "display", "len", "type")
 
 
 @dataclass(frozen=True)
-class Statement(Generic[Key]):
+class CellStatement(Generic[Key]):
     cell: Key
     node: ast.stmt
     reads: set[str]  # also through the functions that it calls
@@ -31,7 +31,7 @@ class Statement(Generic[Key]):
         return range(first, (self.node.end_lineno or first) + 1)
 
 
-def statements(cells: Mapping[Key, str]) -> list[Statement[Key]]:
+def statements(cells: Mapping[Key, str]) -> list[CellStatement[Key]]:
     """The top-level statements of cells that run in this order."""
     found = []
     modules: set[str] = set()
@@ -50,7 +50,7 @@ def statements(cells: Mapping[Key, str]) -> list[Statement[Key]]:
             bound = {node.name} if isinstance(node, Definition) else bound
             is_certain = isinstance(node, ast.Assign | ast.Import | ast.ImportFrom | Definition)
             binds = bound if is_certain else set()
-            found.append(Statement(cell, node, reads | changes, binds, changes | bound - binds))
+            found.append(CellStatement(cell, node, reads | changes, binds, changes | bound - binds))
 
             modules = modules | bound if isinstance(node, ast.Import) else modules - bound
             inner_reads, inner_changes = _in_functions(now)
@@ -63,7 +63,7 @@ def statements(cells: Mapping[Key, str]) -> list[Statement[Key]]:
     return found
 
 
-def leading_to(ends: Collection[int], flow: list[Statement[Key]]) -> list[Statement[Key]]:
+def leading_to(ends: Collection[int], flow: list[CellStatement[Key]]) -> list[CellStatement[Key]]:
     """The statements at these places in `flow`, and those whose values they may use."""
     wanted: set[str] = set()
     kept = []
@@ -75,7 +75,9 @@ def leading_to(ends: Collection[int], flow: list[Statement[Key]]) -> list[Statem
     return kept[::-1]
 
 
-def following_from(starts: Collection[int], flow: list[Statement[Key]]) -> list[Statement[Key]]:
+def following_from(
+    starts: Collection[int], flow: list[CellStatement[Key]]
+) -> list[CellStatement[Key]]:
     """The statements at these places in `flow`, and those that may use their values."""
     touched: set[str] = set()
     kept = []
@@ -88,7 +90,7 @@ def following_from(starts: Collection[int], flow: list[Statement[Key]]) -> list[
     return kept
 
 
-def inputs(flow: list[Statement[Key]]) -> set[str]:
+def inputs(flow: list[CellStatement[Key]]) -> set[str]:
     """The names whose earlier values these statements may use."""
     found: set[str] = set()
     own: set[str] = set()
@@ -100,7 +102,7 @@ def inputs(flow: list[Statement[Key]]) -> set[str]:
     return found
 
 
-def set_by(flow: list[Statement[Key]]) -> set[str]:
+def set_by(flow: list[CellStatement[Key]]) -> set[str]:
     return {name for statement in flow for name in statement.binds | statement.changes}
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.languages.functions import Span, functions_of
-from bonsai_nb.languages.syntax import Function, line_range
+from bonsai_nb.languages.spans import Function, line_range
 from bonsai_nb.languages.table import grammar_of, language_of, parse
 
 Kind = Literal["function", "value", "class"]

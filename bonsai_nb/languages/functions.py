@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bonsai_nb.core.edits import parse_python
-from bonsai_nb.languages.syntax import Function, line_range
+from bonsai_nb.languages.spans import Function, line_range
 
 
 class Span(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bonsai_nb.core.edits import parse_python
-from bonsai_nb.languages.syntax import Function, Source, line_range
+from bonsai_nb.languages.spans import Function, Source, line_range
 from bonsai_nb.languages.table import grammar_of, parse
 
 

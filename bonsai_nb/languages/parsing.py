@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from bonsai_nb.core.edits import compiling_quietly
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.languages import notebook
+from bonsai_nb.languages import notebook_text
 from bonsai_nb.languages.pasted import to_python
 from bonsai_nb.languages.table import grammar_of, language_of, parse
 
@@ -40,10 +40,12 @@ def syntax_error(path: str, text: str) -> str:
 def newly_broken(path: str, old: str | None, new: str) -> str:
     """The error that a change brings into a file, or into a cell, that parsed."""
     if path.endswith(".ipynb"):
-        before = {number: source for number, _, source in notebook.split(old or "")}
+        before = {number: source for number, _, source in notebook_text.split(old or "")}
         # A new cell may be in any language if an old one is.
-        is_python = not any(_cell_error(s) for _, k, s in notebook.split(old or "") if k == "code")
-        for number, kind, source in notebook.split(new):
+        is_python = not any(
+            _cell_error(s) for _, k, s in notebook_text.split(old or "") if k == "code"
+        )
+        for number, kind, source in notebook_text.split(new):
             parsed = not _cell_error(before[number]) if number in before else is_python
             if kind == "code" and parsed and (error := _cell_error(source)):
                 return f"cell {number}, {error}"

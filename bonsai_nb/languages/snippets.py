@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from bonsai_nb.core.edits import lines_of, parse_python
-from bonsai_nb.languages.syntax import Definition, Source, line_range
+from bonsai_nb.languages.spans import Definition, Source, line_range
 from bonsai_nb.languages.table import parse
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _SCRIPT_BINDINGS = {
 
 
 @dataclass(frozen=True)
-class Step:
+class TopLevel:
     """One statement at the top level."""
 
     code: str
@@ -53,7 +53,7 @@ class Use:
     attributes: frozenset[str]
 
 
-def steps_of(text: str, language: Language) -> list[Step]:
+def steps_of(text: str, language: Language) -> list[TopLevel]:
     """Nothing, if it is not code in that language."""
     return list(_python_steps(text) if language == "python" else _script_steps(text))
 
@@ -105,7 +105,7 @@ def _comment(lines: list[str], rest: str, row: int, mark: str) -> str:
 # Python
 
 
-def _python_steps(text: str) -> Iterator[Step]:
+def _python_steps(text: str) -> Iterator[TopLevel]:
     module = parse_python(text)
     source = Source(text)
     for node in module.body if module else ():
@@ -119,17 +119,17 @@ def _python_steps(text: str) -> Iterator[Step]:
             yield from _python_steps(inner if is_same else _unparsed(node.body))
             continue
         if isinstance(node, Definition):
-            yield Step("\n".join(source.lines[rows.start - 1 : rows.stop - 1]), "definition")
+            yield TopLevel("\n".join(source.lines[rows.start - 1 : rows.stop - 1]), "definition")
             continue
         if isinstance(node, ast.Import | ast.ImportFrom):
-            yield Step(source.of(node), "import")
+            yield TopLevel(source.of(node), "import")
             continue
         rest = text[source.span(node)[1] :].partition("\n")[0]
         comment = _comment(source.lines, "" if ";" in rest[:2] else rest, rows.stop - 1, "#")
         value = node.value if isinstance(node, ast.Expr) else None
         if isinstance(value, ast.Call) and ast.unparse(value.func) in ("sys.exit", "exit"):
             # It would end the test too, so only the work in its brackets is kept.
-            yield from (Step(source.of(a)) for a in value.args if isinstance(a, ast.Call))
+            yield from (TopLevel(source.of(a)) for a in value.args if isinstance(a, ast.Call))
             continue
         prints = False
         if isinstance(value, ast.Call) and ast.unparse(value.func) == "print":
@@ -140,7 +140,7 @@ def _python_steps(text: str) -> Iterator[Step]:
         is_atom = isinstance(value, ast.Call | ast.Name | ast.Attribute | ast.Subscript)
         if value and not (is_atom and parse_python(expression)):
             expression = f"({expression})"
-        yield Step(source.of(node), "statement", expression, prints, comment)
+        yield TopLevel(source.of(node), "statement", expression, prints, comment)
 
 
 _IS_MAIN = r"__name__ == '__main__'|'__main__' == __name__"
@@ -183,7 +183,7 @@ def _text(node: "Node | None") -> str:
     return (node.text or b"").decode() if node else ""
 
 
-def _script_steps(text: str) -> Iterator[Step]:
+def _script_steps(text: str) -> Iterator[TopLevel]:
     data = text.encode(errors="replace")
     root = parse("tsx", data)
     for node in () if root.has_error else root.named_children:
@@ -193,10 +193,10 @@ def _script_steps(text: str) -> Iterator[Step]:
         if node.type == "import_statement" or re.match(
             r"(const|let|var) [^=]+= ?require\([^()]+\)[.\w]*;?$", code
         ):
-            yield Step(code, "import")
+            yield TopLevel(code, "import")
             continue
         if node.type in _SCRIPT_DEFINITIONS:
-            yield Step(code, "definition")
+            yield TopLevel(code, "definition")
             continue
         # A comment can be the last child of a statement that has no semicolon.
         last = [child for child in node.children if child.type != "comment"][-1]
@@ -211,7 +211,7 @@ def _script_steps(text: str) -> Iterator[Step]:
             value = arguments[0] if prints else None
         elif value and "assignment" in value.type:
             value = None
-        yield Step(code, "statement", _text(value), prints, comment)
+        yield TopLevel(code, "statement", _text(value), prints, comment)
 
 
 def _script_names(text: str) -> Iterator[tuple[str, str | None]]:

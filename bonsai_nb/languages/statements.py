@@ -76,7 +76,7 @@ class Term(NamedTuple):
         return self.text.rpartition(".")[2]
 
 
-class Imported(NamedTuple):
+class Binding(NamedTuple):
     name: str  # that it binds
     module: str  # as it is written
     member: str = ""
@@ -96,7 +96,7 @@ class Statement:
     is_update: bool = False  # the old value stays in part, as with `a += ` and `a[0] = `
     has_comprehension: bool = False
     parameters: tuple[str, ...] = ()
-    imports: tuple[Imported, ...] = ()
+    imports: tuple[Binding, ...] = ()
     children: list["Statement"] = field(default_factory=list, repr=False)
 
     @cached_property
@@ -287,7 +287,7 @@ class _Reader:
         for call in (call for call in statement.calls if call.text in ("require", "import")):
             for module in call.arguments[:1]:
                 names = statement.binds or ("",)
-                statement.imports += tuple(Imported(name, module.text) for name in names)
+                statement.imports += tuple(Binding(name, module.text) for name in names)
 
     def terms(self, node: "Node | None", targets: list["Node"]) -> Iterator[Term]:
         """What an expression uses. What it assigns to is added to `targets`."""
@@ -366,21 +366,21 @@ class _Reader:
             for child in node.named_children:
                 yield from self.pattern(child)
 
-    def imports(self, node: "Node") -> Iterator[Imported]:
+    def imports(self, node: "Node") -> Iterator[Binding]:
         if source := node.child_by_field_name("source"):
             module = self.text(source)[1:-1]
             clauses = [child for child in node.named_children if child.type == "import_clause"]
             names = [name for clause in clauses for name in self.pattern(clause)]
-            yield from (Imported(name, module) for name in names or [""])
+            yield from (Binding(name, module) for name in names or [""])
             return
         origin = self.text(node.child_by_field_name("module_name"))
         if any(child.type == "wildcard_import" for child in node.named_children):
-            yield Imported("*", origin)
+            yield Binding("*", origin)
         for item in node.children_by_field_name("name"):
             name = self.text(item.child_by_field_name("name") or item)
             alias = self.text(item.child_by_field_name("alias"))
             bound = alias or name.partition(".")[0]
-            yield Imported(bound, origin, name) if origin else Imported(bound, name)
+            yield Binding(bound, origin, name) if origin else Binding(bound, name)
 
 
 def _is_inner_function(node: "Node") -> bool:

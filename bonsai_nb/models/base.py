@@ -27,7 +27,7 @@ class Signature:
 
 
 @dataclass
-class Call:
+class ToolCall:
     name: str = ""
     arguments: str = ""  # JSON, if the model wrote it well
     id: str = ""  # of a native call
@@ -40,7 +40,7 @@ class Call:
 class Message:
     role: Literal["user", "assistant", "tool"]
     text: str
-    call: Call | None = None  # the native call that it makes, or answers
+    call: ToolCall | None = None  # the native call that it makes, or answers
     is_further: bool = False  # that call came in the same reply as the one before
 
 
@@ -78,7 +78,7 @@ class Reply:
     tokens: int = 0
     cut_off: bool = False  # it ran into a length limit
     warning: str = ""
-    calls: list[Call] = field(default_factory=list)  # native ones
+    calls: list[ToolCall] = field(default_factory=list)  # native ones
     echo: dict[str, Any] = field(default_factory=dict)  # for the first of them
     refusal: str = ""
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from bonsai_nb.core.edits import lines_of, parse_python
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.languages.functions import functions_of
-from bonsai_nb.languages.syntax import line_range
+from bonsai_nb.languages.spans import line_range
 
 _KINDS = {  # the first group, if any, is the chunk's name
     "comment": r"#(?!include|define|\[)|//|/\*|[rb]?(?:\"\"\"|''')",

@@ -7,7 +7,7 @@ an error in mid-reply. Its own route has none of these faults.
 import json
 from typing import Any
 
-from bonsai_nb.models.calls import read_arguments
+from bonsai_nb.models.tool_calls import read_arguments
 
 USUAL_CONTEXT = 4096  # on a machine with less than 24 GB of graphics memory
 _OPTIONS = {"temperature": "temperature", "seed": "seed", "max_tokens": "num_predict"}

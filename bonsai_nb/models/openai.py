@@ -19,9 +19,9 @@ from bonsai_nb.core.lazy import httpx
 from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.models import ollama, wire
 from bonsai_nb.models.base import Calling, Capacity, ContextFull, OnText, Reply, Request
-from bonsai_nb.models.calls import AS_JSON, call_schema, native_tool
 from bonsai_nb.models.http import with_client
 from bonsai_nb.models.providers import PROVIDERS, Address
+from bonsai_nb.models.tool_calls import AS_JSON, call_schema, native_tool
 
 _ATTEMPTS = 3
 _LONGEST_WAIT = 60

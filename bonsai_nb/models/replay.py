@@ -19,14 +19,14 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.models.base import Capacity, OnText, Reply, Request
 
 
-class Entry(BaseModel, frozen=True, extra="forbid"):
+class Exchange(BaseModel, frozen=True, extra="forbid"):
     when: list[str] = []
     steps: list[str] = Field(min_length=1)
 
 
 class Recording(BaseModel, frozen=True, extra="forbid"):
     author: str = Field(pattern=r"\S", max_length=200)
-    replies: list[Entry]
+    replies: list[Exchange]
 
 
 class Replay:

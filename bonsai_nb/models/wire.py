@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bonsai_nb.core.lazy import httpx
-from bonsai_nb.models.base import Call, Message, Reply
+from bonsai_nb.models.base import Message, Reply, ToolCall
 
 _TOO_LONG = re.compile(
     r"(?i)context[_ ](size|length|window)|maximum context|prompt is too long|input token count"
@@ -98,7 +98,7 @@ def _absorb_detail(piece: dict[str, Any], details: list[dict[str, Any]]) -> None
     last |= {key: value for key, value in piece.items() if value} | joined
 
 
-def _absorb_call(piece: dict[str, Any], calls: list[Call]) -> None:
+def _absorb_call(piece: dict[str, Any], calls: list[ToolCall]) -> None:
     """A call arrives in pieces that share an index, or whole; some servers give every call index 0."""
     function = piece.get("function") or {}
     index = piece.get("index")
@@ -107,7 +107,7 @@ def _absorb_call(piece: dict[str, Any], calls: list[Call]) -> None:
     known = calls[index] if isinstance(index, int) and 0 <= index < len(calls) else None
     call = known or (calls[-1] if calls and not name else None)
     if call is None or (name and call.name and (piece.get("id") or "") not in ("", call.id)):
-        calls.append(call := Call(id=str(piece.get("id") or "")))
+        calls.append(call := ToolCall(id=str(piece.get("id") or "")))
     call.name = str(name) or call.name
     call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
     call.echo |= _only(piece, "extra_content")  # Gemini's signature for its thought
@@ -117,7 +117,7 @@ def completed(reply: Reply) -> Reply:
     reply.text = _mended(reply.text)
     reply.reasoning = _mended(reply.reasoning)
     reply.calls = [
-        Call(_mended(call.name), _mended(call.arguments), _mended(call.id), call.echo)
+        ToolCall(_mended(call.name), _mended(call.arguments), _mended(call.id), call.echo)
         for call in reply.calls
         if call.name
     ]

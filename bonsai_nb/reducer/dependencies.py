@@ -14,9 +14,9 @@ from bonsai_nb.languages.outline.parts import Part
 from bonsai_nb.reducer import managers
 from bonsai_nb.reducer.launch import with_links
 from bonsai_nb.reducer.rejection import Rejection
-from bonsai_nb.reducer.search.answers import Answer
 from bonsai_nb.reducer.search.drafts import Draft, Outline
 from bonsai_nb.reducer.search.problem import Problem
+from bonsai_nb.reducer.search.resuming import Tried
 from bonsai_nb.reducer.search.rounds import describe
 from bonsai_nb.reducer.task import Task
 
@@ -216,5 +216,5 @@ class Dependencies:
             rejection = problem.judge(run, draft)
         except CheckError as error:
             rejection = Rejection("does not install", problem.reader.hidden(str(error))[-300:])
-        problem.cache.note(f"installed {digest}", Answer(rejection))
+        problem.cache.note(f"installed {digest}", Tried(rejection))
         return rejection

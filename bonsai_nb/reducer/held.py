@@ -16,7 +16,7 @@ from typing import Any
 from bonsai_nb.core.ipynb import CodeCell
 from bonsai_nb.core.snapshot import File
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import as_python
+from bonsai_nb.languages.cell_code import as_python
 from bonsai_nb.languages.pasted import to_cell
 from bonsai_nb.reducer.data.formats import has_format
 
@@ -67,7 +67,7 @@ def from_kernel(cells: Sequence[CodeCell], variables: Mapping[str, Any]) -> Held
 
 def _needs(
     cells: Sequence[CodeCell], variables: Mapping[str, Any]
-) -> tuple[list[dataflow.Statement[int]], list[str]]:
+) -> tuple[list[dataflow.CellStatement[int]], list[str]]:
     """The statements that the last cell depends on, as far back as the frames, and those frames."""
     tables = {name for name, value in list(variables.items()) if _is_table(value)}
     flow = dataflow.statements({cell.number: as_python(cell.source) for cell in cells})

@@ -21,9 +21,9 @@ from bonsai_nb.reducer.passes import Passes
 from bonsai_nb.reducer.plugins import Plugins
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import Reduction, Stage, amount
-from bonsai_nb.reducer.search.answers import Cache
 from bonsai_nb.reducer.search.drafts import Draft, Outline, replacement
 from bonsai_nb.reducer.search.problem import Problem
+from bonsai_nb.reducer.search.resuming import Cache
 from bonsai_nb.reducer.search.rounds import WIDTH
 from bonsai_nb.reducer.search.slice import MARGIN_BYTES
 from bonsai_nb.reducer.task import Task

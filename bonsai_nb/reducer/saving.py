@@ -12,7 +12,7 @@ from bonsai_nb.reducer import cell_script
 from bonsai_nb.reducer.launch import require_confinement
 from bonsai_nb.reducer.oracle import Predicate
 from bonsai_nb.reducer.plugins import Plugins, load_plugins
-from bonsai_nb.reducer.search.answers import Cache
+from bonsai_nb.reducer.search.resuming import Cache
 from bonsai_nb.reducer.task import Task
 
 _OF_ONE_SHELL = ("PWD", "OLDPWD", "_", "SHLVL", "PYTEST_CURRENT_TEST")

@@ -41,7 +41,7 @@ _AVA_VALUES = ("--config", "--concurrency", "-c", "--timeout", "-T", "--node-arg
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptCommand:
     """One command of a script. Its words keep their quotes."""
 
     words: tuple[str, ...]
@@ -132,24 +132,30 @@ def for_one_file(path: str, files: Files, suite: Sequence[str]) -> list[str]:
     known = [*steps(suite, files), *steps([manager, "run", "test"], files)]
     known = [step for step in known if step.runner]
     declared = package_json(files).get("devDependencies")
-    bare = [Step((name,)) for name in _PROGRAMS if isinstance(declared, dict) and name in declared]
+    bare = [
+        ScriptCommand((name,))
+        for name in _PROGRAMS
+        if isinstance(declared, dict) and name in declared
+    ]
     imported = re.search(rf"""(?:from|require\()\s*["']({"|".join(_MODULES)})["']""", text)
     if imported:
-        usual = Step(_MODULES[imported[1]])
+        usual = ScriptCommand(_MODULES[imported[1]])
         choices = [*(step for step in known if step.runner == usual.runner), usual]
     elif re.search(r"\b(test|it|describe)(\.\w+)?\(", text):
-        choices = [*known, *bare, Step(_MODULES["node:test"])]
+        choices = [*known, *bare, ScriptCommand(_MODULES["node:test"])]
     else:
-        choices = [Step(_MODULES["node:test"])]
+        choices = [ScriptCommand(_MODULES["node:test"])]
     return choices[0].alone(path, uses_pnp(files))
 
 
-def steps(argv: Sequence[str], files: Files) -> list[Step]:
+def steps(argv: Sequence[str], files: Files) -> list[ScriptCommand]:
     """All that the command runs, in order, as far as package.json tells."""
-    return list(_expanded(Step(tuple(map(shlex.quote, argv))), files, ())) if argv else []
+    return list(_expanded(ScriptCommand(tuple(map(shlex.quote, argv))), files, ())) if argv else []
 
 
-def _expanded(step: Step, files: Files, within: tuple[str, ...]) -> Iterator[Step]:
+def _expanded(
+    step: ScriptCommand, files: Files, within: tuple[str, ...]
+) -> Iterator[ScriptCommand]:
     program, *rest = step.words
     if _program(program) == "npm" and "--" not in rest:
         step = replace(step, separators=step.separators + 1)

@@ -220,7 +220,7 @@ Message = (
 _BY_KIND = {message.kind: message for message in get_args(Message)}
 
 
-class Report:
+class ProbeLog:
     """Follows the file that the probe appends to."""
 
     def __init__(self, path: Path):

@@ -22,7 +22,7 @@ from bonsai_nb.core.ipynb import CodeCell, Output
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import Files, Snapshot, fingerprint
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import magics_in
+from bonsai_nb.languages.cell_code import magics_in
 from bonsai_nb.run import reruns
 from bonsai_nb.run.commands import Command
 from bonsai_nb.run.observation import Aspect, Observation
@@ -213,7 +213,7 @@ class NotebookPlace:
             job.progress("notebook", None)
 
     def _not_set(
-        self, files: Files, n: int, own: list[dataflow.Statement[str]], seen: Observation
+        self, files: Files, n: int, own: list[dataflow.CellStatement[str]], seen: Observation
     ) -> set[str]:
         """The names that a cell which raised has left unset or half done. Its other imports ran."""
         path = self._paths[n]

@@ -29,7 +29,7 @@ from bonsai_nb.run import caches, coverage, docker
 from bonsai_nb.run.commands import Command
 from bonsai_nb.run.denials import Denials
 from bonsai_nb.run.interpreter import PYTHON, Interpreter, our_pytest
-from bonsai_nb.run.messages import Report, Tested
+from bonsai_nb.run.messages import ProbeLog, Tested
 from bonsai_nb.run.nesting import outer_settings
 from bonsai_nb.run.observation import Aspect, Observation, observe_tests, plain_text
 from bonsai_nb.run.obstacles import Denial
@@ -203,7 +203,7 @@ class Place:
         perform: Performer | None,
     ) -> Observation:
         task = workspace.scratch / f"task-{uuid.uuid4().hex[:8]}"
-        report = Report(task.with_suffix(".report"))
+        report = ProbeLog(task.with_suffix(".report"))
         with task.open("x") as stream:
             whole = {**command.task, "report": str(report.path), "warm": bool(perform)}
             stream.write(json.dumps(whole))  # many times faster than `json.dump`

@@ -97,7 +97,7 @@ class Reporters:
         elif program in ("gradle", "gradlew") and "--continue" not in self.argv:
             self.argv.append("--continue")
 
-    def _ask_scripts(self, last: js_commands.Step) -> None:
+    def _ask_scripts(self, last: js_commands.ScriptCommand) -> None:
         options = {
             "jest": ["--json", f"--outputFile={self._json}", "--watchAll=false"],
             "vitest": ["--reporter=default", "--reporter=json", f"--outputFile.json={self._json}"],

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.snapshot import Files
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.syntax import Definition
+from bonsai_nb.languages.spans import Definition
 
 
-def flow_of(files: Files, cells: Sequence[str]) -> list[dataflow.Statement[str]]:
+def flow_of(files: Files, cells: Sequence[str]) -> list[dataflow.CellStatement[str]]:
     return dataflow.statements(
         {path: text_of(path, files[path]) for path in cells if path in files}
     )
@@ -83,7 +83,7 @@ def plan(files: Files, cells: Sequence[str], always: Sequence[str] = ()) -> dict
 def _following(
     starts: set[int],
     changed: Sequence[str],
-    flow: list[dataflow.Statement[str]],
+    flow: list[dataflow.CellStatement[str]],
     files: Files,
     cells: Sequence[str],
 ) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.process import Child
-from bonsai_nb.run.messages import Message, Report, Spinning, Started
+from bonsai_nb.run.messages import Message, ProbeLog, Spinning, Started
 
 Listener = Callable[[list[Message]], bool]  # sees the probe's new messages; True stops the run
 
@@ -14,7 +14,7 @@ _SLOW_SECONDS = 1.5
 
 class Watch:
     def __init__(
-        self, report: Report, job: Job, redact: Callable[[str], str], listener: Listener | None
+        self, report: ProbeLog, job: Job, redact: Callable[[str], str], listener: Listener | None
     ):
         self._report, self._job, self._redact, self._listener = report, job, redact, listener
         self._step = ""  # the running test, as the job shows it

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from bonsai_nb.core import controls, limits
 from bonsai_nb.core.activities import EDIT
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.errors import ConflictError, ConsentError, InputError, Outdated
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.project import read_project
 from bonsai_nb.core.secrets import is_credential
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix.carry import rewritten
 from bonsai_nb.judge import drift
 from bonsai_nb.judge.applicable import to_apply

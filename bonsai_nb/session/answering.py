@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from bonsai_nb.core.activities import FIX, TESTS
 from bonsai_nb.core.behaviour import Answer, Asked
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.errors import InputError, ModelError
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.text import counted
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix import answer_tests
 from bonsai_nb.judge import answers, trying
 from bonsai_nb.judge.standing import Field

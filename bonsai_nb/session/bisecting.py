@@ -12,6 +12,7 @@ from bonsai_nb.bisection.releases import Releases, is_release
 from bonsai_nb.bisection.symptom import Finding
 from bonsai_nb.bisection.versions import RunCheck, Variant, Versions
 from bonsai_nb.core.activities import FIX
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.cells import KernelCells
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import differences, text_of
@@ -22,7 +23,6 @@ from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.snapshot import Files, fingerprint
 from bonsai_nb.core.text import clip, counted, fenced, some
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.run import git
 from bonsai_nb.run.runner import Runner
 from bonsai_nb.run.toolchains import detect

@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.activities import EDIT, EXCEPTIONS, FIX, REFACTOR, REPRODUCE, ROOT, TESTS
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.errors import RecordError, first_problem
 from bonsai_nb.core.events import AnyEvent, Opened, Planted, Provenance
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.core.text import clean
-from bonsai_nb.core.tree import Branch, Candidate, Tree
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.session import views
 from bonsai_nb.session.state import State

@@ -12,7 +12,7 @@ from bonsai_nb.core.errors import ConflictError, InputError, Outdated
 from bonsai_nb.core.events import Planted
 from bonsai_nb.core.ipynb import parse_notebook
 from bonsai_nb.core.snapshot import Changes, File, Files, read_file
-from bonsai_nb.languages.cells import as_python, as_typed
+from bonsai_nb.languages.cell_code import as_python, as_typed
 
 _reloaded: dict[Any, Any] = {}  # every version of each function, as the kernel may hold any
 

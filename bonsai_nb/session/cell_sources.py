@@ -20,7 +20,7 @@ from bonsai_nb.core.secrets import HOME_STORES, is_credential
 from bonsai_nb.core.snapshot import FOLDER, File, read_file
 from bonsai_nb.core.walk import Entry, Walk, is_shared_folder
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import as_python, calls_us
+from bonsai_nb.languages.cell_code import as_python, calls_us
 from bonsai_nb.run.capturing import capture, known_to_kernel, users_names
 from bonsai_nb.session.kernel_history import KernelHistory
 

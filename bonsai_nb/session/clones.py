@@ -8,10 +8,10 @@ import os
 import shutil
 from pathlib import Path
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.cache import stale
 from bonsai_nb.core.config import home
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.tree import Branch
 
 REPORTS = ".bonsai-reports"
 _KEPT = 20

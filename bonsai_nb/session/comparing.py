@@ -6,9 +6,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from bonsai_nb.analysis import heatmaps, similarity
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import InputError
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.standing import Field
 from bonsai_nb.session.state import State
 

@@ -8,21 +8,22 @@ from typing import Any
 
 from bonsai_nb.agent import dialogue, outline, refereeing
 from bonsai_nb.agent.loop import Loop
-from bonsai_nb.agent.tools import table
-from bonsai_nb.agent.tools.searching import Searcher
+from bonsai_nb.agent.tools import schemas
+from bonsai_nb.agent.tools.grep import Searcher
 from bonsai_nb.agent.working_copy import Copy
 from bonsai_nb.core import controls, limits
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import Cancelled, CheckError, InputError, ModelError
 from bonsai_nb.core.events import AnyEvent, Decided, Resumed, RunState, Stopped, Tasked
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.text import clean, clip
-from bonsai_nb.core.tree import Branch, Transcript, Turn
+from bonsai_nb.core.transcript import Transcript, Turn
 from bonsai_nb.judge.verdict import first_obstacle
 from bonsai_nb.models.base import ContextFull
 from bonsai_nb.models.choose import choose_model, usual_context
 from bonsai_nb.run import docker
-from bonsai_nb.session import observing, runs, views
+from bonsai_nb.session import node_values, runs, views
 from bonsai_nb.session.growing import require_count
 from bonsai_nb.session.state import Caller, State
 
@@ -188,7 +189,7 @@ def _drive(
         budget = dialogue.Budget(capacity.context or usual_context(settings), settings.max_tokens)
         is_chosen = settings.tool_calls != "auto" and capacity.calling != "text"
         calling: Any = settings.tool_calls if is_chosen else capacity.calling
-        offered = table.own_tools(runner, searcher, job)
+        offered = schemas.own_tools(runner, searcher, job)
         offered += state.agent.servers.tools(runner.settings, job, caller.say)
 
         def copy_of(branch: Branch) -> Copy:
@@ -255,7 +256,7 @@ def _opening(state: State, order: Order, copy: Copy, job: Job) -> str:
     check = copy.redact(refereeing.briefing(state.judge, order.start))
     clues = f"{order.task}\n{state.issue or ''}\n{check}"
     places = copy.redact(outline.overview(copy.snapshot, clues, dialogue.MAP_CHARACTERS))
-    crash = clip(copy.redact(observing.account(state, order.start, job)), copy.room)
+    crash = clip(copy.redact(node_values.account(state, order.start, job)), copy.room)
     parts = [places, check, crash, issue and f"The issue:\n{issue}", f"Task: {order.task}"]
     return clean("\n\n".join(filter(None, parts)))
 

@@ -3,12 +3,13 @@
 import posixpath
 from dataclasses import replace
 
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import differences, is_text, lines_of, rewrite, text_of
 from bonsai_nb.core.errors import ConflictError, InputError
 from bonsai_nb.core.paths import is_added
+from bonsai_nb.core.placeholders import placeholders_in
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix import reproducing
 from bonsai_nb.judge.applicable import applicable
 from bonsai_nb.judge.assessing import added_by, reproduction_of
@@ -81,7 +82,7 @@ def carry(caller: Caller, branch: Branch) -> Branch:
         if place in merged:
             raise _refusal(f"two cells that it changes have become {place}")
         merged[place] = file = _merged(place, base.get(path), fixed.get(path), now)
-        if _placeholders_in(file) > _placeholders_in(now.get(place)) and tree.lacks(branch):
+        if placeholders_in(file) > placeholders_in(now.get(place)) and tree.lacks(branch):
             raise _refusal(f"the record leaves out a secret or a notebook's outputs in {path}")
     changes: Changes = {path: file for path, file in merged.items() if file != now.get(path)}
     if not changes:
@@ -123,10 +124,6 @@ def _place_now(state: State, root: Branch, path: str, fixed: File | None) -> str
     if len(found) != 1:
         raise _refusal("its cell is gone, or cannot be told from another")
     return found[0]
-
-
-def _placeholders_in(file: File | None) -> int:
-    return file.data.count(b"[redacted-") if file else 0
 
 
 def _refusal(why: str) -> ConflictError:

@@ -8,6 +8,7 @@ from operator import setitem
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.activities import FIX, TESTS, Activity
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.controls import CHOOSE_MODEL, MORE_BRANCHES, WAIVE
@@ -18,7 +19,6 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.text import counted, fenced
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.fix import tests
 from bonsai_nb.fix.ask import ask
 from bonsai_nb.fix.prompts import Brief, build_prompt
@@ -28,7 +28,7 @@ from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.verdict import BEST_FIRST, first_obstacle
 from bonsai_nb.models.choose import SEARCH, choose_model
 from bonsai_nb.models.replies import split_reasoning
-from bonsai_nb.session import bisecting, observing, questions, tracing, views
+from bonsai_nb.session import bisecting, node_values, questions, tracing, views
 from bonsai_nb.session.searching import Searching, explained
 from bonsai_nb.session.state import Caller, State
 
@@ -136,7 +136,7 @@ def brief_for(
         regression=bisecting.clue(state) if activity is FIX else "",
         excerpts=parent.excerpts(),
         placeholders=state.tree.placeholders,
-        crashes=observing.crashes(state, source, job) if job and activity is FIX else {},
+        crashes=node_values.crashes(state, source, job) if job and activity is FIX else {},
         is_cell=parent.planted.source == "cell",
     )
 

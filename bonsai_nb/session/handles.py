@@ -15,12 +15,13 @@ from typing import Any
 
 from bonsai_nb.core.activities import EXCEPTIONS, FIX, REFACTOR, TESTS, Activity
 from bonsai_nb.core.behaviour import Asked
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Issue, Provenance, RunState
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.core.text import counted
-from bonsai_nb.core.tree import Branch, Transcript, Turn
+from bonsai_nb.core.transcript import Transcript, Turn
 from bonsai_nb.core.values import Value
 from bonsai_nb.judge.ranking import ranked
 from bonsai_nb.judge.verdict import Name
@@ -36,7 +37,7 @@ from bonsai_nb.session import (
     growing,
     issue_work,
     loading,
-    observing,
+    node_values,
     opening,
     questions,
     reports,
@@ -408,7 +409,7 @@ class Node:
         Reading this runs the node, once.
         """
         with self._caller.job(f"Reading the values of node {self.id}") as job:
-            seen = observing.observed(self._state, self._branch, job)
+            seen = node_values.observed(self._state, self._branch, job)
         return dict(seen.values) if seen else {}
 
     @property

@@ -18,10 +18,11 @@ from bonsai_nb.core.apply import (
     write_changes,
 )
 from bonsai_nb.core.behaviour import Answer, Asked
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import ConflictError, InputError
 from bonsai_nb.core.events import Acted, Undone
 from bonsai_nb.core.snapshot import File, Snapshot, fingerprint, read_file
-from bonsai_nb.core.tree import Branch, Tree, same_action
+from bonsai_nb.core.tree import Tree, same_action
 from bonsai_nb.session import cell_files
 
 Verb = Literal["trim", "apply", "accept", "waive"]

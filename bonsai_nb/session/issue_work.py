@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from bonsai_nb.analysis.locate import locate as rank
 from bonsai_nb.core import controls
 from bonsai_nb.core.activities import FIX, ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.edits import is_text, text_of
 from bonsai_nb.core.errors import CheckError, EditError, InputError
 from bonsai_nb.core.events import AnyEvent, Provenance, Suggested
@@ -18,7 +19,6 @@ from bonsai_nb.core.inputs import read_input
 from bonsai_nb.core.paths import ONLY_DIFFERS, is_added, is_test_file
 from bonsai_nb.core.snapshot import Changes, File, fingerprint
 from bonsai_nb.core.text import one_line
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix import brought, old_tests, reproducing
 from bonsai_nb.fix.examples import making
 from bonsai_nb.fix.examples.making import ExampleTest

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from bonsai_nb.core.errors import BonsaiError
 from bonsai_nb.core.ipynb import SavedError
-from bonsai_nb.languages.cells import calls_us
+from bonsai_nb.languages.cell_code import calls_us
 
 _ALIKE = 0.7  # of their tokens, for one cell to be taken as another's correction
 _TARGET = re.compile(r"^(\S[^=(\n]*?) *=(?!=)", re.MULTILINE)

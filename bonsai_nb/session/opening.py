@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bonsai_nb.core import record
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import load_settings
@@ -16,7 +17,7 @@ from bonsai_nb.core.events import AnyEvent, Planted
 from bonsai_nb.core.placeholders import with_texts
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.snapshot import Snapshot, fingerprint
-from bonsai_nb.core.tree import Branch, Tree
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.session import recorded, views
 from bonsai_nb.session.history import recall, settle
 from bonsai_nb.session.kernel import current_notebook, kernel_shell

@@ -7,8 +7,8 @@ from typing import Any
 
 from bonsai_nb.core import record
 from bonsai_nb.core.activities import AGENT, EXCEPTIONS, FIX, REDUCE, REFACTOR, REPRODUCE, TESTS
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.text import counted
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.session.state import State
 
 _NODES = 120

@@ -7,12 +7,12 @@ import re
 from typing import Literal
 
 from bonsai_nb.core.behaviour import Answer, Asked, Behaviour, Call
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.core.errors import CheckError, InputError
 from bonsai_nb.core.events import Acted
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.text import some
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import trying
 from bonsai_nb.judge.ranking import ranked
 from bonsai_nb.judge.standing import Field, leaders

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from bonsai_nb.core import record
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import RecordError
 from bonsai_nb.core.events import AnyEvent
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.tree import Branch, Tree
-from bonsai_nb.languages.cells import as_python
+from bonsai_nb.core.tree import Tree
+from bonsai_nb.languages.cell_code import as_python
 from bonsai_nb.session.cell_files import is_cell
 from bonsai_nb.session.kernel import cell_id, kernel_shell
 from bonsai_nb.session.kernel_history import KernelHistory, is_edit_of

@@ -12,6 +12,7 @@ from typing import Any
 
 from bonsai_nb.core import controls
 from bonsai_nb.core.activities import REDUCE
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.cells import NotebookCells
 from bonsai_nb.core.errors import Cancelled, CheckError, Exit, InputError, ReductionError
 from bonsai_nb.core.events import AnyEvent, Provenance, Reduced, Remnant
@@ -19,7 +20,6 @@ from bonsai_nb.core.excerpt import Excerpt
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_strangers
 from bonsai_nb.core.snapshot import LINKED, Files, fingerprint
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.judge.assessing import added_by, reproduction_of
 from bonsai_nb.reducer.establish import establish
 from bonsai_nb.reducer.inventory import Inventory

@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import write_file
 from bonsai_nb.core.text import fenced
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.applicable import vouched
 from bonsai_nb.run import added, git
 from bonsai_nb.run.install import show

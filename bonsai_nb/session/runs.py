@@ -3,7 +3,7 @@
 from bonsai_nb.agent import dialogue
 from bonsai_nb.core.events import RunState
 from bonsai_nb.core.text import one_line
-from bonsai_nb.core.tree import Transcript, Turn
+from bonsai_nb.core.transcript import Transcript, Turn
 from bonsai_nb.session.state import State
 
 SUCCESSES = ("done", "answered")

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import compress, islice
 
 from bonsai_nb.analysis.failures import is_assertion
+from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.cells import OUTPUT, KernelCells, NotebookCells
 from bonsai_nb.core.edits import rewrite
 from bonsai_nb.core.errors import BonsaiError
@@ -15,14 +16,13 @@ from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.ipynb import read_notebook
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.text import counted
-from bonsai_nb.core.tree import Branch, Candidate
 from bonsai_nb.fix.search import silent
-from bonsai_nb.fix.search.chains import Chain, Mender, Step, described
+from bonsai_nb.fix.search.chains import Chain, Link, Mender, described
 from bonsai_nb.fix.search.scope import Scope
 from bonsai_nb.fix.search.screen import Search
 from bonsai_nb.judge import answers
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import as_python
+from bonsai_nb.languages.cell_code import as_python
 from bonsai_nb.models.choose import SEARCH
 from bonsai_nb.run.messages import Failed
 from bonsai_nb.run.notebook_place import UNTIL
@@ -171,7 +171,7 @@ class Searching:
             self.state.judge.run(parent, self.job)
         return parent
 
-    def _candidate(self, parent: Branch, steps: tuple[Step, ...]) -> Candidate:
+    def _candidate(self, parent: Branch, steps: tuple[Link, ...]) -> Candidate:
         source = self.state.project.cells
         names = {cell.path: str(cell) for cell in source.cells} if source else {}
         files = self.state.judge.judged(parent)

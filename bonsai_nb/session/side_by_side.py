@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bonsai_nb.core.behaviour import Asked
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.text import counted, one_line, some
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.core.values import Value
 from bonsai_nb.judge.ranking import ranked
 from bonsai_nb.judge.standing import Field
@@ -22,7 +22,7 @@ _CELL = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
 
 
 @dataclass(frozen=True)
-class Entry:
+class Tile:
     """One cell of the table."""
 
     text: str = ""
@@ -34,7 +34,7 @@ class Entry:
 @dataclass(frozen=True)
 class Row:
     label: str
-    entries: dict[int, Entry]  # by node
+    entries: dict[int, Tile]  # by node
     differs: bool
 
 
@@ -71,7 +71,7 @@ class SideBySide:
         return f"{opening}{table}</table>" if self.rows else None
 
 
-def _html(entry: Entry | None) -> str:
+def _html(entry: Tile | None) -> str:
     if entry is None:
         return ""
     parts = [html.escape(entry.text)]
@@ -113,7 +113,7 @@ def compare(caller: Caller) -> SideBySide:
 
 
 def _row_of(asked: Asked) -> Row:
-    entries = {id: Entry(str(behaviour)) for id, behaviour in asked.behaviours.items()}
+    entries = {id: Tile(str(behaviour)) for id, behaviour in asked.behaviours.items()}
     return Row(asked.call.source, entries, differs=True)
 
 
@@ -133,7 +133,7 @@ def _rows(branches: list[Branch], seen: Displayed) -> Iterator[Row]:
                 pairs = zip(sides, found.behaviours, strict=True)
                 yield _row_of(Asked(found.call, {id: b for id, b in pairs if b.kind != "unfit"}))
     shown = {
-        id: Entry(
+        id: Tile(
             side.printed.rstrip(), pictures=[base64.b64encode(p).decode() for p in side.pictures]
         )
         for id, side in sides.items()
@@ -143,7 +143,7 @@ def _rows(branches: list[Branch], seen: Displayed) -> Iterator[Row]:
         yield Row("(shown)", shown, differs=len(set(map(repr, shown.values()))) > 1)
 
 
-def _entry(variable: Variable, start: Value | None, others: list[Value], side: Side) -> Entry:
+def _entry(variable: Variable, start: Value | None, others: list[Value], side: Side) -> Tile:
     """Rows are lost against the root's value, or else against the branch that has most."""
     value = variable.value
     notes = [] if side.has_run else ["as it was when the code failed"]
@@ -152,4 +152,4 @@ def _entry(variable: Variable, start: Value | None, others: list[Value], side: S
         notes.append(f"{max(lengths) - value.shape[0]:,} of {max(lengths):,} rows lost")
     names = list(value.columns[: len(variable.head[0])]) if variable.head else []
     table = [names, *variable.head] if variable.head else []
-    return Entry(value.schema if table else str(value), "; ".join(notes), table)
+    return Tile(value.schema if table else str(value), "; ".join(notes), table)

@@ -26,7 +26,7 @@ from bonsai_nb.core.secrets import REDACTED, Secrets, is_credential
 from bonsai_nb.core.snapshot import File, inside_path, read_file
 from bonsai_nb.core.walk import project_root
 from bonsai_nb.languages.pasted import suffix_of, tidy, to_python
-from bonsai_nb.languages.syntax import Definition
+from bonsai_nb.languages.spans import Definition
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.run import git
 from bonsai_nb.run.interpreter import PYTHON

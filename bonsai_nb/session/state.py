@@ -13,16 +13,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bonsai_nb.agent.tools.table import Servers
+from bonsai_nb.agent.tools.schemas import Servers
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings, remember_trust
 from bonsai_nb.core.errors import Cancelled, InputError, ModelError, RecordError
 from bonsai_nb.core.events import AnyEvent, Issue, Noted, Opened
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.project import Project
-from bonsai_nb.core.tree import Branch, Transcript, Tree
+from bonsai_nb.core.transcript import Transcript
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.run.runner import Runner
 from bonsai_nb.session.history import History, same_place

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.config import load_settings
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import AnyEvent, Grown, Offered, Opened, Tasked, Undone
 from bonsai_nb.core.project import Project, read_project
 from bonsai_nb.core.record import Journal, records_of
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.core.tree import Branch, Transcript, Tree
+from bonsai_nb.core.transcript import Transcript
+from bonsai_nb.core.tree import Tree
 from bonsai_nb.judge.applicable import to_apply
 from bonsai_nb.judge.judge import Judge
 from bonsai_nb.judge.ranking import ranked

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from bonsai_nb.analysis.failures import speaks_of_a_hang
-from bonsai_nb.analysis.locate import Executed, Spectrum, differences
+from bonsai_nb.analysis.locate import Executed, OtherRuns, differences
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.check import Result, whole_test
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import FROM_THE_ISSUE, is_added, is_test_path
 from bonsai_nb.core.snapshot import File, Snapshot
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.fix.near_misses import near_misses
 from bonsai_nb.fix.reproducing import path_for
 from bonsai_nb.judge.judge import Judge
@@ -28,7 +28,7 @@ _NEAR_MISS_SECONDS = 5
 
 class Traced(NamedTuple):
     executed: Executed
-    usual: Spectrum
+    usual: OtherRuns
 
 
 _of_suites: WeakKeyDictionary[Judge, dict[str, Traced]] = WeakKeyDictionary()
@@ -39,10 +39,10 @@ def traced(state: State, branch: Branch, job: Job | None) -> Traced:
     """With a `job`, and code to choose from, the suite and the near misses are each traced once."""
     result = state.judge.result(branch)
     if not (job and result and _is_large(state)):
-        return Traced(result.covered if result else {}, Spectrum())
+        return Traced(result.covered if result else {}, OtherRuns())
     executed, usual = _suite(state, state.tree.root(branch), job)
     if not branch.changes.keys().isdisjoint(usual.counts):  # which moves the lines of those files
-        usual = Spectrum()
+        usual = OtherRuns()
     executed = {path: lines for path, lines in executed.items() if path not in branch.changes}
     found = near_differences(state, state.judge.judged(branch), result, job)
     return Traced(result.covered or executed, replace(usual, differences=found))
@@ -59,7 +59,7 @@ def _suite(state: State, root: Branch, job: Job) -> Traced:
     result = judge.result(root)
     is_quick = result and result.ending == "finished" and result.milliseconds < _QUICK_SUITE
     if not result or not is_quick or len(result.tests) < 2:
-        return Traced({}, Spectrum())
+        return Traced({}, OtherRuns())
     known = _of_suites.setdefault(judge, {})
     if root.digest not in known:
         snapshot = state.tree.snapshot(root)
@@ -72,7 +72,7 @@ def _suite(state: State, root: Branch, job: Job) -> Traced:
         for test in result.failing[:3]:
             for path, lines in by_test.get(test, {}).items():
                 executed[path] |= lines
-        known[root.digest] = Traced(dict(executed), Spectrum.of(passed))
+        known[root.digest] = Traced(dict(executed), OtherRuns.of(passed))
     return known[root.digest]
 
 

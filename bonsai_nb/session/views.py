@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from bonsai_nb.core.activities import ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.cells import Cell
 from bonsai_nb.core.edits import is_text, text_of, unified_diff
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import File, Snapshot
 from bonsai_nb.core.text import clean
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge.applicable import applicable, vouched
 from bonsai_nb.judge.ranking import ranked
 from bonsai_nb.judge.standing import Field
-from bonsai_nb.languages.cells import as_typed
+from bonsai_nb.languages.cell_code import as_typed
 from bonsai_nb.languages.metrics import Metrics, coverage_of, metrics_of
 from bonsai_nb.session.state import State
 

@@ -1,7 +1,7 @@
 import random
 
-from bonsai_nb.bisection.hunks import Difference, fewest
-from bonsai_nb.bisection.search import History
+from bonsai_nb.bisection.hunks import Diff, fewest
+from bonsai_nb.bisection.search import Ancestry
 from bonsai_nb.core.snapshot import File
 from support.histories import graph
 
@@ -14,7 +14,7 @@ def narrowed(parents, state_of, width):
         return {version: state_of(int(version)) for version in versions}
 
     named = {str(n): list(map(str, above)) for n, above in parents.items() if n}
-    suspects = History(named).narrow(test, {"0": "good", str(max(parents)): "bad"}, width)
+    suspects = Ancestry(named).narrow(test, {"0": "good", str(max(parents)): "bad"}, width)
     return list(map(int, suspects)), tested
 
 
@@ -58,7 +58,7 @@ def test_a_failure_that_was_mended_on_one_branch_is_followed_down_the_other():
     def test(versions):
         return {version: "good" if version == "1" else "bad" for version in versions}
 
-    assert History(parents).narrow(test, known, 1) == ["2"]
+    assert Ancestry(parents).narrow(test, known, 1) == ["2"]
 
 
 def files(**texts):
@@ -67,7 +67,7 @@ def files(**texts):
 
 def test_two_hunks_that_only_fail_together_are_found():
     old = "".join(f"{n}\nsame {n}\n" for n in range(40))
-    difference = Difference(files(a=old), files(a=old.replace("\nsame", "!\nsame"), b="new\n"))
+    difference = Diff(files(a=old), files(a=old.replace("\nsame", "!\nsame"), b="new\n"))
 
     def fails(sets):
         texts = [difference.with_only(hunks)["a"].data for hunks in sets]
@@ -78,7 +78,7 @@ def test_two_hunks_that_only_fail_together_are_found():
 
 
 def test_a_hunk_is_taken_back_after_its_file_has_moved_and_grown():
-    difference = Difference(files(a="1\n2\n3\n4\n"), files(b="1\nX\n3\n4\n"))
+    difference = Diff(files(a="1\n2\n3\n4\n"), files(b="1\nX\n3\n4\n"))
     later = files(c="0\n1\nX\n3\n4\n")
     assert difference.taken_back(difference.hunks, later) == files(c="0\n1\n2\n3\n4\n")
     assert difference.taken_back(difference.hunks, files(b="1\nY\n3\n4\n")) is None

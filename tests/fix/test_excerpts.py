@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bonsai_nb.analysis.locate import Spectrum, locate
+from bonsai_nb.analysis.locate import OtherRuns, locate
 from bonsai_nb.core.activities import FIX
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.job import Job
@@ -50,9 +50,9 @@ def test_it_holds_the_failing_path_and_its_tables_and_no_long_docstring():
 
 
 def test_lines_that_no_passing_test_runs_come_first():
-    usual = Spectrum(50, {"lexer.py": {40: 50}})
+    usual = OtherRuns(50, {"lexer.py": {40: 50}})
     assert locate(SNAPSHOT, "It goes wrong", EXECUTED, usual)[0].path == "base.py"
-    usual = Spectrum(50, {"base.py": {3: 50}})
+    usual = OtherRuns(50, {"base.py": {3: 50}})
     assert locate(SNAPSHOT, "It goes wrong", EXECUTED, usual)[0].path == "lexer.py"
 
 

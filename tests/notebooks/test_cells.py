@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.cells import as_python, as_typed, magics_in
+from bonsai_nb.languages.cell_code import as_python, as_typed, magics_in
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import base64
+import os
 import shutil
 import subprocess
 import time
@@ -7,9 +8,12 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.job import Job
 from bonsai_nb.repository.github import issues_url, slug_of
+from bonsai_nb.run import git
 from bonsai_nb.run.github_hosts import git_variables
 from bonsai_nb.session.handles import state_of
+from support import histories
 from support.github import ISSUE, REPRODUCTION, GitHub, commit
 from support.samples import contents, write
 from support.server import Loopback
@@ -186,3 +190,12 @@ def test_a_clone_runs_only_once_trusted_and_is_never_changed(library, monkeypatc
     with pytest.raises(bonsai.InputError, match="never changed"):
         node.apply()
     assert contents(repo.path) == before
+
+
+def test_old_clones_of_a_repository_are_removed(tmp_path):
+    clones = []
+    for number in range(7):
+        histories.commit(tmp_path / "library", {"calc.py": f"n = {number}\n"})
+        clones.append(git.clone((tmp_path / "library").as_uri(), Job(), update=True))
+        os.utime(clones[-1], (0, time.time() - (9 - number) * 90_000))
+    assert [clone.exists() for clone in clones] == [False] * 2 + [True] * 5

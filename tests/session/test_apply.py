@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.branch import Candidate
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.snapshot import File
-from bonsai_nb.core.tree import Candidate
 from bonsai_nb.session.actions import propose
 from bonsai_nb.session.handles import branch_of, caller_of
 from support.samples import BUGGY, CHECK, FIXED, WRONG, contents, write

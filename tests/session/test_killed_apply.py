@@ -11,10 +11,10 @@ import pytest
 
 import bonsai_nb as bonsai
 from bonsai_nb.core import limits
+from bonsai_nb.core.branch import Candidate
 from bonsai_nb.core.config import home
 from bonsai_nb.core.events import Provenance
 from bonsai_nb.core.snapshot import File, fingerprint
-from bonsai_nb.core.tree import Candidate
 from bonsai_nb.session.actions import propose
 from bonsai_nb.session.handles import branch_of, caller_of
 from bonsai_nb.session.history import settle

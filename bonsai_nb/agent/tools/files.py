@@ -18,7 +18,7 @@ from bonsai_nb.core.edits import (
 from bonsai_nb.core.errors import BonsaiError, EditError, NoMatch
 from bonsai_nb.core.snapshot import Changes, File, Snapshot
 from bonsai_nb.core.text import some
-from bonsai_nb.languages import notebook
+from bonsai_nb.languages import notebook_text
 from bonsai_nb.languages.parsing import newly_broken, syntax_error
 from bonsai_nb.models.replies import hunks
 from bonsai_nb.run import git
@@ -193,7 +193,7 @@ def _stored(copy: Copy, path: str, text: str) -> File:
     if file and text == old:
         return file
     if path.endswith(".ipynb"):
-        text = notebook.with_cells(path, text_of(path, file) if file else "", text)
+        text = notebook_text.with_cells(path, text_of(path, file) if file else "", text)
     stored = rewrite(copy.snapshot, path, text)
     if not path.endswith(".ipynb"):
         stored = _ending_like(text, stored)

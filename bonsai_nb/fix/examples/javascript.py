@@ -8,7 +8,7 @@ from bonsai_nb.core.paths import ONLY_DIFFERS
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.plan import ANY_ERROR, Claim, Plan
 from bonsai_nb.fix.examples.reading import Example
-from bonsai_nb.languages.snippets import Step, free_names, indented
+from bonsai_nb.languages.snippets import TopLevel, free_names, indented
 
 _RUN = """\
 const root = process.cwd();
@@ -158,7 +158,7 @@ def _refusal(plan: Plan) -> str:
     return f"(error) => ![{others}].some((text) => String(error).includes(text))"
 
 
-def _steps(kept: dict[int, Step], plan: Plan) -> list[str]:
+def _steps(kept: dict[int, TopLevel], plan: Plan) -> list[str]:
     claims = {claim.steps.start: claim for claim in (*plan.expected, *plan.reported)}
     is_gathered = len(plan.reported) > 1 or plan.is_one_of
     lines = ["const results = [];"] if is_gathered else []

@@ -17,7 +17,7 @@ from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.fix.reproducing import SCRIPT_ENDINGS
 from bonsai_nb.fix.tests import module_name
 from bonsai_nb.languages.snippets import Language, Use, free_names
-from bonsai_nb.languages.syntax import Definition
+from bonsai_nb.languages.spans import Definition
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.run.toolchains import package_json
 

@@ -13,11 +13,11 @@ from bonsai_nb.core.paths import FROM_THE_ISSUE
 from bonsai_nb.core.snapshot import Changes, Snapshot
 from bonsai_nb.fix import reproducing
 from bonsai_nb.fix.examples import javascript, python
+from bonsai_nb.fix.examples.dry_run import try_out
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.plan import Plan
 from bonsai_nb.fix.examples.planning import NoTest, plan_for
 from bonsai_nb.fix.examples.reading import Attached, Example, Report, read_example, read_report
-from bonsai_nb.fix.examples.trial import try_out
 from bonsai_nb.run.coverage import Lines
 from bonsai_nb.run.js_commands import runner_of
 from bonsai_nb.run.place import Place

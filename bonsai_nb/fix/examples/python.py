@@ -11,8 +11,8 @@ from bonsai_nb.core.paths import ONLY_DIFFERS
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.plan import ACCIDENTS, ANY_ERROR, Claim, Plan
 from bonsai_nb.fix.examples.reading import Example
-from bonsai_nb.languages.snippets import Step, Use, indented
-from bonsai_nb.languages.syntax import Definition
+from bonsai_nb.languages.snippets import TopLevel, Use, indented
+from bonsai_nb.languages.spans import Definition
 
 _RUN = '''\
 def run(command, seconds={seconds}):
@@ -110,7 +110,7 @@ class _Writer:
         imports = "\n".join(dict.fromkeys([*futures, *standard, *own_imports]))
         return "\n\n\n".join(filter(None, [imports, *self.helpers, "\n".join(test)])) + "\n"
 
-    def _hoisted(self, kept: dict[int, Step]) -> list[str]:
+    def _hoisted(self, kept: dict[int, TopLevel]) -> list[str]:
         """Takes out the imports that can, or must, stand at the top of the file."""
         found = []
         is_leading = not self.plan.keeps_imports and not any(
@@ -204,7 +204,7 @@ class _Writer:
         self.imports += [line] if line else []
         return name if line else ""
 
-    def _steps(self, kept: dict[int, Step]) -> list[str]:
+    def _steps(self, kept: dict[int, TopLevel]) -> list[str]:
         claims = {claim.steps.start: claim for claim in (*self.plan.expected, *self.plan.reported)}
         is_gathered = len(self.plan.reported) > 1 or self.plan.is_one_of
         lines = ["results = []"] if is_gathered else []

@@ -13,7 +13,7 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.languages.markdown import Passage, passages
 from bonsai_nb.languages.pasted import to_python
-from bonsai_nb.languages.snippets import Language, Step, free_names, steps_of
+from bonsai_nb.languages.snippets import Language, TopLevel, free_names, steps_of
 
 Attached = Callable[[str], bytes | None]  # the file of this name that came with the report
 
@@ -49,7 +49,7 @@ _COMMAND_START = r"(^|[|;&(]\s*)((?:\w+=\S+ +|time +|npx +|(?:uv|poetry|pipenv) 
 @dataclass
 class Example:
     language: Language
-    steps: list[Step]
+    steps: list[TopLevel]
     said: list[Said] = field(default_factory=list)  # in the text around it
     files: dict[str, bytes] = field(default_factory=dict)  # that it needs in its folder
     is_session: bool = False  # it shows each value, and goes on after an error
@@ -99,7 +99,7 @@ def read_report(
     report = Report(text)
     parts = list(passages(text[: sayings.REPORT_CHARACTERS]))
     files: dict[str, bytes] = {}
-    earlier: list[Step] = []
+    earlier: list[TopLevel] = []
     said: list[Said] = []  # about the latest example, or else about the first
     unnamed: list[Passage] = []
     for index, part in enumerate(parts):
@@ -171,7 +171,7 @@ def _note_errors(example: Example, report: Report) -> None:
         report.hangs |= "KeyboardInterrupt" in (step.shown or "")
 
 
-def errors_shown(example: Example, step: Step) -> list[Error]:
+def errors_shown(example: Example, step: TopLevel) -> list[Error]:
     shown = step.shown or ""
     is_value = "\n" not in shown.strip() and re.match(r"[\[{('\"<]|\w+\(", shown)
     below = sayings.errors_in(shown, role="expected" if example.is_expected else "actual")
@@ -205,7 +205,7 @@ def _read_block(
     part: Passage,
     library: Library,
     files: dict[str, bytes],
-    earlier: list[Step],
+    earlier: list[TopLevel],
     is_given: bool = False,
 ) -> tuple[Example | None, str | None]:
     """An example, or else the output that it may be."""
@@ -223,13 +223,13 @@ def _read_block(
     if not example.steps:
         return None, None
     if (last := example.steps[-1]).shown is None and (name := _assigned(last)):
-        example.steps.append(Step(name, expression=name, comment=last.comment))
+        example.steps.append(TopLevel(name, expression=name, comment=last.comment))
     needed = free_names(example.code, language).keys()
     if earlier and needed - free_names(_joined([*earlier, *example.steps]), language).keys():
         context = [replace(step, comment="", shown=None) for step in earlier if not step.expression]
         example.steps = context + example.steps
     imports = library.missing_imports(example.code, language)
-    example.steps = [Step(line, "import") for line in imports] + example.steps
+    example.steps = [TopLevel(line, "import") for line in imports] + example.steps
     is_value = len(example.steps) == len(imports) + 1 and not (example.is_session or is_given)
     is_value = is_value and not re.search(r"\w\(", text)
     if not is_given and (is_value or not library.is_used_by(example.code, language)):
@@ -237,23 +237,23 @@ def _read_block(
     return (example, None) if len(example.steps) <= _MOST_STEPS else (None, None)
 
 
-def _is_about_the_machine(step: Step) -> bool:
+def _is_about_the_machine(step: TopLevel) -> bool:
     """Such as a version, which is there for the reader, and which no fix changes."""
     is_shown = step.expression or re.match(r"(assert|print)\b", step.code)
     return bool(is_shown and _ABOUT_THE_MACHINE.search(step.code))
 
 
-def _assigned(step: Step) -> str:
+def _assigned(step: TopLevel) -> str:
     """An example that ends in `result = f(1)` is about that value."""
     found = re.match(r"(?:(?:const|let|var) )?(\w+) ?= ?[\w.]+\(", step.code)
     return found[1] if found else ""
 
 
-def _joined(steps: list[Step]) -> str:
+def _joined(steps: list[TopLevel]) -> str:
     return "\n".join(step.code for step in steps)
 
 
-def _statements(code: str, language: Language) -> list[Step]:
+def _statements(code: str, language: Language) -> list[TopLevel]:
     if language == "python":
         try:
             code = to_python(code) if code.strip() else ""
@@ -346,7 +346,7 @@ def _shell(
     commands: list[tuple[str, str | None]], library: Library, files: dict[str, bytes]
 ) -> tuple[Example | None, str | None]:
     language = library.language
-    steps: list[Step] = []
+    steps: list[TopLevel] = []
     is_ours = False
     for command, shown in commands:
         if (listed := re.fullmatch(rf"cat +({_FILE_NAME})\s*", command)) and shown and not is_ours:
@@ -361,7 +361,7 @@ def _shell(
         elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
             continue  # such as installing it
         call = f"run({written!r})" if language == "python" else f"run({json.dumps(written)})"
-        steps.append(Step(call, expression=call, prints=True, shown=shown))
+        steps.append(TopLevel(call, expression=call, prints=True, shown=shown))
     if not is_ours:
         return None, None
     return Example(language, steps, is_session=True, is_shell=True), None

@@ -26,14 +26,14 @@ _SURE = 0.8
 _SETTLED = 0.7  # once one that weighs more gets past its statement, no other is tried there
 
 
-class Step(NamedTuple):
+class Link(NamedTuple):
     error: Raised
     kind: str
     changes: dict[str, File]
 
 
 class Chain(NamedTuple):
-    steps: tuple[Step, ...]
+    steps: tuple[Link, ...]
     failure: Failed | None  # what is still raised after them
 
     @property
@@ -99,7 +99,7 @@ class Mender:
         return [*self.scope.ignored, *(failure.test for failure in self._unmended)]
 
     def _continued(
-        self, files: Snapshot, before: _Outcome, steps: tuple[Step, ...], in_statement: int
+        self, files: Snapshot, before: _Outcome, steps: tuple[Link, ...], in_statement: int
     ) -> Iterator[Chain]:
         failure = before.failure
         if not failure or len(steps) >= _STEPS or in_statement >= _STEPS_IN_A_STATEMENT:
@@ -118,7 +118,7 @@ class Mender:
             self.job.progress(_STEP, f"step {len(steps) + 1}: {failure.raised.type}, {kind}")
             started = time.monotonic()
             after = self._run(mended)
-            longer = (*steps, Step(failure.raised, kind, changes))
+            longer = (*steps, Link(failure.raised, kind, changes))
             is_borne_out = (
                 f"{failure.test}{OUTPUT}" in after.passed if self._is_notebook else after.is_clean
             )
@@ -256,7 +256,7 @@ def _is_further(old_files: Snapshot, old: _Outcome, new_files: Snapshot, new: _O
     return (was.type, was.message) != (now.type, now.message) or lines[0] != lines[1]
 
 
-def described(step: Step, before: Snapshot, names: dict[str, str]) -> str:
+def described(step: Link, before: Snapshot, names: dict[str, str]) -> str:
     """`names` has what to call each file that is a cell."""
     places = []
     for path, file in step.changes.items():

@@ -14,7 +14,7 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from bonsai_nb.fix.search import siblings
-from bonsai_nb.languages.syntax import Function, Located, Source, line_range
+from bonsai_nb.languages.spans import Function, Located, Source, line_range
 
 _TOKEN = re.compile(r"\w+|[^\w\s]+?(?==)=|[^\w\s]")
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.Dict)

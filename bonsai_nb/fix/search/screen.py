@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
+from bonsai_nb.core.branch import Candidate
 from bonsai_nb.core.check import COMMAND, Result, whole_test
 from bonsai_nb.core.edits import rewrite
 from bonsai_nb.core.errors import EditError
@@ -18,10 +19,9 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.machine import cores
 from bonsai_nb.core.paths import is_added
 from bonsai_nb.core.snapshot import Snapshot
-from bonsai_nb.core.tree import Candidate
-from bonsai_nb.fix.search.suspects import Spectrum, Suspect, rank_edits
+from bonsai_nb.fix.search.suspects import RankedEdit, Spectrum, rank_edits
 from bonsai_nb.fix.search.tidy import applied, tidied
-from bonsai_nb.languages.syntax import Source, line_range, meaning
+from bonsai_nb.languages.spans import Source, line_range, meaning
 from bonsai_nb.run.messages import Message, Screened, Tested
 from bonsai_nb.run.runner import Runner
 
@@ -223,7 +223,7 @@ class Search:
             spectrum.failing = [""]  # it failed outside any test
 
     def _screen(
-        self, way: Way, queue: list[Suspect], seconds: float, has_a_winner: bool = False
+        self, way: Way, queue: list[RankedEdit], seconds: float, has_a_winner: bool = False
     ) -> list[tuple[float, Candidate]]:
         """Takes edits off the queue until some pass, and a little longer in case more do."""
         batch = queue[:_BATCH]
@@ -255,7 +255,7 @@ class Search:
         queue[:] = [s for place, s in enumerate(queue) if tally.tried and place not in tally.tried]
         return [(batch[place].score, found) for place, found in tally.winners.items()]
 
-    def _task(self, way: Way, suspects: dict[int, Suspect]) -> dict[str, Any]:
+    def _task(self, way: Way, suspects: dict[int, RankedEdit]) -> dict[str, Any]:
         spectrum = self._spectrum
         failing = sorted(spectrum.failing, key=spectrum.seconds.__getitem__)
         names = [*failing, *sorted(spectrum.passing, key=lambda t: (spectrum.seconds[t], t))]
@@ -312,7 +312,7 @@ class Search:
             if name not in own and not name.startswith(("_", "pytest_", "test", "conftest"))
         ]
 
-    def _candidate(self, suspect: Suspect) -> Candidate | None:
+    def _candidate(self, suspect: RankedEdit) -> Candidate | None:
         """The edit as a candidate, unless it only spells an earlier one differently."""
         path = suspect.path
         old = self._texts[path]

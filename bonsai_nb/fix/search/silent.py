@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.snapshot import Files
 from bonsai_nb.languages import dataflow
-from bonsai_nb.languages.syntax import Source
+from bonsai_nb.languages.spans import Source
 
 _NOW_LAZY = ("map", "filter", "zip", "range")
 _NO_COLUMNS = ("loc", "iloc", "at", "iat", "ix", "columns", "index", "values")
@@ -36,7 +36,7 @@ def edits(files: Files, cells: Sequence[str], was_python_2: bool) -> Iterator[Si
 
 
 def _of_pandas(
-    texts: Mapping[str, str], used: Sequence[dataflow.Statement[str]], code: str
+    texts: Mapping[str, str], used: Sequence[dataflow.CellStatement[str]], code: str
 ) -> Iterator[Silent]:
     """Each kind everywhere at once, since an output often needs several lines put right."""
     found: dict[str, list[tuple[str, int, int, str]]] = {}
@@ -119,7 +119,7 @@ def _old_default(source: Source, node: ast.AST) -> tuple[str, str] | None:
 
 
 def _of_python_2(
-    texts: Mapping[str, str], used: Sequence[dataflow.Statement[str]], has_floored: bool
+    texts: Mapping[str, str], used: Sequence[dataflow.CellStatement[str]], has_floored: bool
 ) -> Iterator[Silent]:
     for statement in reversed(used):
         text = texts[statement.cell]

@@ -13,7 +13,7 @@ from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.fix.search.mutations import Edit, Mutator, Site, own_expressions, sites
-from bonsai_nb.languages.syntax import Function, line_range
+from bonsai_nb.languages.spans import Function, line_range
 from bonsai_nb.run.observation import Observation
 
 _STATEMENTS = 400  # more than any time budget gets through
@@ -49,7 +49,7 @@ class Spectrum:
         return max(ochiai * (failed / len(self.failing)) ** 2, 0.02 * ("" in tests))
 
 
-class Suspect(NamedTuple):
+class RankedEdit(NamedTuple):
     score: float
     path: str
     site: Site
@@ -71,7 +71,7 @@ def rank_edits(
     result: Result,
     editable: Callable[[str, str], Collection[int] | None],
     hint: str,
-) -> tuple[dict[str, str], list[Suspect]]:
+) -> tuple[dict[str, str], list[RankedEdit]]:
     """Returns each file's text, and its edits, best first.
 
     `editable` gives the lines of a file to leave alone, or None to leave all of it.
@@ -101,7 +101,7 @@ def rank_edits(
     ranked.sort(key=lambda row: -row[0])
 
     mutators: dict[str, Mutator] = {}
-    suspects: dict[tuple[str, int, int, str], Suspect] = {}
+    suspects: dict[tuple[str, int, int, str], RankedEdit] = {}
     for place, (score, path, site, tests) in enumerate(ranked[:_STATEMENTS]):
         if path not in mutators:
             mutators[path] = Mutator(texts[path], modules[path])
@@ -110,7 +110,7 @@ def rank_edits(
             total = edit.weight * score / (1 + place / 30)
             key = (path, edit.start, edit.end, edit.text)
             if key not in suspects or suspects[key].score < total:
-                suspects[key] = Suspect(total, path, site, tests, edit)
+                suspects[key] = RankedEdit(total, path, site, tests, edit)
     return texts, sorted(suspects.values(), key=lambda suspect: -suspect.score)
 
 

@@ -4,7 +4,7 @@ import ast
 
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.fix.search.mutations import Edit
-from bonsai_nb.languages.syntax import Source
+from bonsai_nb.languages.spans import Source
 
 _NEUTRAL = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.Div: 1, ast.FloorDiv: 1, ast.Pow: 1}
 

@@ -28,10 +28,10 @@ _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 
 
 @dataclass(eq=False)
-class Scope:
+class Namespace:
     """A function or a file."""
 
-    outer: "Scope | None" = None
+    outer: "Namespace | None" = None
     names: set[str] = field(default_factory=set)
     outside: set[str] = field(default_factory=set)  # `global` and `nonlocal`
 
@@ -42,9 +42,9 @@ class Outliner:
     def __init__(self, file: Part, text: bytes):
         self.file = file
         self.text = text
-        self.top = self.scope = Scope()
+        self.top = self.scope = Namespace()
         self.imports: list[tuple[Part, str]] = []
-        self._mentions: list[tuple[set[Key], Scope, str]] = []
+        self._mentions: list[tuple[set[Key], Namespace, str]] = []
         self._handlers: dict[str, Callable[[Node, Part], None]] = {
             name[3:]: getattr(self, name) for name in dir(self) if name.startswith("on_")
         }
@@ -52,7 +52,7 @@ class Outliner:
     def run(self, root: Node) -> None:
         self.visit(root, self.file)
         for keys, start, name in self._mentions:
-            scope: Scope | None = start
+            scope: Namespace | None = start
             while scope and name not in scope.names:
                 scope = scope.outer
             keys.add((scope or ANYWHERE, name))

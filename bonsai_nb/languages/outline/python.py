@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from bonsai_nb.core.edits import compiling_quietly
 from bonsai_nb.core.paths import is_test_path
-from bonsai_nb.languages.outline.outliner import Outliner, Scope
+from bonsai_nb.languages.outline.outliner import Namespace, Outliner
 from bonsai_nb.languages.outline.parts import ANYWHERE, Group, Part, Role
 
 _OUTPUT = re.compile(r"(print|display|warnings\.warn|(self\.)?_?log(ger|ging)?\.\w+)\(", re.I)
@@ -58,7 +58,7 @@ def without_magics(data: bytes) -> bytes:
 class PythonOutliner(Outliner):
     in_class = False
     heading = ""  # of the class that is being read
-    members = Scope()  # what its own statements can name
+    members = Namespace()  # what its own statements can name
 
     def on_identifier(self, node: Node, part: Part) -> None:
         if self.in_class and (name := self.of(node)) in self.members.names:
@@ -179,7 +179,7 @@ class PythonOutliner(Outliner):
         if part.name.startswith("test") and self.scope is self.top and is_suite:
             part.role, part.reducer = "test", "tests"
         was_in_class, self.in_class = self.in_class, False
-        self.scope = Scope(self.scope)
+        self.scope = Namespace(self.scope)
         self.look_through(node, part, name, body)
         if body:
             self.visit(body, self.add(body, part, "body"))
@@ -204,7 +204,7 @@ class PythonOutliner(Outliner):
         assert body
         self.look_through(node, part, name, body)
         heading = self.text[part.start : body.start_byte].decode(errors="replace")
-        self.in_class, self.heading, self.members = True, heading, Scope()
+        self.in_class, self.heading, self.members = True, heading, Namespace()
         self.visit(body, part)
         self.in_class, self.heading, self.members = before
         if any(child.role == "test" for child in part.children):

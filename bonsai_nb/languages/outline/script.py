@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from bonsai_nb.languages.outline.outliner import Outliner, Scope
+from bonsai_nb.languages.outline.outliner import Namespace, Outliner
 from bonsai_nb.languages.outline.parts import ANYWHERE, Group, Part, Role
 
 _TEST = re.compile(r"(await )?(t\.)?[xf]?(it|test|describe|suite|bench)\b[\w.]*\s*[(`]")
@@ -267,7 +267,7 @@ class ScriptOutliner(Outliner):
     def on_arrow_function(self, node: Node, part: Part) -> None:
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         parameters = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
-        self.scope = Scope(self.scope)
+        self.scope = Namespace(self.scope)
         self.exporting = False
         self._pattern(parameters, part, None)
         self.look_through(node, part, name, body, parameters)

@@ -10,7 +10,7 @@ from bonsai_nb.reducer.data.document import Datum, Document, Level, Plain, Unit,
 from bonsai_nb.reducer.data.minimise import minimise
 from bonsai_nb.reducer.data.secret_columns import secret_values
 from bonsai_nb.reducer.data.specimens import VALUES, Clues, Specimens
-from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.near_words import resembles
 from bonsai_nb.reducer.rejection import Rejection
 from bonsai_nb.reducer.result import KeptData
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from bonsai_nb.reducer.data.document import Datum, Document, Level, Unit, plain_text
-from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.near_words import resembles
 
 VALUES = 20_000  # no more than these are looked through, or made plain
 _KINDS = 8  # of value in one column, of which one each stays

@@ -16,9 +16,9 @@ from bonsai_nb.languages.outline.parts import Part
 from bonsai_nb.reducer.launch import Launch
 from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate, is_check
 from bonsai_nb.reducer.rejection import Rejection
-from bonsai_nb.reducer.search.answers import Answer, Cache
 from bonsai_nb.reducer.search.code import Code
 from bonsai_nb.reducer.search.drafts import Draft, Outline, replacement
+from bonsai_nb.reducer.search.resuming import Cache, Tried
 from bonsai_nb.reducer.search.slice import MARGIN_BYTES, Slice, slice_of
 from bonsai_nb.reducer.search.trace import Trace
 from bonsai_nb.run.observation import Observation
@@ -93,7 +93,7 @@ class Problem:
             self.advance(draft, what)
         return answer.rejection
 
-    def _ask(self, draft: Draft) -> Answer:
+    def _ask(self, draft: Draft) -> Tried:
         digest = self.outline.digest(draft)
         key = f"{digest}+" if self.can_trace else digest
         answer = self.cache.recall(key) or self._run(key, draft, self.can_trace)
@@ -104,7 +104,7 @@ class Problem:
                 answer = again if again.rejection else answer
         return answer
 
-    def _run(self, key: str, draft: Draft, trace: bool, data_path: str = "") -> Answer:
+    def _run(self, key: str, draft: Draft, trace: bool, data_path: str = "") -> Tried:
         files, runs = self.outline.files_of(draft), 0
         while True:
             try:
@@ -118,12 +118,12 @@ class Problem:
             if not rejection or not rejection.may_be_chance or runs == self.oracle.attempts:
                 break
         if rejection:
-            answer = Answer(rejection)
+            answer = Tried(rejection)
         elif trace:
             reads = sorted(run.reads) if run.reads else None
-            answer = Answer(None, reads, run.coverage.idle, seconds=run.seconds)
+            answer = Tried(None, reads, run.coverage.idle, seconds=run.seconds)
         else:
-            answer = Answer(oracle=oracle if data_path else None)
+            answer = Tried(oracle=oracle if data_path else None)
         is_lasting = run.ending == "finished" and self.oracle.attempts == self.repeats == 1
         self.cache.note(key, answer, is_lasting, runs)
         return answer
@@ -177,7 +177,7 @@ class Problem:
         self._survey()
         return answer.rejection
 
-    def _trace_of(self, draft: Draft, answer: Answer) -> Trace:
+    def _trace_of(self, draft: Draft, answer: Tried) -> Trace:
         trace = Trace.of(self.outline, draft, answer.reads, answer.idle)
         is_displaced = any(map(trace.is_idle, self.stack))  # another tracer took over from ours
         return Trace(trace.reads) if is_displaced else trace

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from bonsai_nb.languages import outline as outlines
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, Key, Part
 from bonsai_nb.languages.outline.shortcut import Shortcuts
-from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.near_words import resembles
 from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.search.code import statement_at
 from bonsai_nb.reducer.search.problem import Problem

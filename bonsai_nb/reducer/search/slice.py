@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.core.paths import is_test_file, is_test_path
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key, Part
-from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.near_words import resembles
 from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.search import slips
 from bonsai_nb.reducer.search.code import Code, body_around, is_compound, size_of, statement_at

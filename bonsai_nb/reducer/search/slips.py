@@ -6,7 +6,7 @@ from collections.abc import Set
 
 from bonsai_nb.analysis.failures import Failure
 from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, Part
-from bonsai_nb.reducer.likeness import resembles
+from bonsai_nb.reducer.near_words import resembles
 from bonsai_nb.reducer.search.code import Code, body_around, size_of
 from bonsai_nb.reducer.search.trace import body_of
 

@@ -13,7 +13,7 @@ from bonsai_nb.core.controls import worded
 from bonsai_nb.core.errors import Exit
 from bonsai_nb.core.text import some
 from bonsai_nb.judge.verdict import as_a_fix, as_work_done
-from bonsai_nb.models import advice
+from bonsai_nb.models import sizes
 from bonsai_nb.reducer.result import Reduction, Verification, amount
 from bonsai_nb.session import questions, reports, views
 from bonsai_nb.session.handles import (
@@ -359,7 +359,7 @@ def _models(result: Models, showing: Showing) -> None:
     settings = result.settings
     if showing.as_json:
         facts = {"chosen": settings.model, "models": [vars(offer) for offer in result.offers]}
-        click.echo(json.dumps(facts | {"sizes": advice.sizes(settings)}))
+        click.echo(json.dumps(facts | {"sizes": sizes.sizes(settings)}))
         return
     for offer in result.offers:
         notes = [offer.source, offer.note, offer.url and f"set BONSAI_BASE_URL={offer.url}"]
@@ -370,7 +370,7 @@ def _models(result: Models, showing: Showing) -> None:
     click.echo(
         f"\n* chosen by {settings.origin('model')}. Use --model or BONSAI_MODEL for another."
     )
-    click.echo(f"\n{advice.guide(settings)}")
+    click.echo(f"\n{sizes.guide(settings)}")
 
 
 def _checkup(result: Checkup, showing: Showing) -> Exit:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import click
 
 from bonsai_nb.core import controls
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.text import some
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.models.choose import choose_model
 from bonsai_nb.session import driver, opening, terminal, views
 from bonsai_nb.session.driver import Order

@@ -10,7 +10,7 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.session import terminal
 from bonsai_nb.session.handles import state_of
 from bonsai_nb.ui.commands.front_end import FrontEnd
-from bonsai_nb.ui.commands.grammar import Command, json_option
+from bonsai_nb.ui.commands.grammar import Subcommand, json_option
 from bonsai_nb.ui.commands.sessions import download_option, model_option
 from bonsai_nb.ui.consent import asking
 from bonsai_nb.ui.progress import shown_job
@@ -36,7 +36,7 @@ class Mapped:
     depth: int | None
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.argument("file", type=click.Path(path_type=Path))
 @click.argument("question", nargs=-1)
 @model_option
@@ -56,7 +56,7 @@ def explain(
     return Explained(asking(work, may_download))
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @_project
 @click.option("--hint", default="", help="What the message should say.")
 @click.option("-y", "--yes", is_flag=True, help="Commit without asking.")
@@ -92,7 +92,7 @@ def commit(
     return Committing(False, draft, f"Not committed. To do so: {how}")
 
 
-@click.command("map", cls=Command)
+@click.command("map", cls=Subcommand)
 @_project
 @click.option("--depth", type=click.IntRange(1), help="Show only this many levels of folders.")
 @json_option
@@ -101,14 +101,14 @@ def map_command(front: FrontEnd, /, path: Path, depth: int | None) -> Mapped:
     return Mapped(assistant.symbols(path.resolve()), depth)
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @_project
 def init(front: FrontEnd, /, path: Path) -> str:
     """Write a starter .bonsaiignore and bonsai.toml. The agent works without them too."""
     return assistant.init(path.resolve())
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @_project
 @click.option("--node", type=int, help="Which node. Default: where the run finished.")
 @click.option("--accept-tests", is_flag=True, help="Also write its edits to the tests.")
@@ -124,7 +124,7 @@ def apply(front: FrontEnd, /, path: Path, node: int | None, accept_tests: bool) 
     return None
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @_project
 def undo(front: FrontEnd, /, path: Path) -> str | None:
     """Take back the latest apply in this project."""
@@ -134,7 +134,7 @@ def undo(front: FrontEnd, /, path: Path) -> str | None:
     return None
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @_project
 def redo(front: FrontEnd, /, path: Path) -> str | None:
     """Apply again what was last undone in this project."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from bonsai_nb.agent.tools.table import Servers
+from bonsai_nb.agent.tools.schemas import Servers
 from bonsai_nb.core import process
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.config import Settings, load_settings
@@ -22,26 +22,26 @@ from bonsai_nb.run.interpreter import PYTHON, Interpreter
 from bonsai_nb.run.runner import Runner
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     state: Literal["ok", "note", "broken"]
     text: str
 
 
-def findings() -> Iterator[Finding]:
+def findings() -> Iterator[Diagnosis]:
     try:
         settings = load_settings({}, Path.cwd())
     except BonsaiError as error:
-        yield Finding("settings", "broken", str(error))
+        yield Diagnosis("settings", "broken", str(error))
         return
-    yield Finding(
+    yield Diagnosis(
         "settings", "ok", f"The model is {settings.model}, from {settings.origin('model')}."
     )
     for name, examine in _EXAMINATIONS.items():
         try:
-            yield Finding(name, *examine(settings))
+            yield Diagnosis(name, *examine(settings))
         except BonsaiError as error:
-            yield Finding(name, "note" if name == "Pi" else "broken", str(error))
+            yield Diagnosis(name, "note" if name == "Pi" else "broken", str(error))
 
 
 _Answer = tuple[Literal["ok", "note", "broken"], str]

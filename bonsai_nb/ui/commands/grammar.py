@@ -29,7 +29,7 @@ class Invocation:
     showing: Showing = Showing()
 
 
-class Command(click.Command):
+class Subcommand(click.Command):
     """Its function takes the front end, then the options, and is called only by `Invocation.run`."""
 
     def invoke(self, ctx: click.Context) -> Invocation:
@@ -39,7 +39,7 @@ class Command(click.Command):
         return Invocation(functools.partial(self.callback, **given), Showing(**showing))
 
 
-class WithCommand(Command):
+class WithCommand(Subcommand):
     """Everything after `--` is the option `command`, and never a path or an option of ours."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -11,9 +11,9 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.models import catalog
 from bonsai_nb.session.history import settle
 from bonsai_nb.ui.commands import agent, bisecting, chores, fixing, reduction
-from bonsai_nb.ui.commands.doctor import Finding, findings
+from bonsai_nb.ui.commands.doctor import Diagnosis, findings
 from bonsai_nb.ui.commands.front_end import FrontEnd
-from bonsai_nb.ui.commands.grammar import Command, Invocation, json_option
+from bonsai_nb.ui.commands.grammar import Invocation, Subcommand, json_option
 from bonsai_nb.ui.consent import download
 
 
@@ -31,7 +31,7 @@ class Models:
 
 @dataclass(frozen=True)
 class Checkup:
-    findings: list[Finding]
+    findings: list[Diagnosis]
 
 
 @click.group(invoke_without_command=True)
@@ -47,7 +47,7 @@ def cli(port: int | None, no_browser: bool) -> Invocation:
     return Invocation(lambda _: Tour(port, no_browser))
 
 
-@cli.command(cls=Command)
+@cli.command(cls=Subcommand)
 @click.option("--look", is_flag=True, help="Also try llama-server's and Ollama's usual ports.")
 @click.option("--download", "wanted", metavar="MODEL", help="Fetch a Bonsai model's weights.")
 @json_option
@@ -59,7 +59,7 @@ def models(front: FrontEnd, /, look: bool, wanted: str | None) -> Models:
     return Models(settings, list(catalog.offers(settings, Job(), look)))
 
 
-@cli.command(cls=Command)
+@cli.command(cls=Subcommand)
 @json_option
 def doctor(front: FrontEnd, /) -> Checkup:
     """Say what works here, and how to mend the rest."""

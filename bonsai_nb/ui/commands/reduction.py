@@ -9,7 +9,7 @@ import click
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.reducer.result import Reduction, Verification
 from bonsai_nb.ui.commands.front_end import FrontEnd
-from bonsai_nb.ui.commands.grammar import Command, WithCommand, json_option, with_options
+from bonsai_nb.ui.commands.grammar import Subcommand, WithCommand, json_option, with_options
 from bonsai_nb.ui.consent import asking
 from bonsai_nb.ui.progress import shown_job
 
@@ -114,7 +114,7 @@ def reduce(
     )
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @with_options(*_SHOWING)
 def resume(front: FrontEnd, /) -> Reduction:
     """Go on with the latest unfinished reduction that was started here."""
@@ -123,7 +123,7 @@ def resume(front: FrontEnd, /) -> Reduction:
     return front.reduce(lambda job: Reducer.resume(Path.cwd().resolve(), job))
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @with_options(click.argument("folder"), *_RUNNING, *_SHOWING)
 def verify(front: FrontEnd, /, folder: str, **options: Any) -> Verification:
     """Check a reproduction: every file, a clean installation, and the failure."""
@@ -138,14 +138,14 @@ def verify_folder(folder: Path, arguments: dict[str, Any]) -> Verification:
         return verifying.verify(folder.resolve(), load_options(arguments, Path.cwd(), False), job)
 
 
-@click.command(cls=Command)
+@click.command(cls=Subcommand)
 @click.option("--all", "everywhere", is_flag=True, help="Those of every folder, and downloads too.")
 @json_option
 def clean(front: FrontEnd, /, everywhere: bool) -> Cleaned:
     """Forget the unfinished reductions that were started here. Results stay."""
-    from bonsai_nb.reducer.search import answers
+    from bonsai_nb.reducer.search import resuming
 
-    return Cleaned(answers.clean(None if everywhere else Path.cwd().resolve()))
+    return Cleaned(resuming.clean(None if everywhere else Path.cwd().resolve()))
 
 
 COMMANDS = (reduce, resume, verify, clean)

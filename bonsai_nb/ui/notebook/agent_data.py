@@ -5,7 +5,7 @@ from typing import Any
 from bonsai_nb.core import controls
 from bonsai_nb.core.activities import AGENT
 from bonsai_nb.core.text import clip, one_line
-from bonsai_nb.core.tree import Turn
+from bonsai_nb.core.transcript import Turn
 from bonsai_nb.session.handles import Run, Session, branch_of, state_of, transcript_of
 from bonsai_nb.session.runs import RESUMABLE
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from bonsai_nb.core import limits
 from bonsai_nb.core.activities import FIX, activity_named
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.config import remember_trust
 from bonsai_nb.core.errors import ConsentError, InputError, ModelError, RecordError
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.fix.recipes import RECIPES
 from bonsai_nb.languages.pasted import to_cell
 from bonsai_nb.models import catalog, embedded, weights

@@ -14,8 +14,8 @@ from bonsai_nb.core import controls
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import BonsaiError, InputError
 from bonsai_nb.core.ipynb import CodeCell
-from bonsai_nb.languages.cells import magics_in
-from bonsai_nb.session import loading, observing, recorded
+from bonsai_nb.languages.cell_code import magics_in
+from bonsai_nb.session import loading, node_values, recorded
 from bonsai_nb.session.cell_sources import MAIN
 from bonsai_nb.session.handles import Session
 from bonsai_nb.session.kernel import cell_id, current_notebook, kernel_shell
@@ -167,7 +167,7 @@ class Cells:
             return ""
         caller = open_cell(history, failed, history.cells[failed], read_check(None), {"rows": rows})
         with caller.job("Reading the last error") as job:
-            account = observing.account(caller.state, caller.state.root, job)
+            account = node_values.account(caller.state, caller.state.root, job)
         return account and f"The last error in the notebook, where {MAIN} is the cell:\n{account}"
 
     def open(self, check: CheckLike, arguments: dict[str, Any]) -> Session | None:

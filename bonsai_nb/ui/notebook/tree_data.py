@@ -4,6 +4,7 @@ from typing import Any
 
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Asked
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.cells import Cell, Cells, KernelCells
 from bonsai_nb.core.check import Check, Result
 from bonsai_nb.core.edits import is_text, text_of
@@ -28,7 +29,6 @@ from bonsai_nb.core.events import (
 )
 from bonsai_nb.core.paths import is_added, is_test_path
 from bonsai_nb.core.text import clean, clip, one_line
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.judge import answers
 from bonsai_nb.languages.table import language_of
 from bonsai_nb.session import (

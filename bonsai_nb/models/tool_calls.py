@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bonsai_nb.core.text import clean
-from bonsai_nb.models.base import Call, Signature
+from bonsai_nb.models.base import Signature, ToolCall
 
 FORM = '{"thought": "...", "name": "read", "arguments": {"path": "..."}}'
 AS_JSON = f"Each reply is one tool call, as JSON: {FORM}"
@@ -39,7 +39,7 @@ def call_schema(tools: Sequence[Signature]) -> dict[str, Any]:
     return {"anyOf": list(map(schema, tools))}
 
 
-def find_call(answer: str) -> tuple[Call | None, str, int]:
+def find_call(answer: str) -> tuple[ToolCall | None, str, int]:
     """The first call in the text, the thought that goes with it, and where the call ends.
 
     Only the first counts: what follows was written without seeing its result.
@@ -60,7 +60,7 @@ def find_call(answer: str) -> tuple[Call | None, str, int]:
             prose = re.sub(r"(```\w*|<tool_call>)\s*$", "", answer[: start.start()])
             thought = f"{prose.strip()}\n{found.get('thought') or ''}".strip()
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            return Call(clean(found["name"]), clean(text)), clean(thought), position
+            return ToolCall(clean(found["name"]), clean(text)), clean(thought), position
     return None, answer.strip(), len(answer)
 
 

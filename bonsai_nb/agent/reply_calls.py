@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bonsai_nb.agent.tools.table import Tool
+from bonsai_nb.agent.tools.schemas import Tool
 from bonsai_nb.core.errors import EditError
 from bonsai_nb.core.events import Called
 from bonsai_nb.core.snapshot import fingerprint
 from bonsai_nb.core.text import one_line
-from bonsai_nb.core.tree import Transcript
-from bonsai_nb.models.base import Call, Reply
-from bonsai_nb.models.calls import FORM, find_call, looks_like_call, read_arguments
+from bonsai_nb.core.transcript import Transcript
+from bonsai_nb.models.base import Reply, ToolCall
 from bonsai_nb.models.replies import split_reasoning
+from bonsai_nb.models.tool_calls import FORM, find_call, looks_like_call, read_arguments
 
 _BULKY = ("content", "old", "new", "diff", "summary", "reason")
 
@@ -51,7 +51,7 @@ def calls_in(
 
 
 def _called(
-    call: Call,
+    call: ToolCall,
     plain: Called,
     index: int,
     run: Transcript,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from bonsai_nb.agent.tools import files, searching, web
+from bonsai_nb.agent.tools import files, grep, web
 from bonsai_nb.agent.tools.shell import shell
 from bonsai_nb.agent.working_copy import Copy, ToolResult
 from bonsai_nb.core.config import Settings
@@ -71,11 +71,11 @@ def _ending(copy: Copy, **said: str) -> ToolResult:
     return ToolResult(copy.redact("".join(said.values()).strip()))
 
 
-def own_tools(runner: Runner, searcher: searching.Searcher, job: Job) -> list[Tool]:
+def own_tools(runner: Runner, searcher: grep.Searcher, job: Job) -> list[Tool]:
     tools = [
         _tool("read(path, line?)", "show a file, from a line", "look", files.read),
         _tool("grep(pattern, path?)", "find lines by regex", "look", searcher.grep),
-        _tool("glob(pattern)", "find files by name", "look", searching.glob),
+        _tool("glob(pattern)", "find files by name", "look", grep.glob),
         _tool("edit(path, old, new)", "replace text that occurs once", "change", files.edit),
         _tool("write(path, content)", "write a whole file", "change", files.write),
         _tool("patch(diff)", "apply a unified diff", "change", files.patch),

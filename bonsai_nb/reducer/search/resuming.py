@@ -28,7 +28,7 @@ from bonsai_nb.run.coverage import Idle
 
 
 @dataclass(frozen=True)
-class Answer:
+class Tried:
     """What one run said about a draft."""
 
     rejection: Rejection | None = None
@@ -38,7 +38,7 @@ class Answer:
     seconds: float = 0
 
 
-_ANSWER = TypeAdapter(Answer)
+_ANSWER = TypeAdapter(Tried)
 
 
 class Cache:
@@ -46,8 +46,8 @@ class Cache:
         self.folder = folder
         self._owner = FileLock(folder / "lock", timeout=0, thread_local=False)
         self._lock = threading.Lock()
-        self._outcomes: dict[str, Answer] = {}
-        self._rejections: dict[str, Answer] = {}
+        self._outcomes: dict[str, Tried] = {}
+        self._rejections: dict[str, Tried] = {}
         self._shared: Path | None = None
         self._used: set[str] = set()
         self.runs = 0
@@ -123,13 +123,13 @@ class Cache:
             key: outcome for key, outcome, _ in _rows(self._shared) if outcome.rejection
         }
 
-    def recall(self, key: str) -> Answer | None:
+    def recall(self, key: str) -> Tried | None:
         self._used.add(key)
         if key not in self._outcomes and key in self._rejections:
             self.note(key, self._rejections[key], runs=0)
         return self._outcomes.get(key)
 
-    def note(self, key: str, outcome: Answer, is_lasting: bool = False, runs: int = 1) -> None:
+    def note(self, key: str, outcome: Tried, is_lasting: bool = False, runs: int = 1) -> None:
         # The line end comes first, so that a line cut off by a kill spoils no other.
         row = "\n" + json.dumps([key, _ANSWER.dump_python(outcome), runs])
         is_shared = is_lasting and outcome.rejection
@@ -150,7 +150,7 @@ class Cache:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _rows(path: Path) -> Iterator[tuple[str, Answer, int]]:
+def _rows(path: Path) -> Iterator[tuple[str, Tried, int]]:
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with contextlib.suppress(ValueError, TypeError, AttributeError):  # it is simply run again
             key, fields, runs = json.loads(line)

@@ -27,7 +27,7 @@ _OUTCOME = TypeAdapter(Outcome)
 
 
 @dataclass(frozen=True)
-class Trial:
+class DryRun:
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # by step; a script ends at an error
     lines: Lines = field(default_factory=dict)  # of the project, that ran
 
@@ -40,7 +40,7 @@ def try_out(
     *,
     may_hang: bool = False,
     build: tuple[str, ...] = (),
-) -> Trial:
+) -> DryRun:
     seconds = limits.HANG_SECONDS if may_hang else _SECONDS
     if example.language == "python":
         task = {
@@ -83,7 +83,7 @@ def try_out(
     for test, found in seen.coverage.lines.items():
         for path in found.keys() & library.files.keys() if test != OUTSIDE_TESTS else ():
             lines.setdefault(posixpath.normpath(path), set()).update(found[path])
-    return Trial(outcomes, lines)
+    return DryRun(outcomes, lines)
 
 
 def _of_command(outcome: Outcome) -> Outcome:

@@ -3,9 +3,9 @@
 from weakref import WeakKeyDictionary
 
 from bonsai_nb.analysis.failures import is_assertion
+from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.text import fenced
-from bonsai_nb.core.tree import Branch
 from bonsai_nb.core.values import Raised
 from bonsai_nb.fix.prompts import describe_state, traceback_of
 from bonsai_nb.fix.search.scope import Scope
