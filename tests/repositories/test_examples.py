@@ -78,6 +78,7 @@ REPORTS = {
     "On 2.0:\n```\n>>> add(5, 3)\n2\n```\nOn 1.9:\n```\n>>> add(5, 3)\n8\n```": "3), 8)",
     f"{SUM}It should give 8. Text should raise an error.": "assertEqual(add(5, 3), 8)",
     "```\nold()\nprint(add(5, 3))\n```\nDeprecationWarning: gone soon\n\nExpected: 8": "3), 8)",
+    "```\nprint(add(Fraction(5), 3))\n```\nIt should be 8.": "from fractions import Fraction",
     "```\nfirst([])\n```\nIndexError: list index\n\nIt should raise a clear error.": "else:",
     "```\n>>> depth(-1)\nValueError: below zero\n>>> depth(-0.5)\n0\n```\nIt should raise too.": "try:",
     "```\nadd('5', '3')\n```\nTypeError: unsupported operand type(s)": "  add('5', '3')",

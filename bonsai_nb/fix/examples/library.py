@@ -8,8 +8,9 @@ import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from types import ModuleType
 
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.paths import is_test_path
@@ -29,6 +30,11 @@ _ALIASES = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "pytest":
 _NODE_MODULES = ("assert", "fs", "os", "path", "util")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _ENTRY_POINT = re.compile(r"""(?:[\w.]*scripts\.)?([\w.-]+)["']?\s*=\s*["']?([\w.]+):([\w.]+)""")
+
+
+def _offered(module: ModuleType) -> Sequence[str]:
+    """What `import *` would give."""
+    return getattr(module, "__all__", [name for name in vars(module) if name[0] != "_"])
 
 
 class Library:
@@ -99,7 +105,7 @@ class Library:
         if usual := self._usual_import(name):
             return usual
         for module in _EVERYDAY:
-            if name in importlib.import_module(module).__all__:
+            if name in _offered(importlib.import_module(module)):
                 return f"from {module} import {name}"
         if name in _ALIASES:
             return f"import {_ALIASES[name]} as {name}".removesuffix(" as pytest")
