@@ -103,6 +103,10 @@ _TOKEN_PLACES = [
         r"://([\w-]{12,200}+):?@\w",
         r"bearer ([\w.~+/=-]{8,})",
         rf"""login\({_QUOTE}([\w-]{{16,200}})""",
+        rf"""client\({_QUOTE}([\w-]{{14,200}})["'\\]""",
+        rf"""api\({_QUOTE}([\w-]{{14,200}})["'\\]""",
+        rf"""bot\({_QUOTE}([\w:-]{{14,200}})["'\\]""",
+        r"password is:? [\"'`]?([\w!@#$%+/=-]{8,200})",
         rf"""jwt\.(?:sign|verify|encode|decode)\([^\n]{{1,200}}?, ?{_QUOTE}([^"'\\\s]{{8,200}})""",
         r"hooks\.slack\.com/\w+/([\w/]{20,})",
         r"/api/webhooks/\d+/([\w-]{20,})",
@@ -137,6 +141,9 @@ _QUOTED = re.compile(
     re.VERBOSE,
 )
 _BARE = re.compile(r"""[^\s"'`;&,<>()\[\]{}\\]{1,4000}+(?![(\[{])""")
+_SEVERAL = re.compile(r"""[\[{(]\s*["'][^\[\]{}()]{1,2000}+""")
+_ITEM = re.compile(r"""["']([^"'\n]*+)["'](:)?""")
+_BLOCK = re.compile(r"[>|][+-]?\r?\n[ \t]+")  # in YAML, the value is on the next line
 _BRACED = re.compile(r"\{([^{}\n]{4,200})\}")  # as ODBC quotes a value
 _TO_THE_END = re.compile(r"""[^\s"'`\\]{1,4000}+(?=[ \t]*+(?:\r?\n|$|#))""")
 _TYPE = re.compile(r"(?=\w*[a-z]{5})[A-Z]\w*([,)]| [=|])")  # in a signature
@@ -228,8 +235,7 @@ def recognise(text: str) -> Iterator[Found]:
             yield Found(start, end, is_sure=False)
     for pattern in _ASSIGNMENTS:
         for found in pattern.finditer(lower):
-            if span := _assigned(text, found):
-                yield Found(*span, is_sure=False)
+            yield from (Found(*span, is_sure=False) for span in _assigned(text, found))
 
 
 class _Assignment(NamedTuple):
@@ -243,20 +249,28 @@ class _Assignment(NamedTuple):
         return self.name.startswith("--") or self.before.endswith(("%env ", "%set_env ", "ENV "))
 
 
-def _assigned(text: str, found: re.Match[str]) -> tuple[int, int] | None:
-    """Where the value is, if this is a secret's name and a secret follows."""
+def _assigned(text: str, found: re.Match[str]) -> list[tuple[int, int]]:
+    """Where the values are, if this is a secret's name and secrets follow."""
     before = text[max(found.start() - 100, 0) : found.start()].rstrip(_NAME_LETTERS)
     name_start = max(found.start() - 100, 0) + len(before)
     name = text[name_start : found.start("closed" if found["closed"] else "sign")]
+    if several := _SEVERAL.match(text, found.end()):
+        kind = _kind_of(name[:-1] if name[-1] in "sS" else name)
+        # A list under such a name may as well hold the names of fields.
+        kind = kind and max(kind, Named.TOKEN)
+        items = (item.span(1) for item in _ITEM.finditer(text, *several.span()) if not item[2])
+        return [span for span in items if kind and _suits(text[slice(*span)], kind)]
     if not (kind := _kind_of(name)):
-        return None
+        return []
     if kind is Named.KEY and before.endswith(("?", "&", "login(")):
         kind = Named.TOKEN
     assignment = _Assignment(before, name, found["sign"], kind)
     if quoted := _QUOTED.match(text, found.end()):
         start, end = quoted.span(quoted.lastindex or 0)
-        return (start, end) if _is_quoted_secret(text[start:end], assignment) else None
-    return _bare_secret(text, found.end(), assignment)
+        return [(start, end)] if _is_quoted_secret(text[start:end], assignment) else []
+    block = _BLOCK.match(text, found.end())
+    span = _bare_secret(text, block.end() if block else found.end(), assignment)
+    return [span] if span else []
 
 
 def _is_quoted_secret(value: str, to: _Assignment) -> bool:

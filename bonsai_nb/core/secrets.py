@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import csv
 import json
 import os
 import re
@@ -60,6 +61,7 @@ _SETTINGS_FILE = re.compile(r"conf|setting|secret|cred|token|key|pass|auth|local
 _SETTINGS_FORMATS = (".ini", ".cfg", ".conf", ".cnf", ".properties", ".yaml", ".yml")
 _IS_WORD = re.compile(r"[A-Za-z_. -]{0,11}|[a-z]{0,15}|\d{0,8}")
 _SCANNED_BYTES = 4 * limits.MB  # of a project's files; any other is scanned when it is sent
+_TABLE_ROWS = 200
 
 _PIECE = 8  # this many characters in a row, from a known value, give part of it away
 _CUT = re.compile(r"\.{3,}|…|\[\d+ chars\]|\*{3,}")  # where a program shortened a value
@@ -319,6 +321,17 @@ def _in_files(files: Files) -> Iterator[str]:
             left -= len(data)
             yield from _in_file(data, is_secret_name(PurePosixPath(path).stem))
             yield from _in_settings(data) if path.endswith(_SETTINGS_FORMATS) else ()
+            yield from _in_table(data) if path.endswith((".csv", ".tsv")) else ()
+
+
+@lru_cache(maxsize=256)
+def _in_table(data: bytes) -> list[str]:
+    """The first values of a column with a secret's name. Each one that we know slows every search."""
+    lines = data[:100_000].decode("utf-8-sig", "replace").splitlines()[: _TABLE_ROWS + 1]
+    mark = max(",;\t", key="".join(lines[:1]).count)
+    rows = csv.DictReader(lines, delimiter=mark, restkey="", restval="")
+    pairs = (pair for row in rows for pair in row.items() if pair[0])
+    return [v for name, v in pairs if is_likely(name, v) and not _IS_WORD.fullmatch(v)]
 
 
 @lru_cache(maxsize=4096)

@@ -68,6 +68,10 @@ PGPASSWORD=@@ psql
   password: @@
 aws_secret_access_key = @@
 //registry.npmjs.org/:_authToken=@@
+API_KEYS = ["other", "@@"]
+PASSWORDS = {"ann": "@@"}
+weather = WeatherClient("@@@@")
+# the admin password is @@
 machine api.internal login me password @@
 <password>@@</password>
 <add key="ApiKey" value="@@"/>
@@ -111,6 +115,9 @@ INVALID_PASSWORD = "That was not it, try again"
 NEW_PASSWORD = "Choose a new password"
 {"password": "Mot de passe", "new_password": "Must have 8 characters"}
 ACCESS_TOKEN = "access_token"
+SORT_KEYS = ["created_at", "user_id2"]
+tokens = ["identifier", "left_bracket"]
+client = StorageClient("analytics-reports")
 PASSWORD_FIELD = "user_password"
 API_KEY = "your-api-key-here"
 api_key = "sk-..."
@@ -249,6 +256,15 @@ def test_a_known_value_is_hidden_in_its_other_forms(value, shown):
 def test_a_known_value_is_hidden_in_base64(user):
     encoded = base64.b64encode(f"{user}:{VALUE}".encode()).decode()
     assert len(Secrets().with_values([VALUE]).redact(encoded).replace("[redacted]", "")) <= 10
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("users.csv", "user;password\nann;@@\n"), ("local.yml", "db:\n  password: >\n    @@\n")],
+)
+def test_a_value_in_a_file_is_known_when_it_is_printed(path, text):
+    secrets = Secrets().with_files({path: File(text.replace("@@", VALUE).encode())})
+    assert secrets.redact(f"ann {VALUE}") == "ann [redacted]"
 
 
 def test_the_words_of_a_known_value_stay_words():
