@@ -40,7 +40,7 @@ namespace = {"__name__": "__main__"}
 
 def write(files):
     for path, text in files.items():
-        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)
 
 

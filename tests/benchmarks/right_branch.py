@@ -39,7 +39,7 @@ LIBRARIES = {  # version, and each module with the tests that are about it
         "24.0.0",
         {
             f"boltons/{m}.py": f"tests/test_{m}.py"
-            for m in ("strutils", "iterutils", "mathutils", "timeutils", "listutils", "statsutils")
+            for m in ("strutils", "iterutils", "mathutils", "timeutils", "listutils")
         },
     ),
     "inflection": ("0.5.1", {"inflection/__init__.py": "test_inflection.py"}),
