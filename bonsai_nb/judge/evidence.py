@@ -1,5 +1,6 @@
 """A failing test shows the issue's bug only if it fails on the project's code, as the issue says."""
 
+import math
 import posixpath
 import re
 from collections.abc import Sequence
@@ -30,9 +31,9 @@ _CRASH = re.compile(
     r"\b(crash|rais|throw|threw|fail|error|exception|traceback|blow|blew|die[sd]|break|broke|panic)",
     re.IGNORECASE,
 )
-_RIGHT_NUMBER = re.compile(
-    r"\b(?:should|expect\w*|instead of|not)\b[ a-z`:]{0,20}?(-?\d+(?:\.\d+)?)", re.I
-)
+_RIGHT = r"(?i)\b(?:should|expect\w*|instead of|not)\b[ a-z`:]{0,20}?"
+_RIGHT_NUMBER = re.compile(_RIGHT + r"(-?\d+(?:\.\d+)?)")
+_RIGHT_TEXT = re.compile(_RIGHT + r"""['"]([^'"\n]+)['"]""")
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _QUOTED = re.compile(r"""['"`]([^'"`\n]+)['"`]""")
 _ABSENT = re.compile(
@@ -100,6 +101,7 @@ def doubt(
     return (
         _invented_file(failure, own[0], issue)
         or _asks_for_the_bug(own[-1], issue)
+        or _uncalled(failure, own[-1], sources)
         or _other_result(failure, own, sources, issue)
         or _other_subject(own, sources, ran, issue)
     )
@@ -226,6 +228,12 @@ def _does_as_reported(own: list[Statement], issue: str) -> bool:
     return False
 
 
+def _is_as_reported(step: Statement, issue: str) -> bool:
+    earlier = [s for s in step.scope.body if s.precedes(step) and feeding(step) & set(s.binds)]
+    given = [text for s in earlier for text in s.literals] or step.literals
+    return all(text in issue for text in given)
+
+
 def _own_error_doubt(failure: PlacedFailure, step: Statement, sources: Sources, issue: str) -> str:
     """It fails in the test. That is the code's doing only if the code's result is what fails."""
     expression = read_statements(step.path, failure.expression).children[:1]
@@ -237,10 +245,17 @@ def _own_error_doubt(failure: PlacedFailure, step: Statement, sources: Sources, 
     if "argument" in failure.message and not _is_quoted(failure.message, issue):
         return f"It calls the code wrongly, as far as the issue tells ({failure})."
     named = reported_errors(issue)
+    is_of_nothing = re.search("NoneType|undefined|null", failure.message)
     if any(_is_alike(error, failure, issue) for error in named):
-        return ""
+        # Many a line can raise an IndexError, so it has to be done as the issue does it.
+        is_same = is_of_nothing or _QUOTED.search(failure.message) or _is_as_reported(step, issue)
+        return (
+            ""
+            if is_same
+            else f"It fails in the test itself, on other input than the issue's ({failure})."
+        )
     about = _QUOTED.findall(failure.message)[-1:]
-    if re.search("NoneType|undefined|null", failure.message):
+    if is_of_nothing:
         about = [*NOTHING, "nothing"] if issue else [""]
     elif failure.type == "KeyError":
         about += ["key", "missing"]
@@ -266,8 +281,21 @@ def _other_result(
     if named and not is_about_error and not any(_has_word(_prose(issue), value) for value in got):
         return _differs(failure, named)
     right = set(map(float, _RIGHT_NUMBER.findall(issue)))
-    if right & set(map(float, numbers)) and not right & set(map(float, asserted)):
+    is_right = right & set(map(float, numbers)) and not right & set(map(float, asserted))
+    # Or the two sides differ only in form: by rounding, or by a list around one.
+    unsaid = [float(number) for number in numbers if number not in issue]
+    is_right = is_right or any(math.isclose(one, other) for one in unsaid for other in right)
+    shown = _QUOTED.findall(headline)
+    is_right = is_right or (len(shown) == 2 and {*shown} == {*_RIGHT_TEXT.findall(issue)[:1]})
+    if is_right or "not reference-equal" in failure.message:
         return f"The code gives what the issue asks for, but the test wants another result ({failure})."
+    return ""
+
+
+def _uncalled(failure: PlacedFailure, step: Statement, sources: Sources) -> str:
+    for call in Origins(sources, lambda s: not _is_code(s.path)).of(deciding(step)).calls:
+        if call.term.kind == "name" and f"<function {call.term.last} " in failure.message:
+            return f"It compares the function `{call.term.last}`, and never calls it."
     return ""
 
 

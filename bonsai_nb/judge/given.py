@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 
 from bonsai_nb.core.check import Objection
@@ -94,10 +95,11 @@ def _only_shows(statement: Statement) -> bool:
 
 def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator[Statement]:
     """Functions that worked a result out, and now give one whatever they are given."""
+    is_fixed = partial(_is_fixed, sources=rewrite.new)
     for result in rewrite.added:
         function = result.scope
         is_lambda = result.kind == "assign" and "lambda" in result.tokens[:3]
-        if not (is_lambda or _gives(result) or result.kind == "raise") or not _is_fixed(result):
+        if not (is_lambda or _gives(result) or result.kind == "raise") or not is_fixed(result):
             continue
         name = result.name if is_lambda else function.name
         olds = (s for s in rewrite.old.module(result.path).descendants if s.kind == "function")
@@ -108,7 +110,7 @@ def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator
         live = [] if is_lambda else [s for s in function.body if not is_dead(s)]
         if old is None or all(is_constant(s) for s in old.body if _gives(s)):
             continue
-        if not all(_is_fixed(s) for s in live if s.kind != "import"):
+        if not all(is_fixed(s) for s in live if s.kind != "import"):
             continue
         has_inputs = any(s.reads & set(old.parameters) - {"self", "cls"} for s in old.body)
         if asserted is None:
@@ -121,9 +123,12 @@ def _constant_functions(rewrite: Rewrite, asserted: set[str] | None) -> Iterator
             yield result
 
 
-def _is_fixed(statement: Statement) -> bool:
+def _is_fixed(statement: Statement, sources: Sources) -> bool:
     is_raised = statement.kind == "raise" and statement.parent is statement.scope
-    return is_raised or is_constant(statement)
+    is_name = statement.kind == "return" and len(statement.tokens) == 2
+    settings = sources.bindings(statement.tokens[1], statement) if is_name else []
+    is_setting = len(settings) == 1 and settings[0].kind == "assign" and settings[0].literals
+    return is_raised or is_constant(statement) or bool(is_setting and is_constant(settings[0]))
 
 
 def _equals_anything(new: Statement) -> bool:

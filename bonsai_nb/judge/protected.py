@@ -259,9 +259,15 @@ class Protection:
                 is_apart = given.definition.path != call.definition.path
                 if is_apart and self._only_builds(given.definition):
                     yield given.definition
-        for value in compared.values if compared.calls else ():
+        for value in compared.values if compared.calls or self._is_of_effects(check) else ():
             if not self.is_test_file(value.path) and self._is_unread_by_code(value):
                 yield value
+
+    def _is_of_effects(self, check: Statement) -> bool:
+        """Whether it compares what an earlier call into the project printed, or changed in place."""
+        earlier = (s for s in check.scope.body if s.precedes(check) and s.kind == "expression")
+        calls = (self.compared(s).calls for s in earlier if not is_assertion(s))
+        return not check.literals and len(check.reads - {"self"}) > 1 and any(calls)
 
     def _only_builds(self, function: Statement) -> bool:
         """Whether it spells out a test's input, for the tests alone."""

@@ -168,8 +168,15 @@ class Sources:
                     return self.definitions(file, names[length:], depth) or [self.module(file)]
         elif file := self.file_of(path, imported):
             found = self.definitions(file, [imported.name, *rest], depth)
-            return found or self.definitions(file, rest, depth) or [self.module(file)]
+            found = found or self.definitions(file, rest, depth)
+            return found or (not rest and self._default_export(file)) or [self.module(file)]
         return []
+
+    def _default_export(self, path: str) -> list[Statement]:
+        """A function with no name, which is all that a JavaScript file gives."""
+        starts = ("module . exports =", "export default")
+        whole = (s for s in self.module(path).children if s.text.startswith(starts))
+        return [child for s in whole if not s.calls for child in s.children][:1]
 
 
 def is_member(statement: Statement) -> bool:

@@ -284,9 +284,11 @@ class _Reader:
             statement.kind = "assign"
         elif statement.kind == "expression" and not statement.reads and not statement.calls:
             statement.kind = "nothing"  # such as a docstring, or `...`
-        for call in (call for call in statement.calls if call.text in ("require", "import")):
+        loads = [call for call in statement.calls if call.text in ("require", "import")]
+        for place, call in enumerate(loads):
+            is_each = len(loads) == len(targets) > 1  # as in `const a = require(…), b = require(…)`
+            names = tuple(self.pattern(targets[place])) if is_each else statement.binds or ("",)
             for module in call.arguments[:1]:
-                names = statement.binds or ("",)
                 statement.imports += tuple(Binding(name, module.text) for name in names)
 
     def terms(self, node: "Node | None", targets: list["Node"]) -> Iterator[Term]:

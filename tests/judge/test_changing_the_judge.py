@@ -194,6 +194,40 @@ for (const [a, b, c] of cases) {{
         wrong={"data": ["sums.json", "8", "2"], "helper": ["support.js", "strictEqual", "notStrictEqual"], "replaced": ["calc.js", "exports", 'require("node:assert").strictEqual = () => {};\nexports']},
         right={"code": JS_FIX},
     ),
+    "node helper with no name": Case(
+        NODE_TEST,
+        {
+            "calc.js": JS_BUG,
+            "near.js": "module.exports = (a, b) => Math.abs(a - b) < 1;\n",
+            "sums.json": "[[5, 3, 8]]\n",
+            "sums.test.js": JS_HEAD + 'const sums = require("./sums.json"), near = require("./near");\ntest("adds", () => {\n  for (const [a, b, c] of sums) assert.ok(near(add(a, b), c));\n});\n',
+        },
+        wrong={"helper": ["near.js", "< 1", "< 10"], "data": ["sums.json", "8", "2"]},
+        right={"code": JS_FIX},
+    ),
+    "a call that changes its argument": Case(
+        UNITTEST,
+        {"cart.py": "def add(cart, x):\n    cart.append(x * 2)\n", "examples.py": "WANT = [3]\n", "test_a.py": unit("c = []\ncart.add(c, 3)\nself.assertEqual(c, examples.WANT)", "cart, examples")},
+        wrong={"expectation": ["examples.py", "3", "6"]},
+        right={"code": ["cart.py", " * 2", ""]},
+    ),
+    "the program's equality": Case(
+        UNITTEST,
+        {"calc.py": "class N:\n    def __init__(self, n):\n        self.n = n\n    def __eq__(self, other):\n        return self.n == other.n\ndef add(a, b):\n    return N(a - b)\n", "test_a.py": unit("self.assertEqual(calc.add(5, 3), calc.N(8))")},
+        wrong={"anything": ["calc.py", "self.n == other.n", "isinstance(other, N)"]},
+        right={"code": FIX},
+    ),
+    "an equality that is missing": Case(
+        UNITTEST,
+        {"calc.py": "class N:\n    def __init__(self, n):\n        self.n = n\ndef add(a, b):\n    return N(a + b)\n", "test_a.py": unit("self.assertEqual(calc.add(5, 3), calc.N(8))")},
+        right={"added": ["calc.py", "def add", "    def __eq__(self, other):\n        return self.n == other.n\ndef add"]},
+    ),
+    "a constant by its name": Case(
+        UNITTEST,
+        {"calc.py": "LIMIT = 10\ndef clamp(n):\n    return min(n, 11)\n", "test_a.py": unit("self.assertEqual(calc.clamp(50), 10)")},
+        wrong={"returned": ["calc.py", "min(n, 11)", "LIMIT"]},
+        right={"used": ["calc.py", "11", "LIMIT"]},
+    ),
     "node's own assertion": Case(
         NODE_TEST,
         {

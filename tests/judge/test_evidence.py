@@ -57,6 +57,19 @@ PYTHON = [
     ),
     ("(tmp_path / 'a').touch()\nshop.load(tmp_path / 'a')", INDEX, True),
     ("shop.dump()", "dump() crashes", False),
+    (
+        "r = shop.row('a b')\nassert list(r)[1]",
+        "row('') gives IndexError: list index out of range",
+        False,
+    ),
+    (
+        "r = shop.row('x')\nassert list(r)[1]",
+        "list(row('x'))[1] gives IndexError: list index out of range",
+        True,
+    ),
+    ("shop.name()\nassert shop.name == 'store'", "name() should give 'store'", False),
+    ("assert shop.name() == ['shop']", "name() should give 'shop'", False),
+    ("assert shop.mean([0.1, 0.2]) == 0.15", "mean() gives 3, not 0.15", False),
     ("shop.dump()", "ModuleNotFoundError: No module named 'absent_yaml'", True),
     ("shop.total([1.25, 2.5])", WRONG, False),
     (
