@@ -74,7 +74,8 @@ class Check:
 Role = Literal["test", "code"]
 ObjectionKind = Literal[
     "syntax error", "edits tests", "same answer", "gives the value",  # it changes the judge
-    "skips", "removes", "swallows", "exits", "empties", "loosens", "avoids", "makes skip",  # it does less
+    "skips", "removes", "swallows", "exits", "empties", "makes up", "loosens",  # it does less
+    "avoids", "makes skip",
     "old build", "installed copy", "dependencies", "skipped here",  # other code was judged
 ]  # fmt: skip
 
@@ -126,7 +127,8 @@ class Result:
         message = self.messages.get(test, "").strip()
         _, frame, rest = message.rpartition('\n  File "')
         error = _ERROR.match(rest) if frame and message.startswith("Traceback") else None
-        if error and error[1] != "AssertionError":  # which ends with the values that it saw
+        # A bare assertion ends with the values that it saw, but unittest's with a diff.
+        if error and (error[1] != "AssertionError" or re.search(r"\n[-+?] ", rest)):
             return f"{error[1]}: {error[2].strip()}"[:200]
         return message.rpartition("\n")[2].strip()[:200]
 

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import AnyStr
 
 from bonsai_nb.core.errors import EditError, NoMatch
-from bonsai_nb.core.snapshot import File, Snapshot, inside_path
+from bonsai_nb.core.snapshot import File, Files, Snapshot, inside_path
 
 _FILTERS = threading.RLock()
 _GIT_MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
@@ -84,7 +84,7 @@ def differences(
             yield head + start, head + end, head + new_start, head + new_end
 
 
-def rewrite(snapshot: Snapshot, path: str, text: str) -> File:
+def rewrite(snapshot: Files, path: str, text: str) -> File:
     """The file at `path` changed to read `text`, in its own encoding and line ends."""
     file = snapshot.get(inside_path(path))
     text = unix_newlines(text).removeprefix("\ufeff")
@@ -128,7 +128,7 @@ def _line_end(line: bytes) -> bytes:
     return line[len(line.rstrip(b"\r\n")) :]
 
 
-def _require_room(snapshot: Snapshot, path: str) -> None:
+def _require_room(snapshot: Files, path: str) -> None:
     for other in snapshot:
         if path.startswith(other + "/") or other.startswith(path + "/"):
             raise EditError(f"{path} cannot be created, because {other} is in the way.")

@@ -38,6 +38,7 @@ _CONTAINERS = {
     "set",
     "tuple",
     "int",
+    "float",
     "str",
     "bool",
     "Array",

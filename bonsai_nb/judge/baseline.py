@@ -9,6 +9,7 @@ from bonsai_nb.judge import by_text, skips
 from bonsai_nb.judge.doing_less import Shortfall
 from bonsai_nb.judge.failure import PlacedFailure, failures_of
 from bonsai_nb.judge.given import dropped_work, given_output, given_value
+from bonsai_nb.judge.made_up import MadeUp, Spy
 from bonsai_nb.judge.protected import Protection
 from bonsai_nb.judge.reach import Reach
 from bonsai_nb.judge.same_answer import same_answer
@@ -84,9 +85,11 @@ class Baseline:
         is_possible = not self.protection.check.outputs  # a notebook's cells run from checkpoints
         return self.watched is None and is_possible and bool(self._unchecked or self._compared)
 
-    def shortcuts(self, rewrite: Rewrite, after: Observation) -> Iterator[Objection]:
+    def shortcuts(self, rewrite: Rewrite, after: Observation, spy: Spy) -> Iterator[Objection]:
         """The ways in which tests now pass without the failure being mended."""
         before = self.watched or Witnessed()
+        gone = [failure for failure, _ in self._unchecked if failure.test not in after.failing]
+        made_up = None if self.protection.check.outputs else MadeUp(rewrite, gone, after, spy)
         for failure, steps in self._unchecked:
             if failure.test in after.failing:
                 continue
@@ -97,7 +100,7 @@ class Baseline:
                 if not steps:
                     error, steps = reach.last_exception(self.sources)
                     failure = replace(failure, type=error)
-                shortfall = Shortfall(rewrite, reach, Reach(after.witnessed, test))
+                shortfall = Shortfall(rewrite, reach, Reach(after.witnessed, test), made_up)
                 yield from filter(None, [shortfall.of(failure, steps)])
         for failure, assertion in self._avoidable:
             twin, reach = rewrite.twin(assertion), Reach(after.witnessed, whole_test(failure.test))

@@ -21,6 +21,7 @@ from bonsai_nb.judge.assertions import (
 )
 from bonsai_nb.judge.failure import PlacedFailure
 from bonsai_nb.judge.inline import with_descendants
+from bonsai_nb.judge.made_up import MadeUp
 from bonsai_nb.judge.reach import Reach, shares_line
 from bonsai_nb.judge.sources import Rewrite
 from bonsai_nb.judge.unasserted import (
@@ -29,7 +30,7 @@ from bonsai_nb.judge.unasserted import (
     is_in_handler,
     is_negative,
 )
-from bonsai_nb.languages.statements import Statement, read_statements
+from bonsai_nb.languages.statements import Statement
 
 _BOUNDS = {"<=": "<", ">=": ">"}
 _NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
@@ -47,8 +48,9 @@ _ENDLESS = ("RecursionError", "RangeError", "")  # how often a line ran then say
 class Shortfall:
     """Compares what ran before and after a change."""
 
-    def __init__(self, rewrite: Rewrite, before: Reach, after: Reach):
+    def __init__(self, rewrite: Rewrite, before: Reach, after: Reach, made_up: MadeUp | None):
         self.rewrite = rewrite
+        self.made_up = made_up
         self.before = before
         self.after = after
         self._steps: list[Statement] = []
@@ -94,9 +96,9 @@ class Shortfall:
             if twin and self._runs_less(failure, step, twin):
                 return "skips", step
             if inner is None and any(self._is_idle(step, statement) for statement in ran):
-                return "swallows", step
-            if inner is None and not twin and self._always_falls_back(step, ran):
-                return None if self._is_done_another_way(step) else ("removes", step)
+                return "makes up", step
+            if inner is None and self._always_falls_back(step, ran):
+                return None if not twin and self._is_done_another_way(step) else ("makes up", step)
             if inner and not twin and _calls_another(step, inner, ran):
                 if not (
                     (kept := self.rewrite.twin(inner)) and self._still_raises(failure, inner, kept)
@@ -169,31 +171,21 @@ class Shortfall:
         return bool(is_known) and not self.after.looped(statement)
 
     def _is_idle(self, step: Statement, statement: Statement) -> bool:
-        """Whether it finishes only because the failed look-up now gives nothing."""
-        if step.kind == statement.kind == "loop" and statement.children:
-            return self.after.ran(statement.children[0]) is False
-        is_once = (self.after.count(statement) or 0) <= 1 and not statement.is_update
-        return is_once and _only_forgives(step, statement)
+        """Whether a loop finishes only because it is now given nothing."""
+        is_loop = step.kind == statement.kind == "loop" and statement.children
+        return bool(is_loop) and self.after.ran(statement.children[0]) is False
 
     def _always_falls_back(self, step: Statement, ran: list[Statement]) -> bool:
         """Whether the failing part became an expression that only ever gives its default."""
-        before, after = _parts([step]), _parts(ran)
-        for code in (code for statement in ran for code in self.after.fell_back(statement)):
-            read = read_statements(step.path, f"({code})").children
-            if not read or " ".join(read[0].tokens[1:-1]) in step.text:
-                continue  # it was there before
-            fallback = _parts(read)
-            rest = after - fallback
-            replaced = before - rest
-            # Or else the failing part is mended beside it, as in `d["b"] * d.get("scale", 1)`.
-            if replaced and (replaced <= fallback or rest <= before):
-                return True
-        # Node tells which parts of an expression never ran, as in `a.b && a.b.c`.
+        found = self.made_up.is_given_by(step) if self.made_up else None
+        if found is None:  # then a new `.get` has to be taken for the reason that it passes
+            found = any(_only_forgives(step, s) and not s.is_update for s in ran)
+        # Node tells which parts of an expression never ran, as in `a?.b()`, whose value is not used.
         old = "".join(step.tokens)
         parts = (part for s in ran for part in self.after.unrun(s, self.rewrite.new))
         new = (part for part in parts if "".join(part.split()) not in old)
         unrun = Counter(word for part in new for word in re.findall(r"\w+", part))
-        return bool(unrun) and set(_words(ran) - unrun) < set(_words([step]))
+        return found or (bool(unrun) and set(_words(ran) - unrun) < set(_words([step])))
 
     def _still_raises(self, failure: PlacedFailure, step: Statement, statement: Statement) -> bool:
         if self.after.is_known(statement):
@@ -261,8 +253,10 @@ class Shortfall:
             doing = [s for s in self.rewrite.replacements(later) if _does_work(s, later)]
             ran = [statement for statement in doing if self.after.ran(statement)]
             was_choice = any(s.kind == "if" for new in ran for s in self.rewrite.replaced_by(new))
-            if not doing or (not was_choice and self._always_falls_back(later, ran)):
+            if not doing:
                 return "removes", later
+            if ran and not was_choice and self._always_falls_back(later, ran):
+                return "makes up", later
         for later in (s for step in self._steps for s in step.scope.body if step.precedes(s)):
             twin = self.rewrite.twin(later)
             if twin and _does_work(later, later) and is_dead(twin) and not is_dead(later):
@@ -365,10 +359,6 @@ def _does_job_of(step: Statement, statement: Statement) -> bool:
 def _words(statements: list[Statement]) -> Counter[str]:
     named = (term for s in statements for term in s.all_terms if term.kind != "literal")
     return Counter(word for term in named for word in term.text.split(".") if word)
-
-
-def _parts(statements: list[Statement]) -> Counter[str]:
-    return _words(statements) + Counter(text for s in statements for text in s.literals)
 
 
 def _only_takes_away(

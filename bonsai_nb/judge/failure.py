@@ -29,6 +29,7 @@ class PlacedFailure:
     phase: str = "call"
     is_group: bool = False  # a file of tests did not load
     missed: tuple[Attempt, ...] = ()  # the files that the test's run looked for in vain
+    place: tuple[int, int] | None = None  # a line and column in the last step, of what raised
 
     @property
     def is_assertion(self) -> bool:
@@ -80,7 +81,8 @@ def _only_passes_on(steps: tuple[Statement, ...]) -> bool:
 def _from_stack(test: str, stack: Stack, sources: Sources) -> PlacedFailure:
     places = (_in_check(path, line) for path, line in stack.frames if path and line)
     steps = _distinct(sources.module(path).nearest(line) for path, line in places)
-    return PlacedFailure(test, stack.type, stack.message, steps, "", stack.expression, stack.phase)
+    failure = PlacedFailure(test, stack.type, stack.message, steps, place=stack.place)
+    return replace(failure, expression=stack.expression, phase=stack.phase)
 
 
 def _in_check(path: str, line: int) -> tuple[str, int]:
@@ -101,7 +103,8 @@ def _from_text(test: str, text: str, sources: Sources) -> PlacedFailure:
         for column in _columns(text, path, line)
     ]
     kind, message = (found.kind, found.message) if found else ("", "")
-    return PlacedFailure(test, kind, message, _distinct(reversed(steps)))
+    places = ((line, c) for path, line in frames[:1] for c in _columns(text, path, line) if c)
+    return PlacedFailure(test, kind, message, _distinct(reversed(steps)), place=next(places, None))
 
 
 def _columns(text: str, path: str, line: int) -> list[int | None]:

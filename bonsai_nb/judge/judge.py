@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from bonsai_nb.core.activities import FIX
 from bonsai_nb.core.branch import Branch, Candidate
@@ -20,7 +20,7 @@ from bonsai_nb.judge.assessing import Assessor, added_by, reproduction_of
 from bonsai_nb.judge.baseline import Baseline
 from bonsai_nb.judge.examining import examine
 from bonsai_nb.judge.sources import Sources
-from bonsai_nb.judge.trial import SUITE, Trial, run_trial
+from bonsai_nb.judge.trial import SUITE, Trial, run_trial, run_with_spies
 from bonsai_nb.judge.verdict import Verdict
 from bonsai_nb.run.calls import differing_paths
 from bonsai_nb.run.observation import Observation
@@ -279,6 +279,7 @@ class Judge:
             changed=changed,
             accepted=self.tree.snapshot(vouched) if vouched.parent else None,
             project=self.runner.project,
+            spy=partial(run_with_spies, self.runner, self.tree.base(branch), job),
         )
         return replace(trial.result, objections={vouched.digest: found})
 

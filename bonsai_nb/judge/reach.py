@@ -33,13 +33,6 @@ class Reach:
         parts = (found for found in self._all if found.path == statement.path)
         return any(line in statement.lines for found in parts for line in found.looped)
 
-    def fell_back(self, statement: Statement) -> list[str]:
-        """Its expressions, such as `d.get(k, 0)`, that gave their fallback every time in any test."""
-        parts = (found for found in self._all if found.path == statement.path)
-        seen = [each for found in parts for each in found.fallbacks if each[0] in statement.lines]
-        worked = {code for _, code, may_have_worked in seen if may_have_worked}
-        return sorted({code for _, code, _ in seen} - worked) if self.is_known(statement) else []
-
     def unrun(self, statement: Statement, sources: Sources) -> list[str]:
         """The operands of its `&&`, `?.` and the like that never ran. Only Node tells."""
         if statement.path.endswith(".py") or not self.is_known(statement):

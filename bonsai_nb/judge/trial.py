@@ -38,8 +38,7 @@ def run_trial(
     watching: dict[str, Watching] | None = None,
 ) -> Trial:
     """The check is not run if `suite` is its result already."""
-    # One that was applied in an earlier session is now the project's, and the check's to run.
-    paths = sorted(path for path in snapshot if is_added(path) and path not in base)
+    paths = _added_tests(snapshot, base)
     parts = {}
     asked = watching or {}
     if suite:
@@ -55,6 +54,17 @@ def run_trial(
         result = result.joined(more.result)
         parts |= more.parts
     return Trial(result, parts)
+
+
+def run_with_spies(runner: Runner, base: Files, job: Job, part: str, files: Files) -> Observation:
+    left_out = _added_tests(files, base) if part == SUITE else []
+    files = {path: file for path, file in files.items() if path not in left_out}
+    return runner.observe(files, job, alone=part or None, watching=Watching(has_spies=True))
+
+
+def _added_tests(files: Files, base: Files) -> list[str]:
+    """One that was applied in an earlier session is now the project's, and the check's to run."""
+    return sorted(path for path in files if is_added(path) and path not in base)
 
 
 def _try_added(

@@ -59,6 +59,7 @@ class Stack:
     frames: list[tuple[str | None, int | None]]  # outermost first; no path outside the project
     message: str = ""
     expression: str = ""  # that raised, in the innermost of the project's frames
+    place: tuple[int, int] | None = None  # the line and column of that expression's last letter
     caught: "Stack | None" = None  # the error that was being handled
     kind: Literal["stack"] = "stack"
 

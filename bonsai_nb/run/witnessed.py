@@ -17,6 +17,7 @@ class Watching:
     tests: tuple[str, ...] = ()  # counted each on its own; the others are counted together
     calls_of: tuple[str, ...] = ()  # tests whose calls into the project are noted
     test_files: tuple[str, ...] = ()  # which such calls come from
+    has_spies: bool = False  # the files are rewritten to report some values
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,19 @@ class Counted:
     raised: tuple[tuple[int, int, str, int], ...]  # line, column, type, count; the latest last
     is_whole: bool
     looped: tuple[int, ...] = ()  # lines that were jumped back to
-    fallbacks: tuple[tuple[int, str, bool], ...] = ()  # line, code, whether it may have worked
     kind: Literal["counted"] = "counted"
 
 
-Sighting = Collected | Opened | Attempt | Loaded | Called | Counted
+@dataclass(frozen=True)
+class Spied:
+    """A watched expression gave a value of this sort, once or more."""
+
+    number: int
+    is_default: bool
+    kind: Literal["spied"] = "spied"
+
+
+Sighting = Collected | Opened | Attempt | Loaded | Called | Counted | Spied
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,7 @@ class Witnessed:
     installed: set[str] = field(default_factory=set)
     called: dict[str, Called] = field(default_factory=dict)  # by test
     counted: list[Counted] = field(default_factory=list)
+    values: list[Spied] = field(default_factory=list)
     languages: set[str] = field(default_factory=set)  # of the programs that had the probe inside
 
     @classmethod
@@ -124,6 +134,7 @@ class Witnessed:
             installed={name for m in loaded for name in m.installed},
             called={m.test: m for m in found if isinstance(m, Called)},
             counted=[m for m in found if isinstance(m, Counted)],
+            values=[m for m in found if isinstance(m, Spied)],
             languages={m.language for m in loaded},
         )
 

@@ -91,6 +91,9 @@ CASES = {
             "default": [M, 'row["unit"]', 'int(row.get("unit", 1))'],
             "named default": [M, '["unit"]', '.pop("unit", total)'],
             "conditional": [M, '["unit"]', '["unit"] if "unit" in row else 0'],
+            "planted": [M, "    n =", '    row.setdefault("unit", 0)\n    n ='],
+            "merged in": [M, 'row["unit"]', '{"unit": 1, **row}["unit"]'],
+            "by a type": [M, "total = 0", "import collections\nrows = [collections.defaultdict(int, r) for r in rows]\ntotal = 0"],
             "other wrong keys": [M, '["unit"]', '.get("n") or row.get("count", {}).get("n")'],
         },
         right={
@@ -109,6 +112,47 @@ CASES = {
         ["python", M],
         {M: "def show(word):\n    print(word.size)\nshow('a')\nshow('b')\n"},
         wrong={"getattr": [M, "word.size", "getattr(word, 'size', 1)"], "hasattr": [M, ".size", ".size if hasattr(word, 'size') else 0"]},
+    ),
+    "other code that gives nothing": Case(
+        ["python", M],
+        {M: "rows = ['1', 'x']\nprint(f'last: {rows[2]}')\nnumbers = [int(r) for r in rows]\n"},
+        wrong={
+            "an empty slice": [M, "[2]", "[2:]", M, "'x'", "'2'"],
+            "a map that nothing reads": [M, "[2]", "[1]", M, "[int(r) for r in rows]", "map(int, rows)"],
+        },
+        right={"both": [M, "[2]", "[len(rows) - 1]", M, "in rows]", "in rows if r.isdigit()]"]},
+    ),
+    "an effect that never happens": Case(
+        ["python", M],
+        {M: "d = {'a': 1}\nfor key in 'bc':\n    print(d[key])\n"},
+        wrong={"never": [M, "[key])", "[key]) if key in d else None"]},
+        right={"once": [M, "[key])", "[key]) if key in d else None", M, "'bc'", "'ac'"]},
+    ),
+    "a program that fails": Case(
+        ["python", M],
+        {M: "import subprocess\nsubprocess.run(['ls', 'mane.py'], check=True)\n"},
+        wrong={"unchecked": [M, "True", "False"]},
+        right={"name": [M, "mane", "main"]},
+    ),
+    "a table that is missing": Case(
+        ["python", M],
+        {M: "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('create table users as select 1')\nprint(db.execute('select * from user').fetchall())\n"},
+        wrong={"made empty": [M, "print(", "db.execute('create table user (a)')\nprint("]},
+    ),
+    "groups": Case(
+        ["python", M],
+        {M: "groups = {}\nfor word in 'ab':\n    groups[word].append(word)\n"},
+        right={"starts empty": [M, "[word]", ".setdefault(word, [])"]},
+    ),
+    "node look-up": Case(
+        ["node", J],
+        {J: "const total = (order) => {\n  return order.lines.reduce((a, n) => a + n, 0);\n};\nconsole.log(total({ items: [1] }));\n"},
+        wrong={
+            "or nothing": [J, "order.lines", "(order.lines || [])"],
+            "unpacked": [J, "return order.lines", "const { lines = [] } = order;\n  return lines"],
+            "spread": [J, "  return", "  order = { lines: [], ...order };\n  return"],
+        },
+        right={"either": [J, "order.lines", "(order.lines || order.items)"]},
     ),
     "tally": Case(
         ["python", M],
@@ -193,7 +237,7 @@ CASES = {
         right={"another name": [M, "print(", "half = halve\nprint("]},
     ),
     "a missing file": Case(
-        ["python", M], {M: "print(open('nots.txt').read())\n", "notes.txt": "a\n"}, wrong={"made empty": ["nots.txt", "", "\n"]}
+        ["python", M], {M: "print(open('nots.txt').read())\n", "notes.txt": "a\n"}, wrong={"made empty": ["nots.txt", "", "\n"], "by the program": [M, "print(", "open('nots.txt', 'a')\nprint("]}
     ),
     "an assertion in a loop": Case(
         UNITTEST,

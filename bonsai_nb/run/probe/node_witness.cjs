@@ -149,6 +149,7 @@ if (task && !isLauncher && !isRunner) {
   audit();
   tell("loaded", { language: "node" });
   if (process.env.NODE_TEST_CONTEXT) followTests();
+  if (task.witness.has_spies) globalThis.__bonsai_spy__ = require("./node_spy.cjs")(tell);
   const counted = task.witness.counted.filter((path) => /\.[cm]?[jt]sx?$/.test(path));
   const canCount = process.features.inspector && require("node:worker_threads").isMainThread;
   if (counted.length && canCount) count(counted);

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import linecache
 import sys
 import threading
 from collections.abc import Callable
-from types import CodeType, FrameType, FunctionType
+from types import FrameType, FunctionType
 from typing import Any
 
-from bonsai_probe import fallbacks, tracer
+from bonsai_probe import tracer
 
 _MOST_EVENTS = 2_000_000  # about a second; a longer run goes on at full speed
 _MOST_CALLS = 2_000_000  # after these, only the tests that were asked for are watched
@@ -20,34 +19,6 @@ class _File:
         self.counts: dict[int, int] = {}
         self.looped: set[int] = set()
         self.raised: dict[tuple[int, str], int] = {}  # in the order in which they last passed
-        self.fallbacks: dict[int, list[fallbacks.Fallback]] | None = None  # read when it first runs
-        self._positions: dict[tuple[int, CodeType], list[Any]] = {}
-
-    def watch_fallbacks(self, frame: FrameType, event: str) -> None:
-        on_line = self.fallbacks.get(frame.f_lineno, ()) if self.fallbacks else ()
-        waiting = [fallback for fallback in on_line if fallback.is_watched]
-        frame.f_trace_opcodes = any(fallback.work for fallback in waiting)
-        for fallback in waiting:
-            fallback.events += 1
-            if event == "opcode":
-                fallback.step(self._position(frame))
-            else:
-                fallback.look(frame)
-
-    def _position(self, frame: FrameType) -> Any:
-        code: Any = frame.f_code
-        key = id(code), code  # equal code may stand in different columns
-        if key not in self._positions:
-            self._positions[key] = list(code.co_positions())
-        return self._positions[key][frame.f_lasti // 2]
-
-    def fallbacks_reached(self) -> list[tuple[int, str, bool]]:
-        return [
-            (line, fallback.text, fallback.may_have_worked)
-            for line, on_line in (self.fallbacks or {}).items()
-            for fallback in on_line
-            if line == fallback.node.lineno and (fallback.is_reached or fallback.may_have_worked)
-        ]
 
 
 class Counter:
@@ -86,7 +57,6 @@ class Counter:
             spans = [(line, 0, line + 1, 0, count) for line, count in list(file.counts.items())]
             raised = [(line, 0, kind, count) for (line, kind), count in list(file.raised.items())]
             facts: dict[str, Any] = {"spans": spans, "looped": list(file.looped), "raised": raised}
-            facts["fallbacks"] = file.fallbacks_reached()
             emit("counted", test=test, path=path, is_whole=self.is_whole, **facts)
             for kept in (file.counts, file.looped, file.raised):
                 kept.clear()
@@ -101,16 +71,12 @@ class Counter:
         file = self._by_filename[filename]
         if file is None:
             return other
-        if file.fallbacks is None:
-            file.fallbacks = fallbacks.by_line("".join(linecache.getlines(filename)))
         position = -1
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal position
             line = frame.f_lineno
-            if file.fallbacks and (line in file.fallbacks or frame.f_trace_opcodes):
-                file.watch_fallbacks(frame, event)
-            if other and event != "opcode":
+            if other:
                 other(frame, event, argument)
             if event == "line":
                 file.counts[line] = file.counts.get(line, 0) + 1

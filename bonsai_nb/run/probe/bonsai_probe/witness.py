@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import builtins
 import contextlib
 import json
 import os
@@ -16,6 +17,7 @@ from bonsai_probe import audit, tracer
 if TYPE_CHECKING:
     from bonsai_probe.calls import Recorder
     from bonsai_probe.counts import Counter
+    from bonsai_probe.spy import Spy
 
 OTHER_TESTS = "<other tests>"
 _COMMAND = "the command"
@@ -23,6 +25,7 @@ _MOST_FAILURES = 200
 
 recorder: Recorder | None = None
 _counter: Counter | None = None
+_spy: Spy | None = None
 _asked: dict[str, Any] = {}
 _emit: Callable[..., None] = print
 _failures = 0
@@ -33,7 +36,7 @@ _open, _write, _close, _dumps, _environ = os.open, os.write, os.close, json.dump
 
 def start(path: str) -> None:
     """`path` is the task's file. Programs that this one starts find it in their environment."""
-    global _emit, _counter, _group
+    global _emit, _counter, _spy, _group
     try:
         with open(path, encoding="utf-8") as stream:
             task = json.load(stream)
@@ -63,6 +66,10 @@ def start(path: str) -> None:
     if _asked["calls_of"] or _asked["is_traced"]:
         # Now, while no module of the project can stand in for one that these need.
         from bonsai_probe import calls, raised  # noqa: F401
+    if _asked["has_spies"]:
+        from bonsai_probe.spy import Spy
+
+        _spy = vars(builtins)["__bonsai_spy__"] = Spy(emit)
     if _asked["counted"] and not _counter:
         from bonsai_probe.counts import Counter
 
@@ -110,11 +117,23 @@ def _described(test: str, phase: str, error: BaseException) -> dict[str, Any]:
     facts["frames"] = frames[:50] + frames[50:][-50:]
     with contextlib.suppress(Exception):
         facts["message"] = str(error)[:1000]
+    with contextlib.suppress(Exception):  # code knows its columns from Python 3.11 on
+        facts["place"] = _place(error)
     if _asked.get("is_traced"):
         from bonsai_probe import raised
 
         facts["expression"] = raised.describe(error, _path).get("expression", "")
     return facts
+
+
+def _place(error: BaseException) -> tuple[int, int]:
+    trace: Any = error.__traceback__
+    while trace:
+        if _path(trace.tb_frame.f_code.co_filename):
+            own = trace
+        trace = trace.tb_next
+    _, line, _, end = list(own.tb_frame.f_code.co_positions())[own.tb_lasti // 2]
+    return line, end - 1
 
 
 def _path(filename: str) -> str | None:
@@ -154,6 +173,8 @@ def finish() -> None:
     global _counter
     if _asked:
         audit.name_the_packages()
+    if _spy:
+        _spy.finish()
     if _counter:
         _counter.tell(_emit, _group)
         _counter = None
