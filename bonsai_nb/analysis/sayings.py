@@ -41,9 +41,11 @@ _VALUE = re.compile(
     r"""(?P<ticks>`+)(?P<code>[^\n]+?)(?P=ticks)(?!`)
       | (?<![\w'"])(?P<quoted>"[^"\n`]*"|'[^'\n`]*')(?!\w)
       | (?<![\w.#-])(?P<bare>(?:True|False|None|true|false|null|undefined|NaN)\b
-                            |-?\d+(?:\.\d+)?(?=[,;)]|\.?(?:\s*$|\ (?:but|and|instead|here|as)\b)|\.\ ))""",
+                            |-?\d+(?:\.\d+)?(?=[,;)]|\.?(?:\s*$|\ (?:but|and|instead|here|as|without)\b)|\.\ ))""",
     re.VERBOSE | re.MULTILINE,
 )
+# One word by itself, after a label or as a form's whole answer, needs no quotes.
+_LABELLED = re.compile(r"(?m)(?:\A|^[*_-]* ?(?P<label>[A-Za-z ]{3,20}):[*_]* +)(?P<word>[^\s`]+)$")
 _ERROR = re.compile(
     r"""\b(?P<name>(?:[A-Z]\w*)?(?:Error|Exception|Warning) | StopIteration | SystemExit
                  | E(?!RROR)[A-Z]{4,}(?=:\ [a-z]))
@@ -113,6 +115,10 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         is_release = _RELEASE.search(before + found[0].strip("`"))
         if role and not is_subject and not is_error and not is_release:
             yield Said(found["code"] or found["quoted"] or found["bare"], role)
+    for found in _LABELLED.finditer(prose):
+        role = role_of(found["label"] or "", "" if found.start() else heading)
+        if role and not _VALUE.search(found["word"]) and not any(errors_in(found["word"])):
+            yield Said(found["word"], role)
     for found in _SILENCE.finditer(prose):
         before = prose[max(0, found.start() - 600) : found.start()]
         if role_of(before, heading) == "expected":
@@ -189,6 +195,7 @@ def wants_an_error(prose: str, heading: str) -> bool:
 def _is_asked_for(before: str, after: str, heading: str) -> bool:
     """Of an error. What is expected is often that there is none."""
     is_denied = re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
+    is_denied = is_denied or re.search(r"(?i)(^|[.!?]\s)no \w+ \w+ be $", _without_spans(before))
     is_denied = is_denied or re.match(r"(?i)[\w `]{0,25}(\b(not|never|no longer)|n[’']t)\b", after)
     # "It should give 0, TypeError is raised."
     _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")

@@ -10,6 +10,7 @@ from bonsai_nb.core.lazy import markdown_it
 # What people paste with no fence around it. Markdown would take the first for a quotation.
 _UNFENCED = re.compile(r" {0,3}(>>> ?\S|In \[\d*\]:|\$ \S|Traceback \(most recent call last\))")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
+_TABLE = re.compile(r"(?m)^\|.*\n\|[ :|-]+\n(?:\|.*\n?)+")
 _LABEL = re.compile(r"\*\*([^*\n]+)\*\*:?\s*|__([^_\n]+)__:?\s*")
 
 
@@ -46,7 +47,7 @@ def _fenced_lines(text: str) -> Iterator[str]:
     text = re.sub(r"<!--(?:(?!<!--|```).)*?-->", _unless_in_code, text, flags=re.DOTALL)
     text = re.sub(r"(?m)^\s*</?(details|summary)>.*$", "", text)
     text = re.sub(r"(?m)^<pre>(<code>)?|(</code>)?</pre>$", "\n```\n", text)
-    lines = text.split("\n")
+    lines = _TABLE.sub(_rows_as_sentences, text).split("\n")
     fence = ""
     position = 0
     while position < len(lines):
@@ -61,6 +62,15 @@ def _fenced_lines(text: str) -> Iterator[str]:
             end = _end_of_code(lines, position)
         yield from ["````", *lines[position:end], "````"] if end > position else [line]
         position = max(end, position + 1)
+
+
+def _rows_as_sentences(table: re.Match[str]) -> str:
+    """Each cell after its column's name, if the table is one of calls and what they should give."""
+    head, _, *rows = (line.strip("| ").split("|") for line in table[0].strip().split("\n"))
+    if table.string.count("```", 0, table.start()) % 2 or "expect" not in "".join(head).lower():
+        return table[0]
+    named = (zip(head, row, strict=False) for row in rows)
+    return "".join(", ".join(f"{n.strip()}: {c.strip()}" for n, c in r) + ".\n\n" for r in named)
 
 
 def _unless_in_code(comment: re.Match[str]) -> str:

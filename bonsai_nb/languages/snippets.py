@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -204,6 +205,9 @@ def _script_steps(text: str) -> Iterator[TopLevel]:
         rest = data[last.end_byte :].partition(b"\n")[0].decode()
         comment = _comment(lines_of(text), rest, last.end_point[0] + 1, "//")
         value = node.named_children[0] if node.type == "expression_statement" else None
+        if value and (awaited := _as_awaited(value)):
+            yield from _script_steps(awaited)
+            continue
         prints = False
         if value and _text(value.child_by_field_name("function")) == "console.log":
             arguments = value.named_children[-1].named_children
@@ -212,6 +216,26 @@ def _script_steps(text: str) -> Iterator[TopLevel]:
         elif value and "assignment" in value.type:
             value = None
         yield TopLevel(code, "statement", _text(value), prints, comment)
+
+
+def _as_awaited(call: "Node") -> str:
+    """The body of `(async () => { … })()` or of `work.then((result) => { … })`, as plain steps."""
+    callee, given = (call.child_by_field_name(name) for name in ("function", "arguments"))
+    if not (callee and given and callee.named_children):
+        return ""
+    is_then = _text(callee.child_by_field_name("property")) == "then"
+    functions = given.named_children if is_then else callee.named_children
+    is_at_once = callee.type == "parenthesized_expression" and not given.named_children
+    body = functions[0].child_by_field_name("body") if len(functions) == 1 else None
+    if not (body and (is_then or is_at_once)) or re.search(r"\breturn\b", _text(body)):
+        return ""
+    steps = textwrap.dedent(_text(body)[1:-1]) if body.type == "statement_block" else _text(body)
+    if is_at_once:
+        return steps
+    names = (functions[0].child_by_field_name(name) for name in ("parameter", "parameters"))
+    name = _text(next(filter(None, names))).strip("()")
+    work = f"await {_text(callee.named_children[0])};"
+    return f"const {name} = {work}\n{steps}" if name else f"{work}\n{steps}"
 
 
 def _script_names(text: str) -> Iterator[tuple[str, str | None]]:

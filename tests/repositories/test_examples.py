@@ -79,6 +79,11 @@ REPORTS = {
     f"{SUM}It should give 8. Text should raise an error.": "assertEqual(add(5, 3), 8)",
     "```\nold()\nprint(add(5, 3))\n```\nDeprecationWarning: gone soon\n\nExpected: 8": "3), 8)",
     "```\nprint(add(Fraction(5), 3))\n```\nIt should be 8.": "from fractions import Fraction",
+    "```\nprint(f'n{add(5, 3)}x')\n```\n**Expected:** n8x\n**Got:** n2x": "'n8x')",
+    "| Call | Expected | Actual |\n|---|---|---|\n| `add(5, 3)` | `8` | `2` |\n": "3), 8)",
+    "A sum should be more than its parts\n```\n>>> add(5, 3) > 5\nFalse\n```\nIt should be `True`.": "True)",
+    f"{SUM}Actual:\n```\n1.3.9\n2\n```\nExpected:\n```\n8\n```": "assertEqual(add(5, 3), 8)",
+    "```\nhead([])\n```\n### Expected\nNo `IndexError` should be raised.": "  head([])",
     "```\nfirst([])\n```\nIndexError: list index\n\nIt should raise a clear error.": "else:",
     "```\n>>> depth(-1)\nValueError: below zero\n>>> depth(-0.5)\n0\n```\nIt should raise too.": "try:",
     "```\nadd('5', '3')\n```\nTypeError: unsupported operand type(s)": "  add('5', '3')",
@@ -207,16 +212,25 @@ def test_a_patch_is_judged_by_the_test_that_it_brings(project):
     assert "test_zero" not in node.parent.diff and session.reproduction is None
 
 
-def test_a_script_for_node(tmp_path):
+@pytest.mark.parametrize(
+    "example",
+    [
+        "```js\nconsole.log(calc.add(5, 3)) // 2\n```\nIt should be 8.",
+        "```js\n(async () => {\n  console.log(await calc.add(5, 3))\n})()\n```\nExpected: `8`",
+        "```js\nPromise.resolve(calc.add(5, 3)).then((n) => {\n  console.log(n) // 2, expected 8\n})\n```",
+        '```js\nconsole.log({ n: calc.add(5, 3) })\n```\nExpected:\n```json\n{\n  "n": 8\n}\n```',
+        "```\n➜  ~ node -p 'require(\"calc\").add(5, 3)'\n2\n```\nIt should be 8.",
+    ],
+)
+def test_a_script_for_node(tmp_path, example):
     files = {
         "package.json": '{"name": "calc", "main": "src/add.js", "scripts": {"test": "node --test"}}',
         "src/add.js": "exports.add = (a, b) => a - b\n",
         "test/add.test.js": "require('node:test')('loads', () => require('../src/add'))\n",
     }
-    report = "Sums\n\n```js\nconsole.log(calc.add(5, 3)) // 2\n```\nIt should be 8."
-    node = (
-        bonsai.repo(write(tmp_path / "js", files)).session(report, ["node", "-e", "0"]).reproduce()
-    )
+    repo = bonsai.repo(write(tmp_path / "js", files))
+    node = repo.session(f"Sums\n\n{example}", ["node", "-e", "0"]).reproduce()
+    assert node.edit("exports.add = (a, b) => a + b\n", path="src/add.js").verdict == "PASS"
     assert (node.verdict, node.changed_files) == ("REPRODUCED", ["test/bonsai_repro_issue.test.js"])
 
 

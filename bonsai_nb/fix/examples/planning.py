@@ -31,6 +31,9 @@ _APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected|p
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"", re.DOTALL)
 _CONSTANT = re.compile(r"True|False|None|true|false|null|undefined|NaN|-?\d[\d.e+-]*")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_BARE_KEY = re.compile(r"(?<=[{,])(\s*)([A-Za-z_]\w*):")
+_OLD_WORDING = re.compile(r"property ('\w+') of (undefined|null)")  # before Node 16
 _OF_PYTHON = {"true": "True", "false": "False", "none": "None"}
 
 
@@ -237,7 +240,7 @@ class _Planner:
         for number, outcome in sorted(self.outcomes.items()):
             step = self.example.steps[number]
             one = range(number, number + 1)
-            if outcome.errors:
+            if outcome.errors or (outcome.repr or "").startswith("Promise {"):
                 continue
             if outcome.printed:
                 found.append(_Output(one, {"printed": outcome.printed}))
@@ -352,12 +355,14 @@ class _Planner:
         return output.is_text or output.is_plain or _is_literal(expected.text)
 
     def _claim(self, expected: Said, actual: list[Said], output: _Output) -> tuple[Claim, bool]:
-        is_words = "\n" in expected.text.strip() and any(
-            each.text.split() != expected.text.split() for each in actual
-        )
+        is_data = "printed" not in output.forms and _is_literal(expected.text)
+        has_lines = "\n" in expected.text.strip() and not is_data
+        is_words = has_lines and any(each.text.split() != expected.text.split() for each in actual)
+        # A block may also hold what the reporter printed for the reader, such as a version.
+        lines = [said._replace(text=said.text.rpartition("\n")[2]) for said in actual]
         if form := _form_of(expected, output, is_words):
             return self._worded(expected.text, form, output, is_words), True
-        for each in actual:
+        for each in actual if "\n" in expected.text.strip() else [*actual, *lines]:
             if form := _form_of(each, output, is_words):
                 return self._worded(expected.text, form, output, is_words), False
         shown = next(iter(output.forms))
@@ -375,7 +380,7 @@ class _Planner:
             )
         step = self.example.steps[output.steps.start]
         form = shown if step.prints or shown == "printed" or output.is_text else "repr"
-        return self._worded(expected.text, form, output, "\n" in expected.text.strip()), False
+        return self._worded(expected.text, form, output, has_lines), False
 
     def _worded(self, text: str, form: Form, output: _Output, is_words: bool = False) -> Claim:
         """As a person would assert it: on the value itself, where the text is a literal."""
@@ -413,7 +418,9 @@ class _Planner:
         ]
         said = said or [each for each in self._in_text("expected") if each.text]
         for each in said[:1] if step.expression else ():
-            if _is_literal(each.text) or (step.prints and not others):
+            if _NUMBER.fullmatch(each.text) and not step.prints:  # 0.0 will do for 0
+                yield Claim(range(last, last + 1), "value", each.text)
+            elif _is_literal(each.text) or (step.prints and not others):
                 yield Claim(
                     range(last, last + 1),
                     "either",
@@ -484,6 +491,7 @@ def _agree(said: str, seen: str, is_words: bool = False) -> bool:
         if is_words:
             return text.split()
         if _is_literal(text) and not _QUOTED.fullmatch(text):
+            text = _BARE_KEY.sub(r"\1'\2':", text)
             pieces = zip(_QUOTED.split(text), [*_QUOTED.findall(text), ""], strict=True)
             return [("".join(code.split()).lower(), _unquoted(string)) for code, string in pieces]
         return _OF_PYTHON.get(text.lower()) or [line.rstrip() for line in text.split("\n")]
@@ -547,6 +555,7 @@ def _is_code(text: str, code: str, is_shell: bool) -> bool:
 
 def _is_alike(reported: str, message: str) -> bool:
     """Versions differ in their wording, and reporters cut messages short."""
+    reported = _OLD_WORDING.sub(r"properties of \2 (reading \1)", reported)
     one, other = (" ".join(normalised(text).split())[:200] for text in (reported, message))
     one = one.rstrip(".… ")
     # It is the reporter's own example, so the names in the message are the same.

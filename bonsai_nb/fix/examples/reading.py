@@ -29,7 +29,9 @@ _PROMPTS: list[tuple[Language, str, str]] = [
     ("python", r"In ?\[[\d ]*\]: ?", r" *\.{3,}:(?: |$)"),
     ("javascript", r"> ", r"(?:\.{3,}|\|) "),
 ]
-_SHELL_PROMPT = r"(?:\(\S+\) ?)?(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯] +"
+_SHELL_PROMPT = (
+    r"(?:\(\S+\) ?)?(?:(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯]|➜ +\S+(?: git:\S+)?(?: ✗)?) +"
+)
 _FILE_NAME = r"(?:[\w-]+/)*\.?\w[\w-]*(?:\.[\w-]+)*\.[A-Za-z]\w{0,7}|\.[a-z]{2,}"
 _NO_BUG = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(works|working|is fine|correctly|work-?around|"
@@ -113,7 +115,10 @@ def read_report(
             files[name] = part.text.encode(errors="replace")
         example, output = _read_block(part, library, files, earlier)
         if example:
-            example.role = role if example.is_session else ""
+            # "It should be quick" above a session is a title, and does not say that it shows that.
+            is_label = lead.rstrip("*_ ").endswith(":") or len(lead.split()) < 5
+            own_role = role if is_label else sayings.role_of("", part.heading)
+            example.role = own_role if example.is_session else ""
             release = re.findall(r"\b\d+(?:\.\d+)+", _last_sentence(lead) or part.heading)
             example.release = tuple(map(int, release[-1].split("."))) if release else ()
             below = (each.text for each in parts[index + 1 : index + 2] if not each.is_block)
@@ -355,6 +360,11 @@ def _shell(
         if script := re.fullmatch(rf"(?:python[\d.]*|node) +(?:\./)?({_FILE_NAME})\s*", command):
             if script[1] not in library.files and not steps:
                 return _script_run(script[1], shown, library, files)
+        if inline := re.fullmatch(r"""node +-(?:e|p|pe) +(['"])(.+)\1\s*""", command, re.DOTALL):
+            files["example.js"] = inline[2].encode(
+                errors="replace"
+            )  # which has to find the project
+            return _script_run("example.js", shown, library, files)
         written, runs_ours = _as_run_here(command, library)
         if runs_ours and not re.search(r" (--version|-V)\s*$", command):
             is_ours = True
