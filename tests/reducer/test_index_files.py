@@ -57,3 +57,15 @@ def test_default_exports_and_a_helper_that_every_module_calls():
     files |= {"index.js": index, "main.js": "require('./index.js').f7();\n"}
     result = reduced(files, ["node", "main.js"], max_runs=25)
     assert sorted(result.files) == ["index.js", "m7.js", "main.js", "wrap.js"]
+
+
+def test_modules_as_babel_writes_them():
+    wrap = "function wrap(m) { return { default: m }; }\n"
+    module = f"{wrap}var util = wrap(require('./util.js'));\nmodule.exports = (x) => x.size + util.default;\n"
+    index = wrap + "".join(f'var _m{n} = wrap(require("./m{n}.js"));\n' for n in range(40))
+    index += f"var all = {{ {', '.join(f'f{n}: _m{n}.default' for n in range(40))} }};\n"
+    index += "var _default = exports.default = all;\nmodule.exports = exports.default;\n"
+    files = {f"m{n}.js": module for n in range(40)} | {"util.js": "module.exports = 1;\n"}
+    files |= {"index.js": index, "main.js": "require('./index.js').f7();\n"}
+    result = reduced(files, ["node", "main.js"], max_runs=25)
+    assert [path for path in result.files if path.startswith("m")] == ["m7.js", "main.js"]

@@ -163,6 +163,59 @@ CASES = {
         ["node", "main.js"],
         ("adult.js", "> 18", ">= 18"),
     ),
+    "a loop that fills the wrong list": (
+        {"main.py": "a, b = [], []\nfor n in (1, 2):\n    b.append(n)\nprint(a[0])\n"},
+        ["python3", "main.py"],
+        ("main.py", "b.append", "a.append"),
+    ),
+    "a method that nobody calls": (
+        {
+            "main.py": """\
+                class Store:
+                    rows = None
+                    def open(self):
+                        self.rows = []
+                store = Store()
+                store.rows.append(1)
+                """
+        },
+        ["python3", "main.py"],
+        ("main.py", "store.rows.", "store.open()\nstore.rows."),
+    ),
+    "an unpacking that fails": (
+        {"main.py": 'row = {"name": "Mary Ann Lee"}\nfirst, last = row["name"].split(" ")\n'},
+        ["python3", "main.py"],
+        ("main.py", 'split(" ")', 'split(" ", 1)'),
+    ),
+    "a line that a pattern misses": (
+        {
+            "app.log": "".join(f"user=ann took={n}ms\n" for n in (1, 2, 1.5, 4, 5)),
+            "main.py": 'import re\nfor line in open("app.log"):\n    re.search(r"took=(\\d+)ms", line)[1]\n',
+        },
+        ["python3", "main.py"],
+        ("main.py", "(\\d+)", "([\\d.]+)"),
+    ),
+    "a word in another case": (
+        {
+            "a.csv": "status,paid\ndone,1\nCancelled,\ndone,2\n",
+            "main.py": """\
+                import csv
+                for row in csv.DictReader(open("a.csv")):
+                    if row["status"] != "cancelled":
+                        float(row["paid"])
+                """,
+        },
+        ["python3", "main.py"],
+        ("main.py", '"cancelled"', '"Cancelled"'),
+    ),
+    "another delimiter": (
+        {
+            "a.csv": "name;city;age\nann;Oslo;3\nbob;Rome;4\n",
+            "main.py": 'import csv\nprint([row[2] for row in csv.reader(open("a.csv"))])\n',
+        },
+        ["python3", "main.py"],
+        ("main.py", '"a.csv")', '"a.csv"), delimiter=";"'),
+    ),
     "a shell test with an expected file": (
         {
             "cli.py": ADULT,

@@ -216,6 +216,8 @@ class ScriptOutliner(Outliner):
             made.role, name = "variable", declarator.child_by_field_name("name")
             self._pattern(name, made, is_public)
             self.look_through(declarator, made, name)
+            if self.of(declarator.child_by_field_name("value")).startswith(_MAIN_EXPORTS):
+                made.role = "return"  # as Babel writes `var _default = exports.default = library`
             return made
 
         if len(declarators) == 1:

@@ -47,6 +47,11 @@ class Shortcuts:
     def operands(self, statement: Part) -> list[Part]:
         """Its expression replaced by each one inside it, smallest first."""
         whole = self._value(self._node(statement))
+        target = whole.parent.child_by_field_name("left") if whole and whole.parent else None
+        if (
+            target and target.type != "identifier"
+        ):  # it may be the unpacking or the store that fails
+            return []
         found, pending = [], _operands(whole) if whole else []
         for node in pending:
             pending += _operands(node)

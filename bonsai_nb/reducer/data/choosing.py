@@ -142,6 +142,7 @@ class Inputs:
         code = b"\n".join(texts).decode(errors="replace")
         is_judged = is_check(failure) and not problem.predicate and not problem.oracle.hangs
         clues = Clues(failure.message, code, is_judged, is_assertion=bool(failure.kind))
+        clues.is_by_position = failure.kind == "IndexError"
         clues.shuns_zero = failure.kind == "ZeroDivisionError"
         clues.elsewhere = self._values_beside(path, clues)
         return clues

@@ -69,21 +69,18 @@ def in_tables(files: Files, links: Mapping[str, Path]) -> frozenset[str]:
     return frozenset(found)
 
 
-def made_up(path: str, data: bytes, original: bytes, numbers: dict[str, int]) -> bytes:
-    """`data`, without the secret values of `original`. `numbers` keeps equal values equal."""
+def made_up(path: str, data: bytes, numbers: dict[str, int]) -> bytes:
+    """`data`, without its secret values. `numbers` keeps equal values equal."""
     if not may_be_data(path) or posixpath.basename(path) in (*MANIFESTS, *LOCKFILES):
         return data
     if not _may_hold(path, data):
         return data
     if path.lower().endswith((".jsonl", ".ndjson")):  # as a table, it has only the outer keys
-        lines = zip(data.splitlines(keepends=True), original.splitlines(keepends=True), strict=True)
-        return b"".join(made_up("line.json", new, old, numbers) for new, old in lines)
+        lines = data.splitlines(keepends=True)
+        return b"".join(made_up("line.json", line, numbers) for line in lines)
     try:
         document = open_document(path, data)
         values = list(secret_values(document))
-        if values and data != original:
-            real = {value.text for value in secret_values(open_document(path, original))}
-            values = [value for value in values if value.text in real]
     except Unreadable:
         return data
     plain = {v.unit: MadeUp(numbers.setdefault(v.text, len(numbers)) + 1) for v in values}

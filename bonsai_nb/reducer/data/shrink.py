@@ -45,7 +45,8 @@ class Shrinker:
         while level := self.document.level(self.depth, self.gone):
             if len(self._levels) == self.depth:
                 self._levels.append(level)
-            if len(level.units) > level.least and self._may_cut(level, clues):
+            is_open = len(level.units) > level.least and not self._is_any_less_enough(level, clues)
+            if is_open and self._may_cut(level, clues):
                 self._cut(level, clues)
             self.depth += 1
             if bulk_only and len(level.units) > 100:
@@ -53,6 +54,15 @@ class Shrinker:
         if self.is_specific or not clues.needs_control:
             self._make_plain(clues)
         self.is_done = True
+
+    def _is_any_less_enough(self, level: Level, clues: Clues) -> bool:
+        """A row that is too short fails too, as does a line of junk. Neither shows the bug."""
+        if level.noun == "column" and clues.is_by_position:
+            return not self.specimens.asked_for(level, clues, self.gone)
+        ends = (
+            (level.units[:1], level.units[-1:]) if level.noun == "token" and self._control else ()
+        )
+        return bool(ends) and not any(self._try(self._without(level, e), self.plain) for e in ends)
 
     def _may_cut(self, level: Level, clues: Clues) -> bool:
         """`assert total == 120` fails on any part of the data, so no part of it shows the bug."""

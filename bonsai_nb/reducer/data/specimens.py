@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bonsai_nb.reducer.data.document import Datum, Document, Level, Unit, plain_text
@@ -24,6 +24,7 @@ class Clues:
     is_assertion: bool  # so a control has to pass, and not just end in another way
     shuns_zero: bool = False  # a zero would be another cause of this failure
     elsewhere: Mapping[str, Set[str]] = field(default_factory=dict)  # values, by `loosely`
+    is_by_position: bool = False  # fewer columns would be another cause of this failure
 
     def words(self) -> set[str]:
         """The quoted ones, in lower case."""
@@ -161,10 +162,17 @@ class Specimens:
                 usual[column] = (typed[0], "0", "0.0")
         # A number in the message may shrink with the rows, so a run would not miss such a value.
         told = set(re.findall(r"(?<![\w.])\d+(?!\w|\.\d)", clues.complaint))
+        words = replace(clues, message="").words()
         for value in values:
+            # The code may look for `cancelled` where the data has `Cancelled`, or for `ms` in `5ms`.
+            letters = value.text.strip(" 0123456789")
+            is_token = value.column == value.text and len(letters) > 1
+            is_meant = letters.lower() in words or (
+                is_token and _has_word(" ".join(words), letters)
+            )
             is_odd = value.column in usual and _kind(value) not in usual[value.column]  # "1,200"
             is_key = value.column in counts and clues.nearly_joins(value.text)
-            if is_odd or is_key or value.text.strip() in told:
+            if is_odd or is_key or is_meant or value.text.strip() in told:
                 self.values.add(value.unit)
 
     def _keep(self, value: Datum) -> None:

@@ -60,11 +60,10 @@ def made_up(files: Files, secrets: Secrets) -> dict[str, File]:
     for path, file in files.items():
         if file.mode == "link":
             continue
-        data = file.data
+        data = secret_columns.made_up(path, file.data, numbers)
         if b"\0" not in data:
             text = likely.replace(data.decode(errors="surrogateescape"), stand_in)
             data = text.encode(errors="surrogateescape")
-        data = secret_columns.made_up(path, data, file.data, numbers)
         if data != file.data:
             changed[path] = File(data, file.mode)
     return changed

@@ -80,19 +80,26 @@ class Code:
         return not writes and not any(map(self._has_effects, self.called(self.head(part))))
 
     def is_in_helper(self, part: Part) -> bool:
-        """In a function that changes nothing."""
-        body = body_around(part)
-        return bool(body and not self._has_effects(body))
+        """In, or being, a function that itself changes no object of its own, and no variable outside it."""
+        body = body_of(part) or body_around(part)
+        return bool(body) and not any(
+            key[1] in ("this", "self", "cls")
+            or (key[0] != ANYWHERE and key in self.outline.definers)
+            for key in (self._writes(body) if body else ())
+        )
+
+    def _writes(self, body: Part) -> set[Key]:
+        inner = list(body.walk(self.gone))
+        own = {key for part in inner if part.role == "variable" for key in part.defines}
+        members = {(ANYWHERE, "this") for part in inner if part.role == "member"}
+        return members | {key for part in inner for key in part.writes} - own
 
     def _has_effects(self, body: Part) -> bool:
         if body not in self._effects:
             self._effects[body] = False  # it may call itself
-            inner = list(body.walk(self.gone))
-            own = {key for part in inner if part.role == "variable" for key in part.defines}
-            writes = any(part.role == "member" or part.writes - own for part in inner)
-            called = self.called(key for part in inner for key in part.uses)
+            called = self.called(key for part in body.walk(self.gone) for key in part.uses)
             ran = (other for other in called if self.trace.ran(other))
-            self._effects[body] = writes or any(map(self._has_effects, ran))
+            self._effects[body] = bool(self._writes(body)) or any(map(self._has_effects, ran))
         return self._effects[body]
 
     # Errors

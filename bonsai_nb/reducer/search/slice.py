@@ -106,6 +106,7 @@ class _Slicer:
         self._on_stack: set[Part] = set()
         self._beside: set[Part] = set()  # their statements
         self._waiting: dict[Key, list[Part]] = defaultdict(list)  # those that may set each name
+        self._unloaded: dict[Key, list[tuple[Part, Key]]] = defaultdict(list)  # setters, by file
         self._stores: list[Part] = []  # to a named column, key or attribute
         self._optional: list[Part] = []  # elements of long lists, and entries of data files
 
@@ -218,6 +219,12 @@ class _Slicer:
     def finish(self) -> Slice:
         for part in slips.meant(self.code, self.failure, self._on_stack):
             self._take(part, is_paid=True)
+        for part in slips.unset(self.code, self.failure, self.found.parts.keys()):
+            self._take(part, is_paid=True)
+        while self._close():
+            pass
+        for part in slips.unfilled(self.code, self.found.parts.keys(), self._beside):
+            self._keep(part)
         while self._close():
             pass
         for file in slips.namesakes(self.code, self.failure):
@@ -284,11 +291,21 @@ class _Slicer:
         if key[0] == ANYWHERE and "." in key[1]:
             for file in self.outline.named.get(key[1], ())[:3]:
                 self._take_file(file)
-        for part in [*self.outline.definers.get(key, ()), *self.outline.writers.get(key, ())]:
-            statement = statement_at(part)
+        setters = [*self.outline.definers.get(key, ()), *self.outline.writers.get(key, ())]
+        # A property that every module sets, such as `default`, leads to none of them by itself.
+        is_common = key[0] == ANYWHERE and len({part.path for part in setters}) > SHORT_LIST
+        for part in filter(self.code.is_left, setters):
+            statement, file = statement_at(part), (FILE, part.path)
             is_definition = statement.role in ("class", "import") or body_of(part)
-            if self.code.is_left(part) and (is_definition or statement not in self._beside):
+            is_in_method = any(
+                above.role == "member" and body_of(above) for above in part.lineage()
+            )
+            if is_common and not (is_definition or is_in_method or file in self._keys):
+                self._unloaded[file].append((part, key))
+            elif is_definition or statement not in self._beside:
                 self._take_setter(part, key)
+        for part, name in self._unloaded.pop(key, ()):
+            self._take_setter(part, name)
 
     def _take_setter(self, part: Part, key: Key) -> None:
         body = body_of(part)
