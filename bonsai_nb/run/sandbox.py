@@ -177,8 +177,9 @@ class Sandbox:
 
         readable = [path.expanduser().resolve() for path in self.settings.read]
         shown = self._shown(workspace, needs)
+        covering = {*shown, *writable}  # what is needed inside a writable folder stays writable
         layers: dict[Path, tuple[object, ...]] = {
-            path: ("--ro-bind", path, path) for path in shown if shown.isdisjoint(path.parents)
+            path: ("--ro-bind", path, path) for path in shown if covering.isdisjoint(path.parents)
         }
         shown.update(readable, writable)
         blanked = self.blanked if workspace.mounted else ()

@@ -189,6 +189,14 @@ def test_a_place_can_be_sent(project):
     assert place.run(place.project.files, Command(("cat", "calc.py")), Job()).output == BUGGY
 
 
+def test_a_folder_that_the_command_names_keeps_its_grant(project, tmp_path, confinement):
+    inner = write(tmp_path / "out" / "logs", {"old": ""})
+    place = Place.of(read_project(project), load_settings({"write": [tmp_path / "out"]}))
+    command = Command(("sh", "-c", 'touch "$0/new"', str(inner)))
+    assert place.run(place.project.files, command, Job()).exit_code == 0
+    assert (inner / "new").exists()
+
+
 def test_a_cache_keeps_its_most_recent_entries(tmp_path):
     for days in range(1, 6):
         write(tmp_path / "cache" / str(days), {"file": "x"})
