@@ -328,7 +328,11 @@ def _does_work(statement: Statement, instead_of: Statement | None = None) -> boo
         return instead_of is not None and instead_of.kind == "expression" and not instead_of.calls
     if is_constant(statement):
         is_empty = not set(statement.literals) - set(NOTHING)
-        return instead_of is not None and is_constant(instead_of) and not is_empty
+        if instead_of is None or is_empty:
+            return False
+        # `np.array([1])` for `np.aray([1])` still builds the same thing.
+        is_rebuilt = bool(statement.calls) and statement.literals == instead_of.literals
+        return is_constant(instead_of) or is_rebuilt
     return not _SHORT_CIRCUIT.search(statement.text)
 
 
@@ -376,7 +380,7 @@ def _only_takes_away(
         return not is_indexed and not any(statement.calls for statement in new)
     if failure.type in ("KeyError", "IndexError") and "[" in step.tokens and "[" not in tokens:
         return True
-    lost = set(before) - set(after)
+    lost = set(before) - set(after) - set(tokens)
     # `np.float` may become `float`, and `a.b.c` may become `a.c`.
     dotted = (term.text.split(".") for term in step.all_terms if term.root)
     qualifiers = {word for *way, last in dotted if last in after for word in way}

@@ -30,6 +30,7 @@ h = df.merge(df, how="Left")  # h = df.merge(df, how="left")
 i = df.ix[0, "Region"]  # i = df.loc[0, "Region"]
 j = np.NaN  # j = np.nan
 k = np.zeros(2, 3)  # k = np.zeros((2, 3))
+r = df[["Region" "weight"]]  # r = df[["Region", "weight"]]
 m = df.shape()  # m = df.shape
 n = pd.read_csv("Prices.csv")  # n = pd.read_csv("data/prices.csv")
 o = df.corr()  # o = df.corr(numeric_only=True)
@@ -50,6 +51,11 @@ def test_a_notebook_of_slips_ends_as_one_diff(tmp_path):
 
 # Failing code beside `TABLE`, and the end of its first mend. With None, there should be no mend.
 KINDS = {
+    "pd.Series(['1', '?']).astype(float)": '.replace("?", np.nan).astype(float)',
+    "import os\nos.makedirs('.')": "os.makedirs('.', exist_ok=True)",
+    "open('a', 'w').write('t,v\\n0,1')\nnp.loadtxt('a', delimiter=',')": "skiprows=1)",
+    "open('a', 'w').write('Title\\nOf 2024\\na,b\\n1,2\\n')\npd.read_csv('a')": "skiprows=2)",
+    "for w, n in zip(np.array([['a']], 'O'), 'x'): w.upper()": ".flat, 'x'): w.upper()",
     "['A', 'B'].lower()": "[item.lower() for item in ['A', 'B']]",
     "df[['Region', 'weight']].str.len()": ".apply(lambda column: column.str.len())",
     "import re\nre.sub('n', '', df.Region)": "df.Region.apply(lambda value: re.sub('n', '', value))",

@@ -216,6 +216,8 @@ CASES = {
     "a method": Case(
         ["python", M], {M: "name = 'ann'\nprint(name.uper())\n"}, {"dropped": [M, ".uper()", ""]}, {"spelt": [M, "uper", "upper"]}
     ),
+    "a constructor": Case(["python", M], {M: "row = dikt(a=1)\nprint(row)\n"}, right={"spelt": [M, "dikt", "dict"]}),
+    "an attribute of a result": Case(["python", M], {M: "n = abs(-2).real()\n"}, right={"not called": [M, "real()", "real"]}),
     "a needless call": Case(
         ["python", M], {M: "import json\nrow = {'a': 1}\nprint(json.loads(row)['a'])\n"}, right={"dropped": [M, "json.loads(row)", "row"]}
     ),

@@ -38,6 +38,8 @@ def project_path(filename: str) -> str | None:
     path = os.path.normpath(os.path.join(_START, filename))
     if filename.startswith("<") or not path.startswith(_COPY):
         return None
+    if path.endswith((".pyx", ".pxi", ".pxd")) and not os.path.exists(path):
+        return None  # Cython names a library's source relative to where it was built
     inner = path[len(_COPY) :].replace(os.sep, "/")
     return None if "-packages/" in inner else inner
 

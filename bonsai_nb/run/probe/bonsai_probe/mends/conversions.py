@@ -28,6 +28,7 @@ from bonsai_probe.mends.scene import (
 _NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
 # Commas count as thousands only in threes, so that `1,5` is not read as 15.
 _DRESSED = r"\s*-?[$€£]?\s*-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?\s*[%$€£]?\s*"
+_GAP = r"\s*(?:[-?.]*|[Nn]/?[Aa]|[Nn]one|null|missing|unknown)\s*"  # where a number is not known
 _DATE = r"\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}).*"
 _VIEWS = (
     "dict_keys",
@@ -132,6 +133,12 @@ def _from_text(scene: Scene, node: Any, value: Any) -> Iterator[tuple[str, float
     elif _all(r"\s*-?\d+(,\d\d?)?\s*", strings) and is_parsing:
         accessor = "" if isinstance(value, str) else ".str"
         yield f'{scene.file.atom(node)}{accessor}.replace(",", ".")', FAIR
+    elif _all(f"{_NUMBER}|{_GAP}", strings) and has(value, "isna") and scene.library("numpy"):
+        gaps = [string for string in strings if re.fullmatch(_GAP, string)]
+        marks = repr(gaps[0] if len(gaps) == 1 else gaps).replace("'", '"')
+        text = f"{scene.file.atom(node)}.replace({marks}, {scene.spell('numpy.nan')})"
+        if len(gaps) < len(strings):
+            yield text if is_parsing else f"{scene.spell('pandas.to_numeric')}({text})", FAIR
     elif _all(_DATE, strings) and scene.library("pandas") and not is_parsing:
         if called not in ("to_datetime", "strptime"):
             yield f"{scene.spell('pandas.to_datetime')}({scene.file.of(node)})", LIKELY - 0.05

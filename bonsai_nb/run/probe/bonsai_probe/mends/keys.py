@@ -15,6 +15,7 @@ from bonsai_probe.mends.scene import (
     LIKELY,
     SURE,
     UNKNOWN,
+    Edit,
     File,
     Mend,
     Scene,
@@ -94,6 +95,12 @@ def labels(scene: Scene) -> Iterator[Mend]:
                 yield from _two_keys(scene, node, other, tables[0] in lacking, weight)
             elif not _is_written(scene, file, node):
                 yield scene.mend("wrong key", weight, file.respell(node, other))
+        # Python joins two strings that have no comma between them.
+        parted = re.sub(r"""(?<=\w["'])(\s+)(?=["']\w)""", r",\1", file.of(node))
+        if isinstance(file.parents[node], (ast.List, ast.Tuple)):
+            yield scene.mend(
+                "missing comma", SURE + 0.03, Edit(file.path, *file.span(node), parted)
+            )
         if key.lstrip("-").isdigit() and int(key) in known:
             yield scene.mend("wrong key", LIKELY, file.respell(node, int(key)))
     # A name inside a query or a formula.

@@ -28,6 +28,8 @@ _OF_TABLES = ("pandas.DataFrameGroupBy", "pandas.Resampler", "pandas.BaseWindow"
 _ANSWERS = (
     ("match format|month must be", "dayfirst=True", LIKELY),
     ("all scalar values", "index=[0]", LIKELY),
+    ("File exists", "exist_ok=True", LIKELY),
+    (r"string '[^\W\d]\w*' to float64 at row 0, column 1", "skiprows=1", LIKELY),
     ("Trailing data", "lines=True", LIKELY),
     ("Bin edges must be unique", 'duplicates="drop"', FAIR),
     (
@@ -84,6 +86,10 @@ def _called_for(scene: Scene, call: ast.Call) -> Iterator[tuple[str, float]]:
         for mark in ";\t|":
             if len({line.count(mark) for line in lines}) == 1 and mark in lines[0]:
                 yield f"sep={mark!r}".replace("'", '"'), LIKELY
+        widths = [line.count(",") for line in lines]
+        titles = widths.index(widths[-1])
+        if titles and set(widths[titles:]) == {widths[-1]} and max(widths[:titles]) < widths[-1]:
+            yield f"skiprows={titles}", FAIR + 0.05
 
 
 def split_columns(scene: Scene) -> Iterator[Mend]:

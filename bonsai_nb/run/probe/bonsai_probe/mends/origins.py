@@ -21,6 +21,7 @@ from bonsai_probe.mends.scene import (
     bound_by,
     called_name,
     is_instance,
+    names_in,
     statements,
     walk,
 )
@@ -177,6 +178,11 @@ def loop_variable(scene: Scene) -> Iterator[Mend]:
         for loop in getattr(around, "generators", [around])
     ]
     for loop in loops if isinstance(node, ast.Name) else ():
+        if called_name(getattr(loop, "iter", None)) in ("zip", "enumerate"):
+            for grid in loop.iter.args if file.of(node) in names_in(loop.target) else ():
+                if is_instance(scene.value(grid), "numpy.ndarray") and scene.is_a(AttributeError):
+                    if hasattr(scene.value(grid).flat[0], scene.node.attr):
+                        yield scene.swap(grid, f"{file.atom(grid)}.flat", "shape", LIKELY)
         if hasattr(loop, "iter") and file.of(loop.target) == file.of(node):
             if called_name(loop.iter) in ("iterrows", "groupby") and isinstance(
                 scene.value(node), tuple
