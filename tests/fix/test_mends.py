@@ -56,6 +56,8 @@ KINDS = {
     "open('a', 'w').write('t,v\\n0,1')\nnp.loadtxt('a', delimiter=',')": "skiprows=1)",
     "open('a', 'w').write('Title\\nOf 2024\\na,b\\n1,2\\n')\npd.read_csv('a')": "skiprows=2)",
     "for w, n in zip(np.array([['a']], 'O'), 'x'): w.upper()": ".flat, 'x'): w.upper()",
+    "import hashlib\nhashlib.md5('a'.encode)": "'a'.encode())",
+    "from math import sqrt\nsqrt = sqrt(4)\nsqrt(9)": "from math import sqrt\nsqrt(9)",
     "['A', 'B'].lower()": "[item.lower() for item in ['A', 'B']]",
     "df[['Region', 'weight']].str.len()": ".apply(lambda column: column.str.len())",
     "import re\nre.sub('n', '', df.Region)": "df.Region.apply(lambda value: re.sub('n', '', value))",

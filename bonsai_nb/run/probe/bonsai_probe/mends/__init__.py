@@ -56,6 +56,7 @@ _RULES = (
     indexing.by_position_or_label,
     names.variables,
     names.hidden_builtin,
+    names.hidden_import,
     attributes.missing,
     classes.never_set,
     classes.special_method,

@@ -335,7 +335,7 @@ def formatting(scene: Scene) -> Iterator[Mend]:
 
 def uncalled(scene: Scene) -> Iterator[Mend]:
     """A function that needs no arguments, where its result is wanted."""
-    if not scene.is_a(TypeError) or not scene.says(r"'(builtin_)?(function|method)\w*'"):
+    if not scene.is_a(TypeError) or not scene.says(r"'(builtin_)?(function|method)\w*'|buffer API"):
         return
     called = getattr(scene.node, "func", None)
     for node in [scene.node, *scene.operands()]:
@@ -382,7 +382,14 @@ def own_column(scene: Scene) -> Iterator[Mend]:
 
 def as_function(scene: Scene) -> Iterator[Mend]:
     """`key` is given the field to go by, or a table of ranks, and not a function."""
-    for keyword in scene.node.keywords if scene.says("object is not callable") else ():
+    if not scene.says("object is not callable"):
+        return
+    first, *rest = scene.node.args or [None]
+    # `minimize(cost(x), x)` is given the function's result at the start, and not the function.
+    if isinstance(first, ast.Call) and first.args:
+        if scene.file.of(first.args[0]) in map(scene.file.of, rest) and len(first.args) == 1:
+            yield scene.swap(first, scene.file.of(first.func), "not a method", FAIR)
+    for keyword in scene.node.keywords:
         value, text = scene.value(keyword.value), scene.file.atom(keyword.value)
         if keyword.arg == "key" and type(value) in (str, int):
             yield scene.swap(keyword.value, f"lambda item: item[{text}]", "conversion", FAIR)

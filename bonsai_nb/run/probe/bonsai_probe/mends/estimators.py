@@ -75,6 +75,10 @@ def grid(scene: Scene) -> Iterator[Mend]:
                 if len(options) == 1:
                     edits.append(file.respell(key, options[0][0]))
                     weight = min(weight, options[0][1])
+    for keyword in scene.node.keywords if called_name(scene.node) == "set_params" else ():
+        steps = [other for other in known if other.endswith(f"__{keyword.arg}")]
+        if len(steps) == 1 and keyword.arg not in known:
+            edits.append(scene.file.rename(keyword, steps[0]))
     if edits:
         yield scene.mend("wrong key", weight, *edits)
 

@@ -104,6 +104,23 @@ def hidden_builtin(scene: Scene) -> Iterator[Mend]:
     yield Mend("hidden built-in", FAIR, [edit], ["import builtins"])
 
 
+def hidden_import(scene: Scene) -> Iterator[Mend]:
+    """A result was given the name of the function that made it, as in `score = score(y, guess)`."""
+    node = getattr(scene.node, "func", None)
+    if (
+        isinstance(node, ast.Name)
+        and scene.says("not callable")
+        and not callable(scene.value(node))
+    ):
+        for _, statement in scene.earlier():
+            for alias in statement.names if isinstance(statement, ast.ImportFrom) else ():
+                if (alias.asname or alias.name) == node.id and not statement.level:
+                    text = f"from {statement.module} import {alias.name} as {node.id}"
+                    edit = scene.file.before(scene.statement, text.replace(f" as {alias.name}", ""))
+                    yield scene.mend("hidden built-in", SURE, edit)
+                    return
+
+
 def _outer_variable(scene: Scene, name: str) -> Iterator[Mend]:
     function, *outer = (n for n in scene.file.ancestors(scene.node) if isinstance(n, FUNCTIONS))
     is_enclosed = any(name in bound_by(s) for around in outer for s in around.body)
