@@ -232,7 +232,9 @@ class Field:
             return []
         own, baseline = self.places[branch], self._baselines[branch]
         said = [self._why_best(branch)] if is_best and len(self._fixes) > 1 else []
-        others = [baseline, *(self.places[fix] for fix in self._fixes)]
+        others = [self.places[fix] for fix in self._fixes]
+        # A notebook that stopped halfway had yet to use its variables for other things.
+        others = others if self._judge.check.outputs else [baseline, *others]
         for name, (rows, missing), other in list(self._losses(own, others))[:1]:
             if rows < other[0]:
                 said.append(f"`{name}` keeps {rows:,} of {other[0]:,} rows.")

@@ -52,7 +52,7 @@ def test_a_file_over_the_limit_comes_down_to_its_row_by_the_failing_value():
     assert texts(result)["people.csv"] == "age\nunknown\n" and result.runs < 25
     (data,) = result.to_json()["data"]
     assert data["places"] == ["row 170001 (line 170002)"]
-    assert data["values"] == [("row 170001 (line 170002), age", "unknown")]
+    assert data["values"] == [("the age of row 170001 (line 170002)", "unknown")]
     assert "io.StringIO(" in result.snippet and "Ann" not in result.snippet
 
 

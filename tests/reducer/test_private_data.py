@@ -94,7 +94,7 @@ def test_a_workbook_keeps_its_header_below_its_title():
     assert list(openpyxl.load_workbook(io.BytesIO(left)).active.values) == [
         ("a",), (None,), ("age",), ("old",)
     ]  # fmt: skip
-    assert "'old' in row 6 (line 9), age" in said
+    assert "'old' in the age of row 6 (line 9)" in said
 
 
 def test_a_name_that_the_code_does_not_hold_is_listed_in_its_own_letters():
@@ -102,7 +102,7 @@ def test_a_name_that_the_code_does_not_hold_is_listed_in_its_own_letters():
     code = "pandas.read_csv(io.BytesIO(data), sep=';', encoding='cp1252').astype(int)"
     left, said = shrunk("a.csv", data, code)
     assert left == "Größe\ngroß\n".encode("cp1252")
-    assert said.endswith("'groß' in row 21 (line 22), Größe. Names that stay: 'Größe'.")
+    assert said.endswith("'groß' in the Größe of row 21 (line 22). Names that stay: 'Größe'.")
 
 
 def test_the_failing_row_is_the_only_one_of_its_kind_to_stay():

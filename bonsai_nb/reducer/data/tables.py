@@ -89,7 +89,7 @@ class Table:
             (s, r, c),
             name,
             text="" if value is None else str(value),
-            place=f"{self.label(row)}, {name}",
+            place=f"the {name} of {self.label(row)}",
             within=(("sheet", s), row, ("column", s, c)),
             type=type(value).__name__,
         )

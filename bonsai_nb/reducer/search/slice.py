@@ -295,13 +295,13 @@ class _Slicer:
         # A property that every module sets, such as `default`, leads to none of them by itself.
         is_common = key[0] == ANYWHERE and len({part.path for part in setters}) > SHORT_LIST
         for part in filter(self.code.is_left, setters):
-            statement, file = statement_at(part), (FILE, part.path)
+            statement, loaded = statement_at(part), (FILE, part.path)
             is_definition = statement.role in ("class", "import") or body_of(part)
             is_in_method = any(
                 above.role == "member" and body_of(above) for above in part.lineage()
             )
-            if is_common and not (is_definition or is_in_method or file in self._keys):
-                self._unloaded[file].append((part, key))
+            if is_common and not (is_definition or is_in_method or loaded in self._keys):
+                self._unloaded[loaded].append((part, key))
             elif is_definition or statement not in self._beside:
                 self._take_setter(part, key)
         for part, name in self._unloaded.pop(key, ()):

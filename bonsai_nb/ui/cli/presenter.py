@@ -14,6 +14,7 @@ from bonsai_nb.core.errors import Exit
 from bonsai_nb.core.text import some
 from bonsai_nb.judge.verdict import as_a_fix, as_work_done
 from bonsai_nb.models import sizes
+from bonsai_nb.reducer.export.write import SNIPPET
 from bonsai_nb.reducer.result import Reduction, Verification, amount
 from bonsai_nb.session import questions, reports, views
 from bonsai_nb.session.handles import (
@@ -329,6 +330,7 @@ def _print_figures(result: Reduction, verbose: bool) -> None:
         ("Reproduction", amount(result.steps[-1])),
         ("Runs", f"{runs}; {result.ending}" if result.ending else runs),
         ("Folder", result.output),
+        ("Snippet", result.snippet and result.output and result.output / SNIPPET),
         ("Archive", result.archive),
         *(("Data", data) for data in result.data),
         *(("Note", note) for note in result.notes),
