@@ -245,7 +245,7 @@ class _Reader:
             if node.type not in _NOISE and node.end_byte > node.start_byte:
                 yield node
         else:
-            for child in node.children:
+            for child in node.named_children if _are_spare_brackets(node) else node.children:
                 yield from self.leaves(child, functions)
 
     def token(self, leaf: "Node") -> str:
@@ -383,6 +383,16 @@ class _Reader:
             alias = self.text(item.child_by_field_name("alias"))
             bound = alias or name.partition(".")[0]
             yield Binding(bound, origin, name) if origin else Binding(bound, name)
+
+
+def _are_spare_brackets(node: "Node") -> bool:
+    """As in `(a < 0) or (a > n)`, where they are only layout."""
+    return (
+        node.type == "parenthesized_expression"
+        and node.parent is not None
+        and node.parent.type == "boolean_operator"
+        and node.named_children[0].type == "comparison_operator"
+    )
 
 
 def _is_inner_function(node: "Node") -> bool:

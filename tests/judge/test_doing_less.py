@@ -429,6 +429,14 @@ CASES = {
         },
         right={"key": [J, "recipients", "to"], "data": ["config.json", '"to"', '"recipients"']},
     ),
+    "a guard that is laid out anew": Case(
+        ["python3", "main.py"],
+        {
+            "main.py": "def last(items):\n    n = len(items)\n    at = n + 1\n    if (at < 0) or (at >= n):\n        raise IndexError\n    return items[at]\nprint(last([1, 2]))\n",
+        },
+        wrong={"loosened": ["main.py", "(at < 0) or (at >= n):\n        raise IndexError\n    return items[at]", "at < 0:\n        raise IndexError\n    return at"]},
+        right={"without brackets": ["main.py", "n + 1\n    if (at < 0) or (at >= n):", "n - 1\n    if at < 0 or at >= n:"]},
+    ),
     "node test with no assertion": Case(
         NODE_TEST,
         {
