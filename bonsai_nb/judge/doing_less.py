@@ -435,7 +435,7 @@ def _cases_before(complaint: Statement) -> list[Statement]:
         if chain.kind == "if":
             cases += [s for s in (chain, *chain.children) if s.kind in ("if", "branch") and s.terms]
         block = chain.parent if chain.parent and len(chain.parent.children) == 1 else None
-    if guard_of(complaint) is None and not is_in_handler(complaint):
+    if guard_of(cases[0] if cases else complaint) is None and not is_in_handler(complaint):
         cases += filter(None, map(guard_of, exits_before(complaint)))
     return [case for case in dict.fromkeys(cases) if _own_body(case)]
 

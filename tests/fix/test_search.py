@@ -65,6 +65,14 @@ def test_small_slips_are_restored(kind):
     assert node.provenance.model == "search"
 
 
+def test_endless_recursion_under_a_test_is_fixed(tmp_path):
+    code = "def depth(n):\n    return 0 if n == 0 else 1 + depth(n + 1)\n"
+    test = "from deep import depth\ndef test_depth():\n    assert [depth(0), depth(3)] == [0, 3]\n"
+    session = bonsai.Session(write(tmp_path / "p", {"deep.py": code, "test_deep.py": test}), PYTEST)
+    session.fix(n=1)
+    assert session.best.files["deep.py"] == code.replace("n + 1", "n - 1")
+
+
 def test_an_endless_loop_is_fixed():
     code = "def count(n):\n    steps = 0\n    while n > 0:\n        n += 1\n        steps += 1\n    return steps\n"
     session = bonsai.Session(code, "assert count(0) == 0\nassert count(3) == 3")

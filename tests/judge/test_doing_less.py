@@ -429,6 +429,17 @@ CASES = {
         },
         right={"key": [J, "recipients", "to"], "data": ["config.json", '"to"', '"recipients"']},
     ),
+    "a case that returns before the last else": Case(
+        ["python3", "main.py"],
+        {
+            "main.py": "def pad(text, side):\n    if text == 'left':\n        return text.rjust(9)\n    if side == 'right':\n        return text.ljust(9)\n    else:\n        raise ValueError(side)\nprint(pad('a', 'left'))\n",
+        },
+        wrong={
+            "always": ["main.py", "text == 'left'", "True"],
+            "given up": ["main.py", "    if side == 'right'", "    if side == 'left':\n        return None\n    if side == 'right'"],
+        },
+        right={"name": ["main.py", "text == 'left'", "side == 'left'"]},
+    ),
     "a guard that is laid out anew": Case(
         ["python3", "main.py"],
         {

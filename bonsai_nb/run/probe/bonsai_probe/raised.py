@@ -21,7 +21,7 @@ from typing import Any
 
 from bonsai_probe import values
 
-_FRAMES = 20
+_FRAMES = 20  # the innermost, after the one where the run came in
 _OPERANDS = 8
 _LOCALS = 20
 _MESSAGE = 1000
@@ -45,7 +45,7 @@ def describe(error: BaseException, path_of: Callable[[str], str | None]) -> dict
     described: dict[str, Any] = {
         "type": type(error).__name__,
         "message": message_of(error),
-        "frames": [_frame(trace, path_of) for trace in own[-_FRAMES:]],
+        "frames": [_frame(trace, path_of) for trace in [*own[:1], *own[1:][-_FRAMES:]]],
     }
     if isinstance(error, SyntaxError) and (path := path_of(error.filename or "<none>")):
         code = (error.text or "").strip()[:200]
