@@ -77,7 +77,7 @@ def prompts():
     server = ModelServer()
     for form in ("schema", "auto"):  # the shortest, and the longest: native calls offered too
         embedded.stop()
-        runtime = embedded.Embedded(str(GGUF), Settings())._server(Job())
+        runtime = embedded.Embedded(str(GGUF), Settings())._server(Job()).address
         arrivals = []
         answers = [counted_by(runtime, text) for text in REPLIES]
         server.reset(

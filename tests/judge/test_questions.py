@@ -329,3 +329,13 @@ def test_javascript_is_compared_on_the_checks_own_calls(tmp_path):
     )
     question.answer("[2.5, 5]")
     assert verdicts(session) == ["FAIL", "FAIL", "PASS"]
+
+
+def test_pairs_stay_pairs():
+    code = "def width(spans):\n    return sum(span[1] + span[0] for span in spans)\n"
+    edits = [
+        ("span[1] + span[0]", "span[1] - span[0]"),
+        ("span[1] + span[0] for span", "b - a for a, b"),
+    ]
+    session = grown(code, "assert width([(1, 3), (4, 9)]) == 7", *edits)
+    assert verdicts(session)[1:] == ["PASS", "PASS"] and not session.distinguish()

@@ -162,8 +162,8 @@ class Varier:
             yield "shape", _shape(value)
         elif isinstance(value, dict) and _is_record(value):
             yield "keys", tuple(map(str, value))
-        if isinstance(value, tuple) and len(value) < 4:
-            yield "width", len(value)
+        if isinstance(value, tuple):
+            yield "width", min(len(value), 4)  # a longer one is a sequence, of any length
         if isinstance(value, (list, tuple)):
             if len({len(item) for item in value if isinstance(item, list)}) > 1:
                 yield "ragged", None
