@@ -12,7 +12,6 @@ import io
 import itertools
 import os
 import random
-import re
 import shutil
 import statistics
 import subprocess
@@ -157,9 +156,6 @@ def measure(name, faults, seed):
             row["exact"] = bool(fixed) and ast.dump(ast.parse(fixed)) == ast.dump(
                 ast.parse(original)
             )
-            counts = re.search(r"tried ([\d,]+) edits? in ([\d.]+) s", said[-1])
-            row["tried"] = int(counts[1].replace(",", "")) if counts else 0
-            row["screening"] = float(counts[2]) if counts else 0
             # The cheapest honest alternative: a fresh pytest that runs one failing test.
             target = session.root.result.failing[0]
             started = time.monotonic()
@@ -190,15 +186,12 @@ def main():
         group = [row for row in rows if kind in ("all", row["kind"])]
         repaired, exact = (sum(row[key] for row in group) for key in ("repaired", "exact"))
         print(f"{kind:12}{len(group):3} faults, {repaired:3} repaired, {exact:3} exactly")
-    timed = [row for row in rows if row["fresh"] and row["tried"]]
-    tried, seconds = (sum(row[key] for row in timed) for key in ("tried", "screening"))
-    fresh = sum(row["tried"] * row["fresh"] for row in timed)
-    print(f"a fresh pytest for each candidate: {tried / fresh:.1f} a second")
-    print(f"until the first fix: {tried / seconds:.0f} a second, {fresh / seconds:.0f} times that")
     longer = [row for row in rows if row["sustained"]]
     rate = statistics.median(row["sustained"] for row in longer)
     ratios = sorted(row["sustained"] * row["fresh"] for row in longer)
-    print(f"over 10 s, median: {rate:.0f} a second, {statistics.median(ratios):.0f} times that")
+    print(
+        f"over 10 s, median: {rate:.0f} a second, {statistics.median(ratios):.0f} times a fresh pytest"
+    )
     print(f"  (from {ratios[0]:.0f} to {ratios[-1]:.0f} times; {cores()} cores)")
     print(
         f"median time to a fix: {statistics.median(r['seconds'] for r in rows if r['repaired']):.0f} s"

@@ -5,10 +5,12 @@ import textwrap
 import pytest
 
 import bonsai_nb as bonsai
+from bonsai_nb.core.job import Job
 from bonsai_nb.fix.search.mutations import Edit, Mutator, sites
 from bonsai_nb.fix.search.screen import Tally
 from bonsai_nb.fix.search.tidy import applied, tidied
 from bonsai_nb.run.messages import Screened
+from bonsai_nb.session.handles import state_of
 from support.samples import BUGGY, CHECK, FIXED, PYTEST, write
 
 SLIPS = {
@@ -71,6 +73,27 @@ def test_endless_recursion_under_a_test_is_fixed(tmp_path):
     session = bonsai.Session(write(tmp_path / "p", {"deep.py": code, "test_deep.py": test}), PYTEST)
     session.fix(n=1)
     assert session.best.files["deep.py"] == code.replace("n + 1", "n - 1")
+
+
+def test_a_hang_is_traced_though_it_drops_the_first_interruption(tmp_path):
+    code = """
+        def count(n):
+            seen = []
+            for _ in range(2):
+                try:
+                    while n > 0:
+                        n += 1
+                except BaseException:
+                    if seen:
+                        raise
+                    seen.append(n)
+        """
+    test = "from loop import count\ndef test_count():\n    count(3)\n"
+    folder = write(tmp_path / "p", {"loop.py": textwrap.dedent(code), "test_loop.py": test})
+    session = bonsai.Session(folder, PYTEST, timeout=1)
+    runner = state_of(session).judge.runner
+    seen = runner.observe(session.root.snapshot, Job(), 60, {"lines"}, {"hang_seconds": 0.2})
+    assert seen.ending == "finished" and seen.failing == ["test_loop.py::test_count"]
 
 
 def test_an_endless_loop_is_fixed():

@@ -182,7 +182,9 @@ def _trace(test: str) -> None:
     tracer.switch(test)
     if task.get("hang_seconds") and hasattr(signal, "SIGPROF"):
         signal.signal(signal.SIGPROF, _raise_hang)
-        signal.setitimer(signal.ITIMER_PROF, task["hang_seconds"] * (1 if test else 5))
+        # It repeats, as Python drops an exception that is raised while a generator is collected.
+        seconds = task["hang_seconds"]
+        signal.setitimer(signal.ITIMER_PROF, seconds * (1 if test else 5), seconds * 5)
 
 
 def _raise_hang(*_: object) -> None:
