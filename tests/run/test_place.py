@@ -33,10 +33,12 @@ from support.notebooks import code, save
 from support.samples import BUGGY, CHECK, FIXED, write
 
 LOOK = """
-import os, tempfile
+import os, sys, tempfile
 for top in (".", tempfile.gettempdir(), *{hidden}):
     for folder, inner, names in os.walk(top):
         inner[:] = [name for name in sorted(inner) if not name.startswith(("bonsai-", "pytest-"))]
+        # Our own checkout may be in /tmp, and is then shown, read-only.
+        inner[:] = [name for name in inner if not sys.prefix.startswith(f"{{folder}}/{{name}}/")]
         for path in sorted(os.path.join(folder, name) for name in names):
             print(os.path.relpath(path, top), oct(os.lstat(path).st_mode), open(path).read()[:20])
 """
