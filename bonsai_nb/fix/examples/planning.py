@@ -356,13 +356,14 @@ class _Planner:
 
     def _claim(self, expected: Said, actual: list[Said], output: _Output) -> tuple[Claim, bool]:
         is_data = "printed" not in output.forms and _is_literal(expected.text)
-        has_lines = "\n" in expected.text.strip() and not is_data
+        is_block = "\n" in expected.text.strip()
+        has_lines = is_block and not is_data
         is_words = has_lines and any(each.text.split() != expected.text.split() for each in actual)
         # A block may also hold what the reporter printed for the reader, such as a version.
         lines = [said._replace(text=said.text.rpartition("\n")[2]) for said in actual]
         if form := _form_of(expected, output, is_words):
             return self._worded(expected.text, form, output, is_words), True
-        for each in actual if "\n" in expected.text.strip() else [*actual, *lines]:
+        for each in actual if is_block else [*actual, *lines]:
             if form := _form_of(each, output, is_words):
                 return self._worded(expected.text, form, output, is_words), False
         shown = next(iter(output.forms))

@@ -361,9 +361,8 @@ def _shell(
             if script[1] not in library.files and not steps:
                 return _script_run(script[1], shown, library, files)
         if inline := re.fullmatch(r"""node +-(?:e|p|pe) +(['"])(.+)\1\s*""", command, re.DOTALL):
-            files["example.js"] = inline[2].encode(
-                errors="replace"
-            )  # which has to find the project
+            # As a file, it is read like any script, and so gets to find the project.
+            files["example.js"] = inline[2].encode(errors="replace")
             return _script_run("example.js", shown, library, files)
         written, runs_ours = _as_run_here(command, library)
         if runs_ours and not re.search(r" (--version|-V)\s*$", command):

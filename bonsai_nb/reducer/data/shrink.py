@@ -59,10 +59,10 @@ class Shrinker:
         """A row that is too short fails too, as does a line of junk. Neither shows the bug."""
         if level.noun == "column" and clues.is_by_position:
             return not self.specimens.asked_for(level, clues, self.gone)
-        ends = (
-            (level.units[:1], level.units[-1:]) if level.noun == "token" and self._control else ()
-        )
-        return bool(ends) and not any(self._try(self._without(level, e), self.plain) for e in ends)
+        if level.noun != "token" or not self._control:
+            return False
+        ends = level.units[:1], level.units[-1:]
+        return not any(self._try(self._without(level, end), self.plain) for end in ends)
 
     def _may_cut(self, level: Level, clues: Clues) -> bool:
         """`assert total == 120` fails on any part of the data, so no part of it shows the bug."""

@@ -82,10 +82,10 @@ class Code:
     def is_in_helper(self, part: Part) -> bool:
         """In, or being, a function that itself changes no object of its own, and no variable outside it."""
         body = body_of(part) or body_around(part)
-        return bool(body) and not any(
+        return body is not None and not any(
             key[1] in ("this", "self", "cls")
             or (key[0] != ANYWHERE and key in self.outline.definers)
-            for key in (self._writes(body) if body else ())
+            for key in self._writes(body)
         )
 
     def _writes(self, body: Part) -> set[Key]:
