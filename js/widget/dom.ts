@@ -54,7 +54,17 @@ export function fill<E extends Element>(element: E, ...children: Child[]): E {
 /** A double click counts once, except on a button that is `data-repeats`. */
 export function button(label: Child, run: () => unknown, more: Attributes = {}): HTMLButtonElement {
   const onclick = (event: MouseEvent) => (event.detail < 2 || more["data-repeats"]) && run();
-  return h("button", { type: "button", onclick, ...more }, label);
+  // If an update redraws it while it is held down, the browser reports no click.
+  const onmousedown = (press: MouseEvent) => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    const release = ({ clientX: x, clientY: y }: MouseEvent) => {
+      const isOver = left <= x && x <= right && top <= y && y <= bottom;
+      if (isOver && !element.isConnected) onclick(press);
+    };
+    if (press.button === 0) addEventListener("mouseup", release, { once: true, capture: true });
+  };
+  const element = h("button", { type: "button", onclick, onmousedown, ...more }, label);
+  return element;
 }
 
 const ICONS = {

@@ -1,7 +1,7 @@
 // The heatmap pane. The kernel makes the figure; this themes it and shares the selection.
 import { choice, fill, h } from "./dom";
 import { loadPlotly, type Plotly } from "./plotting";
-import type { Store } from "./store";
+import { lastOnly, type Store } from "./store";
 import { empty } from "./tabs";
 
 type Kind = "text" | "behaviour" | "tests" | "inputs";
@@ -29,6 +29,7 @@ export class HeatmapView {
   private readonly note = h("div");
   private readonly plot = h("div", "b-plot");
   private readonly frame = h("div", "b-plot-frame", this.plot);
+  private readonly last = lastOnly();
   private kind: Kind = "tests";
   private drawn: { plotly: Plotly; figure: Figure } | undefined;
   private isStale = true;
@@ -83,10 +84,9 @@ export class HeatmapView {
     if (this.isStale) {
       this.isStale = false;
       try {
-        const [plotly, figure] = await Promise.all([
-          loadPlotly(() => store.ask<string>("plotly")),
-          store.ask<Figure>("heatmap", { by: kind }),
-        ]);
+        const library = loadPlotly(() => store.ask<string>("plotly"));
+        const asked = store.ask<Figure>("heatmap", { by: kind });
+        const [plotly, figure] = await this.last(Promise.all([library, asked]));
         if (kind !== this.kind) return;
         this.drawn = { plotly, figure };
         fill(this.note);

@@ -1,7 +1,7 @@
 // The model menu.
 import { button, fill, h, prose } from "./dom";
 import type { Overlay } from "./overlay";
-import type { Store } from "./store";
+import { lastOnly, type Store } from "./store";
 import { empty } from "./tabs";
 import type { Offer } from "./types";
 
@@ -32,12 +32,13 @@ export function modelMenu(store: Store, overlay: Overlay): void {
     return h("div", "b-offer", pick, fetch);
   };
 
+  const last = lastOnly();
   const refresh = async (look: boolean) => {
     const refused = (error: Error): Offer[] => {
       store.tell({ text: error.message, isError: true });
       return [];
     };
-    const offers = await store.ask<Offer[]>("models", { look }).catch(refused);
+    const offers = await last(store.ask<Offer[]>("models", { look })).catch(refused);
     const groups = [...Map.groupBy(offers, (offer) => offer.source)];
     fill(
       list,

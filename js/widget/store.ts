@@ -38,6 +38,15 @@ export class Refusal extends Error {
   }
 }
 
+/** The kernel answers in any order. Of the requests that pass one gate, only the last settles. */
+export function lastOnly(): <T>(request: Promise<T>) => Promise<T> {
+  let last: unknown;
+  return (request) => {
+    last = request;
+    return request.finally(() => request !== last && new Promise(() => {}));
+  };
+}
+
 export class Store {
   readonly nodes = new Map<number, Summary>();
   readonly context: Context | undefined;
@@ -58,6 +67,7 @@ export class Store {
   /** Until the user selects something, the selection follows the agent, or the top node. */
   private isChosen = false;
   private number = 0;
+  private readonly lastComparison = lastOnly();
   private readonly acting = new Set<string>();
   private readonly cache = new Map<number, Details>();
   private readonly waiting = new Map<string, (answer: Answer) => void>();
@@ -257,9 +267,9 @@ export class Store {
     const isWorthIt = node !== null && this.nodes.size > 1;
     const request = isWorthIt
       ? this.ask<[number, number][]>("similarity", { node, by: measure })
-      : null;
-    const pairs = (await request?.catch(() => null)) ?? [];
-    if (node !== this.selected || measure !== this.measure) return;
+      : Promise.resolve([]);
+    const pairs = await this.lastComparison(request).catch(() => []);
+    if (node !== this.selected) return;
     this.similarity = new Map(pairs);
     this.emit("similarity");
   }

@@ -1,5 +1,6 @@
 import json
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -274,6 +275,41 @@ def test_the_model_menu(lab):
     expect(widget.notice).to_contain_text("572 MB")
     widget.notice.get_by_role("button", name="Download").click()
     expect(widget.notice).to_contain_text(f"Could not download {lab.model.address}")
+
+
+def test_a_late_list_of_models_does_not_replace_a_newer_one(lab, monkeypatch):
+    usual = f"bonsai.models.catalog.USUAL_SERVERS = {{'Ollama': {lab.model.url!r}}}"
+    widget = lab.start(TREE, usual)
+    is_asked, may_answer = threading.Event(), threading.Event()
+
+    def list_models(request):
+        if not is_asked.is_set():
+            is_asked.set()
+            may_answer.wait(90)
+        request.answer(200, {"data": [{"id": "scripted"}]})
+
+    monkeypatch.setitem(lab.model.routes, "/v1/models", list_models)
+    widget.find(".b-model").click()
+    eventually(is_asked.is_set)
+    widget.button("Look for local servers").click()
+    expect(widget.button("ollama:scripted")).to_be_visible()
+    may_answer.set()
+    expect(widget.find(".b-progress")).to_be_hidden()
+    widget.button("Test").click()
+    expect(widget.button("Model: openai:scripted, ready")).to_be_visible()
+    assert widget.button("ollama:scripted").is_visible()
+
+
+def test_a_button_that_is_redrawn_while_held_down_is_clicked(lab):
+    widget = lab.start(TREE)
+    widget.select(3)
+    held = widget.button("Trim").element_handle()
+    held.hover()
+    lab.page.mouse.down()
+    lab.in_kernel(f"s.root.edit({FIXED + '# again'!r}).trim()")
+    held.wait_for_element_state("hidden")
+    lab.page.mouse.up()
+    expect(widget.node(3)).to_have_count(0)
 
 
 def test_the_menu_adds_a_server_and_remembers_the_choice(lab):
