@@ -68,7 +68,7 @@ export class Store {
   private isChosen = false;
   private number = 0;
   private readonly lastComparison = lastOnly();
-  private readonly acting = new Set<string>();
+  private acting = new Set<string>();
   private readonly cache = new Map<number, Details>();
   private readonly waiting = new Map<string, (answer: Answer) => void>();
   private readonly listeners = new Set<(change: Change) => void>();
@@ -127,8 +127,9 @@ export class Store {
   /** Like `ask`, for what the user did: a refusal is shown, and a question gets a button. */
   async act<T = void>(intent: string, args: object = {}): Promise<{ value: T } | undefined> {
     const deed = JSON.stringify([intent, args]);
-    if (this.acting.has(deed)) return undefined; // it was asked for twice, and is under way
-    this.acting.add(deed);
+    const { acting } = this;
+    if (acting.has(deed)) return undefined; // it was asked for twice, and is under way
+    acting.add(deed);
     const isBusy = this.model.widget_manager?.kernel?.status === "busy";
     this.tell(isBusy ? { text: "Waiting for the running cell to finish…" } : null);
     const waiting = this.notice;
@@ -142,7 +143,7 @@ export class Store {
       this.tell({ text: message, action, isError: !answer.consent && !answer.cancelled });
       return undefined;
     } finally {
-      this.acting.delete(deed);
+      acting.delete(deed);
     }
   }
 
@@ -225,6 +226,8 @@ export class Store {
       const choices = [this.isChosen ? fallback : null, agent.follow, top, ...this.nodes.keys()];
       this.selected = choices.find((id) => id != null && this.nodes.has(id)) ?? null;
     }
+    // Work that is seen to be done may be asked for again, though its answer is still on the way.
+    if (!this.head.jobs.length && (isReshaped || before?.jobs.length)) this.acting = new Set();
     if (isReshaped) this.emit("tree");
     if (isReshaped && this.isChosen) void this.compare();
     // The kernel reads every node's text once. In a large tree, let that be before the first click.

@@ -185,6 +185,7 @@ class Widget:
         return self.find(f'.b-node[data-id="{id}"]')
 
     def select(self, id, button="left"):
+        expect(self.find(".b-overlay")).to_be_hidden()  # the forced click would land on it
         self.node(id).locator(".b-body").click(button=button, force=True)
         expect(self.title.locator("b")).to_have_text(f"#{id}")
 
