@@ -1,14 +1,15 @@
 """How alike two versions are, from 0 to 1: by their text, or by what their tests did."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import count, pairwise
+from typing import Any, TypeVar
 
 from bonsai_nb.core.check import RUNS, Result
 
+T = TypeVar("T")
 # Operators count, and so does indentation. Runs of up to three tokens keep the order.
 _TOKEN = re.compile(r"^[ \t]+(?=\S)|\w+|[-+*/<>=!&|^%:]+|\S")
 
@@ -30,54 +31,63 @@ class Texts:
     """Cosines of TF-IDF vectors.
 
     Versions of one program share nearly all their lines, so each vector is kept as what it changes
-    in the first. A thousand of them then take less time than importing a library for it would.
+    in the first. Time and memory then grow with the changes, and not with the files.
     """
 
     def __init__(self, texts: Sequence[str]):
-        lines = _lines(texts[0])
-        counts = Counter(run for pair in lines.elements() for run in _runs(*pair))
-        changed = [self._changed_counts(lines, counts, _lines(text)) for text in texts]
-        holders = Counter(dict.fromkeys(counts, len(texts)))
-        for changes in changed:
-            for run, count in changes.items():
-                holders[run] += bool(count) - (run in counts)
+        import numpy as np  # it would slow `import bonsai_nb`
 
-        @cache
-        def weight(run: str, count: int) -> float:
-            rarity = 1 + math.log((1 + len(texts)) / (1 + holders[run]))
-            return (1 + math.log(count)) * rarity if count else 0
+        counts, changes = _counts_of_runs(texts)
+        runs = changes.indices
+        before, after = counts[runs], counts[runs] + changes.data
+        holders = len(texts) * np.sign(counts)
+        holders += np.bincount(runs, np.sign(after) - np.sign(before), len(counts))
+        rarity = 1 + np.log((1 + len(texts)) / (1 + holders))
 
-        self._first = {run: weight(run, count) for run, count in counts.items()}
-        self._square = sum(value * value for value in self._first.values())
-        self._changes = [
-            {run: weight(run, count) - self._first.get(run, 0) for run, count in changes.items()}
-            for changes in changed
-        ]
-        self._with_first = [_dot(changes, self._first) for changes in self._changes]
-        self._lengths = [math.sqrt(self._product(n, n)) for n in range(len(texts))]
+        def weight(times: Any) -> Any:
+            return np.sign(times) + np.log(np.maximum(times, 1))
 
-    @staticmethod
-    def _changed_counts(
-        first: Counter[tuple[str, str]], counts: Counter[str], lines: Counter[tuple[str, str]]
-    ) -> dict[str, int]:
-        changes: dict[str, int] = {}
-        for pair in {pair for pair, _ in first.items() ^ lines.items()}:
-            more = lines[pair] - first[pair]
-            for run in _runs(*pair):
-                changes[run] = changes.get(run, counts[run]) + more
-        return {run: count for run, count in changes.items() if count != counts[run]}
+        first = weight(counts) * rarity
+        changes.data = (weight(after) - weight(before)) * rarity[runs]
+        self._changes = changes
+        self._square = first @ first
+        self._with_first = changes @ first
+        own = changes.power(2).sum(axis=1)
+        self._lengths = np.sqrt(self._square + 2 * self._with_first + own)
 
-    def _product(self, one: int, other: int) -> float:
-        shared = self._square + self._with_first[one] + self._with_first[other]
-        return shared + _dot(self._changes[other], self._changes[one])
-
-    def similarity(self, one: int, other: int) -> float:
-        cosine = self._product(one, other) / (self._lengths[one] * self._lengths[other])
-        return round(min(1, max(0, cosine)), 6)
+    def similarities(self, one: int) -> list[float]:
+        """Of one text to each."""
+        own = self._changes @ self._changes[[one]].toarray()[0]
+        products = self._square + self._with_first[one] + self._with_first + own
+        cosines = products / (self._lengths[one] * self._lengths)
+        return list(cosines.clip(0, 1).round(6).tolist())
 
 
-def _dot(one: dict[str, float], other: dict[str, float]) -> float:
-    return sum(one[run] * other[run] for run in one.keys() & other.keys())
+def _counts_of_runs(texts: Sequence[str]) -> tuple[Any, Any]:
+    """A vector for the first text, and a sparse matrix of how each text differs from that."""
+    first = _lines(texts[0])
+    differences = []
+    for lines in map(_lines, texts):
+        changed = {pair for pair, _ in first.items() ^ lines.items()}
+        differences.append({pair: lines.get(pair, 0) - first.get(pair, 0) for pair in changed})
+    by_line, pairs = _matrix([first, *differences])
+    counts = by_line @ _matrix(Counter(_runs(*pair)) for pair in pairs)[0]
+    return counts[[0]].toarray()[0], counts[1:]
+
+
+def _matrix(rows: Iterable[Mapping[T, int]]) -> tuple[Any, list[T]]:
+    """With the key of each column."""
+    from scipy.sparse import csr_array
+
+    columns: dict[T, int] = defaultdict(count().__next__)
+    values: list[int] = []
+    places: list[int] = []
+    starts = [0]
+    for row in rows:
+        values += row.values()
+        places += map(columns.__getitem__, row)
+        starts.append(len(values))
+    return csr_array((values, places, starts), dtype=float), list(columns)
 
 
 def agreement(one: Result, other: Result) -> float:

@@ -43,7 +43,8 @@ def _by_text(state: State) -> Measure:
         places = {branch: place for place, branch in enumerate(branches)}
         _vectors[state] = places, similarity.Texts(_texts(state, branches))
     places, texts = _vectors[state]
-    return lambda one, other: texts.similarity(places[one], places[other])
+    row = cache(texts.similarities)
+    return lambda one, other: row(places[one])[places[other]]
 
 
 def _by_behaviour(state: State) -> Measure:
