@@ -56,6 +56,14 @@ def test_a_file_over_the_limit_comes_down_to_its_row_by_the_failing_value():
     assert "io.StringIO(" in result.snippet and "Ann" not in result.snippet
 
 
+def test_a_row_that_is_too_long_keeps_none_of_its_values():
+    table = people(50, at30="Ann Lee,Rome,41,has asthma")
+    script = ROWS + "for row in rows:\n    assert None not in row, 'too long'\n"
+    left = texts(reduced({"people.csv": table, "main.py": script}, MAIN))["people.csv"]
+    header, row = left.splitlines()
+    assert row.count(",") == header.count(",") + 1 and "asthma" not in row
+
+
 def test_two_rows_that_clash_are_found_and_made_plain():
     table = people(1000, at123="Ann Lee,Rome,30", at876="Ann Lee,Bern,41")
     script = f"{ROWS}assert len({{row['name'] for row in rows}}) == len(rows), len(rows)\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.reducing import reduced
+from support.reducing import reduced, texts
 
 BABEL = """\
 var _m{n} = require("./m{n}.js");
@@ -69,3 +69,13 @@ def test_modules_as_babel_writes_them():
     files |= {"index.js": index, "main.js": "require('./index.js').f7();\n"}
     result = reduced(files, ["node", "main.js"], max_runs=25)
     assert [path for path in result.files if path.startswith("m")] == ["m7.js", "main.js"]
+
+
+def test_each_module_has_its_own_exports():
+    module = "exports.default = (x) => x.size;\nmodule.exports = exports.default;\n"
+    files = {f"m{n}.js": module for n in range(6)}
+    files["other.js"] = "exports.One = exports.Two = void 0;\nexports.One = exports.Two = 1;\n"
+    index = "".join(f'exports.f{n} = require("./m{n}.js");\n' for n in range(6))
+    files["index.js"] = index + 'exports.other = require("./other.js");\n'
+    files["main.js"] = "require('./index.js').f3();\n"
+    assert set(texts(reduced(files, ["node", "main.js"]))) == {"main.js", "index.js", "m3.js"}

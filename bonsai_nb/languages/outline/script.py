@@ -32,6 +32,10 @@ _TYPES = ("interface_declaration", "type_alias_declaration", "enum_declaration")
 class ScriptOutliner(Outliner):
     exporting = False
 
+    def run(self, root: Node) -> None:
+        self.top.names |= {"exports", "module"}  # Node gives each file its own
+        super().run(root)
+
     def on_program(self, node: Node, part: Part) -> None:
         nodes = [child for child in node.named_children if child.type != "hash_bang_line"]
         self.add_all(nodes, part, self._statement)

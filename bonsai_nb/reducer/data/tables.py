@@ -171,6 +171,8 @@ def delimited(data: bytes) -> Table:
         found, is_title = fields(index), row < -1
         for c, old in enumerate(found):
             number = chosen.plain.get((row, c if is_title else min(c, width - 1)))
+            if c >= width and not is_title and width - 1 not in chosen.columns:
+                number = 0  # the row stays too long, but these values go with the last column's
             if number is not None:
                 new = "#" if is_title and old[:1] == "#" else plain_text(_unquoted(old), number)
                 found[c] = f'"{new}"' if old.lstrip().startswith('"') else new
