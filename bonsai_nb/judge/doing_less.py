@@ -35,7 +35,7 @@ from bonsai_nb.languages.statements import Statement
 _BOUNDS = {"<=": "<", ">=": ">"}
 _NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
 _SHORT_CIRCUIT = re.compile(
-    r"(^|[=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
+    r"(^| [=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
 )
 _INEQUALITIES = {"<", ">", "<=", ">="}
 _EQUALITIES = {"==", "===", "!=", "!=="}

@@ -81,8 +81,20 @@ def _only_passes_on(steps: tuple[Statement, ...]) -> bool:
 def _from_stack(test: str, stack: Stack, sources: Sources) -> PlacedFailure:
     places = (_in_check(path, line) for path, line in stack.frames if path and line)
     steps = _distinct(sources.module(path).nearest(line) for path, line in places)
+    steps = _without_rethrow(steps)
     failure = PlacedFailure(test, stack.type, stack.message, steps, place=stack.place)
     return replace(failure, expression=stack.expression, phase=stack.phase)
+
+
+def _without_rethrow(steps: tuple[Statement, ...]) -> tuple[Statement, ...]:
+    """A handler that raises the error again is in its traceback, but a fixed run never goes there."""
+    for last, step in enumerate(steps[:-1]):
+        handling = [
+            n for n in range(last + 1) if any(b.kind == "handler" for b in steps[n].blocks())
+        ]
+        if step.kind == "raise" and handling:
+            return steps[: handling[-1]] + _without_rethrow(steps[last + 1 :])
+    return steps
 
 
 def _in_check(path: str, line: int) -> tuple[str, int]:

@@ -53,6 +53,30 @@ CASES = {
             "upstream": [M, SEND, f'config["recipients"] = config.pop("to")\n    {SEND}'],
         },
     ),
+    "raised again": Case(
+        ["python", M],
+        {
+            M: """
+                def complain(error):
+                    raise error
+
+                def title(rows, place):
+                    if place == 0 and rows[place]["nmae"]:
+                        return rows[place]["name"].title()
+
+                try:
+                    print(title([{"name": "ann"}], 0))
+                except KeyError as error:
+                    complain(error)
+            """,
+        },
+        wrong={
+            "no longer raised": [M, "    complain(error)", "    print(error)"],
+            "never called": [M, 'title([{"name": "ann"}], 0)', "title"],
+            "cut short": [M, "if place == 0 and", "if (0 and"] + [M, '["nmae"]:', '["nmae"]):'],
+        },
+        right={"key": [M, '"nmae"', '"name"']},
+    ),
     "loop": Case(
         ["sh", "-c", "python main.py"],
         {
