@@ -13,6 +13,7 @@ from bonsai_nb.languages.spans import Function
 _CONSTANTS = 40
 _DOCSTRINGS = 12
 _LONGEST_TEXT = 16
+_DOCUMENTED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _ORDER = re.compile(r"\b(mid|middle|lo)\b.*\b(hi|high|right)\b|bisect|binary.?search", re.DOTALL)
 _SAID_SORTED = re.compile(r"(?<![a-z])(sorted|ascending|ordered|increasing)(?![a-z])", re.I)
 
@@ -49,11 +50,17 @@ def changed_code(root: Files, versions: Sequence[Files], paths: Sequence[str]) -
     return found
 
 
+def documented_examples(text: str) -> list[list[tuple[str, str]]]:
+    """Of each docstring in a module, its examples with what they print or raise."""
+    nodes = ast.walk(parse_python(text) or ast.Module([], [])) if ">>>" in text else ()
+    docstrings = (ast.get_docstring(n) or "" for n in nodes if isinstance(n, _DOCUMENTED))
+    return list(filter(None, map(_examples, docstrings)))
+
+
 def _docstrings(modules: list[ast.Module], names: set[str]) -> list[str]:
     """Those with examples that no version changes: these functions' own, then their callers'."""
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     root, *others = (
-        {ast.get_docstring(n) or "": n for n in ast.walk(module) if isinstance(n, kinds)}
+        {ast.get_docstring(n) or "": n for n in ast.walk(module) if isinstance(n, _DOCUMENTED)}
         for module in modules
     )
     kept = [text for text in root if ">>>" in text and all(text in other for other in others)]

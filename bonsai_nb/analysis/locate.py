@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from bonsai_nb.analysis.failures import Mention, frames_in
@@ -20,6 +21,9 @@ Executed = Mapping[str, Collection[int]]
 
 _SHORTLIST = 60  # files whose definitions are looked at, since parsing is the slow part
 _FOR_RUNNING = 0.1  # scores are on the scale of the best match of words, which is 1
+_LEADERS = 5
+_TWINS = 0.3  # the least likeness
+_FEW_CALLERS = 3
 _NOT_SOURCE = re.compile(
     r"(^|/)(docs?|examples?|bench\w*|vendor|third_party|dist|scripts|tools)/|\.min\.js$|\.d\.ts$"
 )
@@ -93,6 +97,7 @@ class Suspect:
     executed: set[int] = field(default_factory=set)  # by the failing test
     score: float = 0
     deciding: set[int] = field(default_factory=set)  # lines on which its near misses differ
+    is_read: bool = False  # a table or a constant, by code that ran
 
 
 class Ranking(NamedTuple):
@@ -146,6 +151,7 @@ def rank(
     _score_by_frames(suspects, text, sources)
     if has_run:
         _score_by_run(suspects, sources, usual or OtherRuns())
+        _score_companions(suspects)
     by_file: dict[str, list[float]] = {path: [] for path in sources}
     for suspect in suspects:
         suspect.score *= 0.4 if _NOT_SOURCE.search(suspect.path) else 1
@@ -266,6 +272,7 @@ def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Ot
                     weights[value] = 1.4 if usual.tests else 1
                     is_table = value.code.count("\n") > 2 or "re.compile" in value.code
                     value.score += _FOR_RUNNING + (reader.score / 3 if is_table else 0)
+                    value.is_read = True
                     readers.append(value)
 
     # The classes whose methods ran, with their bases.
@@ -279,6 +286,28 @@ def _score_by_run(suspects: list[Suspect], sources: Mapping[str, str], usual: Ot
     for suspect in suspects:
         is_inherited = suspect.definition.owner in classes
         suspect.score *= weights.get(suspect, 0.7 if is_inherited else 0.4)
+
+
+def _score_companions(suspects: list[Suspect]) -> None:
+    """A fix often has to be repeated in a function's twins, and followed up in its callers."""
+    functions = [s for s in suspects if s.definition.kind == "function"]
+    for leader in sorted(functions, key=lambda s: -s.score)[:_LEADERS]:
+        near = [s for s in functions if s.path == leader.path and not s.executed]
+        call = re.compile(rf"\b{re.escape(leader.definition.name)}\(")
+        callers = [s for s in near if call.search(s.code.partition("\n")[2])]
+        twins = [s for s in near if s.definition.owner == leader.definition.owner]
+        shares = {s: _likeness(leader.code, s.code) for s in twins}
+        shares = {s: share for s, share in shares.items() if share > _TWINS}
+        if len(callers) <= _FEW_CALLERS:
+            shares = dict.fromkeys(callers, _TWINS) | shares
+        for companion, share in shares.items():
+            companion.score = max(companion.score, min(share, 0.6) * leader.score)
+
+
+def _likeness(one: str, other: str) -> float:
+    """The share of pairs of neighbouring words that two pieces of code have in common."""
+    first, second = (set(pairwise(_WORD.findall(code))) for code in (one, other))
+    return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
 def _discount_the_way_in(suspects: list[Suspect], text: str) -> None:

@@ -132,7 +132,8 @@ def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str
 
     order = suspects[:3] + sorted(suspects[3:], key=lambda suspect: -worth(suspect))
     for place, suspect in enumerate(order):
-        is_weak = suspect.score < _WEAK * best and place > 2 and not suspect.executed
+        is_used = suspect.executed or suspect.is_read
+        is_weak = suspect.score < _WEAK * best and place > 2 and not is_used
         is_weak = is_weak and not (place < _FILES and len(suspect.code) < _MARK * 5)  # a constant
         if is_weak or (suspect.path not in selection.chosen and len(selection.chosen) >= _FILES):
             continue

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from bonsai_nb.core.behaviour import (
     ODD,
@@ -15,6 +15,8 @@ from bonsai_nb.core.behaviour import (
     Size,
 )
 from bonsai_nb.core.branch import Branch
+from bonsai_nb.core.edits import differences
+from bonsai_nb.core.snapshot import Changes, Files
 from bonsai_nb.core.text import one_line
 from bonsai_nb.judge import answers
 from bonsai_nb.judge.judge import Judge
@@ -63,6 +65,15 @@ def _unread(module: Statement) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _changed_lines(base: Files, changes: Changes) -> tuple[tuple[str, int], ...]:
+    return tuple(
+        (path, start)
+        for path, file in sorted(changes.items())
+        if file and path in base
+        for start, *_ in differences(base[path].data.splitlines(), file.data.splitlines())
+    )
+
+
 @dataclass(frozen=True)
 class Standing:
     """The counts are of inputs."""
@@ -71,6 +82,9 @@ class Standing:
     loses: bool = False  # rows or values that another branch keeps
     crashes: int = 0  # or hangs, where its baseline gave a value
     still_crashes: int = 0  # where another branch gives one
+    disables: bool = (
+        False  # an error that the root raises on purpose, and another branch still does
+    )
     departs: int = 0  # from its baseline, on inputs unlike the failing one
     is_narrow: bool = False  # it changes little but the failing input, where others change its like
     idle: tuple[str, ...] = ()  # variables of the changed files that nothing reads
@@ -81,7 +95,7 @@ class Standing:
     def faults(self) -> tuple[int, ...]:
         """The gravest first."""
         crashes = self.crashes > 0, self.still_crashes > 0
-        return self.contradicts, self.loses, *crashes, self.departs > 0
+        return self.contradicts, self.loses, *crashes, self.disables, self.departs > 0
 
     @property
     def order(self) -> tuple[object, ...]:
@@ -146,8 +160,18 @@ class Field:
             self._standings[key] = self._standing(branch, *key)
         return self._standings[key]
 
+    @cached_property
+    def _voters(self) -> list[int]:
+        """Edits that the search makes to one line, and that behave alike, are one idea."""
+        ideas = {}
+        for fix in self._fixes:
+            is_searched = fix.provenance.model == "search"
+            place = _changed_lines(self._judge.tree.base(fix), fix.changes) if is_searched else fix
+            ideas[place, self.signature(fix)] = self.places[fix]
+        return list(ideas.values())
+
     def _standing(self, branch: Branch, own: int, baseline: int) -> Standing:
-        fixes = [self.places[fix] for fix in self._fixes]
+        fixes = self._voters
         changed = [p for p in self._patterns if p.groups[baseline] not in (-1, p.groups[own])]
         contested = [p for p in self._patterns if len({p.groups[n] for n in fixes}) > 1]
 
@@ -167,6 +191,9 @@ class Field:
             alike = (p for p in self._patterns if p.likeness != "passing")
             return sum(p.count for p in alike if p.groups[place] != p.groups[0])
 
+        def refuses(place: int) -> bool:
+            return any(pattern.kinds[place] == "refuses" for pattern in self._patterns)
+
         keeps_everything = self._keeps_everything(branch)
         contests = sum(p.count for p in contested)
         return Standing(
@@ -175,6 +202,7 @@ class Field:
             loses=any(self._losses(own, fixes)),
             crashes=sum(p.count for p in changed if is_new_crash(p)),
             still_crashes=sum(p.count for p in contested if is_left_crashing(p)),
+            disables=refuses(0) and not refuses(own) and any(map(refuses, fixes)),
             departs=sum(p.count for p in changed if keeps_everything or p.likeness == "passing"),
             is_narrow=mended(own) < _NARROW * max(map(mended, fixes), default=0),
             allies=sum(all(p.groups[n] == p.groups[own] for p in self._patterns) for n in fixes),
@@ -262,6 +290,7 @@ class Field:
             f"node {rival.id} loses data",
             f"node {rival.id} brings a new crash",
             f"node {rival.id} crashes on inputs that this handles",
+            f"node {rival.id} switches off an error that the code raises on purpose",
             f"node {rival.id} also changes inputs unlike the failing one",
         )
         for reason, ours, theirs in zip(reasons, own.faults, other.faults, strict=True):
@@ -271,8 +300,11 @@ class Field:
             name = min(Counter(other.idle) - Counter(own.idle))
             return f"It is best because node {rival.id} leaves `{name}` unused."
         if own.allies > other.allies:
-            return f"It is best because {own.allies} of {len(self._fixes)} branches behave like it."
+            return f"It is best because {self._alike(best)} of {len(self._fixes)} branches behave like it."
         return f"It is best by a guess: node {rival.id} behaves otherwise, and may be right."
+
+    def _alike(self, branch: Branch) -> int:
+        return len(self._fixes) - len(self.rivals(branch))
 
     # Questions
 
@@ -328,7 +360,7 @@ class Field:
         """Every open one among the leaders and their baselines."""
         return [asked for asked in self._asked(self._open()) if len(asked.groups()) > 1]
 
-    def _asked(self, differences: list[Difference]) -> list[Asked]:
+    def _asked(self, chosen: list[Difference]) -> list[Asked]:
         places = {baseline_of(b, self._judge).id: place for b, place in self._baselines.items()}
         places |= {branch.id: place for branch, place in self.places.items()}
 
@@ -336,4 +368,4 @@ class Field:
             behaviours = {id: found.behaviours[places[id]] for id in sorted(places)}
             return Asked(found.call, {id: b for id, b in behaviours.items() if b.kind != "unfit"})
 
-        return list(map(asked, differences))
+        return list(map(asked, chosen))

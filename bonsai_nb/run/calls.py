@@ -14,7 +14,7 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import is_added, is_test_configuration, is_test_path
 from bonsai_nb.core.snapshot import Files
 from bonsai_nb.run import node_calls
-from bonsai_nb.run.commands import CHECK_FILE
+from bonsai_nb.run.commands import BRIEF, CHECK_FILE
 from bonsai_nb.run.messages import Displayed, Evaluated, Explored, Seed
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.runner import Runner
@@ -57,9 +57,9 @@ def record_calls(
         "in_tests": in_tests,
     }
     suite = {path: file for path, file in files.items() if not is_added(path)}
-    seeds = _replies(runner.observe(suite, job, task={"record": record}), Seed)
+    seeds = _replies(runner.observe(suite, job, task={"record": record, **BRIEF}), Seed)
     for path in {t.partition("::")[0] for t in targets if is_added(t)} & files.keys():
-        task = {"record": record | {"targets": None, "in_tests": True}}
+        task = {"record": record | {"targets": None, "in_tests": True}, **BRIEF}
         seeds += _replies(runner.observe(files, job, task=task, alone=path), Seed)
     seeds.sort(key=lambda seed: (seed.origin == "option", not seed.is_target))
     return seeds[:_SEEDS]

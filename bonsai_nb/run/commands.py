@@ -17,6 +17,8 @@ from bonsai_nb.run.interpreter import PYTHON
 from bonsai_nb.run.witnessed import Watching
 
 CHECK_FILE = "check_bonsai.py"
+# A task for runs whose messages nobody reads. Wording them can be half of pytest's work.
+BRIEF = {"is_brief": True}
 _DEFINES_TESTS = re.compile(r"^((async )?def test|class Test|class .*TestCase)", re.MULTILINE)
 # One line, so that the check's own line numbers are off by no more than that.
 _IMPORT_THE_CODE = (

@@ -75,6 +75,7 @@ class Screened:
     candidate: int
     passed: bool
     seconds: float  # that it cost, which a busy machine hardly changes
+    breaks_an_example: bool = False  # of a docstring, which held without the edit
     kind: Literal["screened"] = "screened"
 
 

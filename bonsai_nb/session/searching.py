@@ -33,6 +33,7 @@ from bonsai_nb.session.state import State
 _NODES = 6  # a longer chain is one node, since each node costs a run
 _CELLS = 50  # and so is one whose nodes would run more cells of a notebook than this
 _SILENT_EDITS = 12  # each costs a run of the notebook up to the output
+_SHARE_BEFORE_A_CHAIN = 0.3  # of the time for small edits
 _CHAINS = 4  # that may turn out to fail the check
 
 
@@ -87,7 +88,12 @@ class Searching:
         assert result
         has_crashed = not all(is_assertion(result.headline(test)) for test in scope.targets)
         if has_crashed and result.ending == "finished" and scope.python:
-            parent = self._follow(parent, scope)
+            chain = self._follow(parent, scope)
+            if self._may_be_a_false_trail(chain, scope):
+                self._edit(parent, scope, _SHARE_BEFORE_A_CHAIN)
+            if chain.steps and not self.found.branches:
+                parent = self._grow(parent, chain)
+                self.found.branches = [parent]
         parent = self._bring_back_results(parent)
         failure, rest = self.found.unmended, self.scope(parent)
         if rest and rest.targets and not (self.found.branches and failure is None):
@@ -104,8 +110,13 @@ class Searching:
             return scope.is_asserted(failure, scope.files)
         return bool(scope.runner.check)
 
-    def _follow(self, parent: Branch, scope: Scope) -> Branch:
-        """Returns the node from which to go on."""
+    def _may_be_a_false_trail(self, chain: Chain, scope: Scope) -> bool:
+        """Where mends stop short of passing, one small edit in their place may do it all."""
+        if not (chain.steps and chain.failure and scope.runner.check) or scope.cells:
+            return False
+        return scope.is_asserted(Failed("", chain.steps[0].error), scope.files)
+
+    def _follow(self, parent: Branch, scope: Scope) -> Chain:
         mender = Mender(scope, self.job)
         is_notebook = isinstance(scope.runner.project.cells, NotebookCells)
         best = None
@@ -122,10 +133,7 @@ class Searching:
         best = best or (Chain((), None) if self.found.is_known else mender.furthest)
         self.found.tried += mender.tried
         self.found.unmended = best.failure
-        if best.steps:
-            parent = self._grow(parent, best)
-            self.found.branches = [parent]
-        return parent
+        return best
 
     def _silent(self, branch: Branch, output: str) -> Iterator[silent.Silent]:
         """The edits that may bring back this saved output."""
@@ -193,7 +201,7 @@ class Searching:
         digest = tree.snapshot(parent).changed(candidate.changes).digest
         return next((branch for branch in tree.visible([parent]) if branch.digest == digest), None)
 
-    def _edit(self, parent: Branch, scope: Scope) -> None:
+    def _edit(self, parent: Branch, scope: Scope, share: float = 1) -> None:
         judge = self.state.judge
         result = judge.result(parent)
         assert result
@@ -201,6 +209,7 @@ class Searching:
             scope.snapshot, result, scope.targets, scope.runner, self.job, self.count, self.hint
         )
         search.protected = scope.protected
+        search.share = share
         search.meanwhile = partial(judge.repeat_failure, parent, self.job)
         search.answers = answers.in_force(judge.tree, parent)
         if self.wants_new:

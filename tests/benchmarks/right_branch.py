@@ -1,11 +1,11 @@
 """How often the best branch is right, unasked and after two questions.
 
-    python tests/benchmarks/right_branch.py [--faults 6] [--old PYTHON] [--only tuned|aside]
+    python tests/benchmarks/right_branch.py [--faults 27] [--old PYTHON] [--only tuned|aside]
 
 Seeds one-token faults into real libraries, and gives the search one failing and one passing test.
 A fix is right if it is the original code, or if it passes the whole suite and no call made from
 that suite's own tells it from the original. Questions are answered by running the original.
-Every third fault is set aside: nothing was tuned on those. `--old` is the Python of an environment
+Nothing was tuned on a library's faults after the 18th. `--old` is the Python of an environment
 with another release of bonsai_nb. `--crosshair` times CrossHair on the wrong fixes that pass.
 """
 
@@ -56,6 +56,7 @@ SUITES = {"toolz": "toolz", "tabulate": "test", "inflection": "test_inflection.p
 NEEDS = ["pytest==8.3.5"]
 CROSSHAIR_SECONDS = 10
 SEARCH_SECONDS = 8
+TUNED_ON = 18  # faults of each library
 WORK = CACHE / "right-branch"
 
 
@@ -363,7 +364,7 @@ def four_branches():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=6, help="for each library")
+    parser.add_argument("--faults", type=int, default=27, help="for each library")
     parser.add_argument("--only", choices=["tuned", "aside"])
     parser.add_argument("--old", metavar="PYTHON")
     parser.add_argument(
@@ -380,7 +381,7 @@ def main():
     cases = {}
     rows = defaultdict(dict)
     for number in range(options.faults):
-        part = "aside" if number % 3 == 2 else "tuned"
+        part = "tuned" if number < TUNED_ON else "aside"
         for library in LIBRARIES if options.only in (None, part) else ():
             name = f"{library}-{number}"
             case = cases[name] = remembered(name, lambda: make_case(library, number))  # noqa: B023

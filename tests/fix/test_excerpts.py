@@ -49,6 +49,16 @@ def test_it_holds_the_failing_path_and_its_tables_and_no_long_docstring():
     assert "Much prose" not in text and "other_7" not in text
 
 
+def test_it_holds_the_twin_and_the_caller_of_the_failing_function():
+    body = "        rows = self.table.rows(key)\n        return join(row.text for row in rows)\n"
+    code = f"class Page:\n    def show(self, key):\n{body}\n    async def later(self, key):\n{body}"
+    code += "\n    def size(self):\n        return 7\n\n\ndef greet(it):\n    it.show(1)\n"
+    files = SNAPSHOT.changed({"page.py": File(f"{code}\n\n{FILLER}".encode())})
+    brief = replace(BRIEF, snapshot=files, issue="It crashes", executed={"page.py": [3, 4]})
+    text = build_prompt(brief, None).text
+    assert "def later" in text and "def greet" in text and "def size" not in text
+
+
 def test_lines_that_no_passing_test_runs_come_first():
     usual = OtherRuns(50, {"lexer.py": {40: 50}})
     assert locate(SNAPSHOT, "It goes wrong", EXECUTED, usual)[0].path == "base.py"

@@ -206,3 +206,55 @@ def test_a_lane_that_dies_does_not_hold_up_the_other():
     assert not tally.is_settled
     tally.add((), ended_lane=0)
     assert (list(tally.winners), tally.tried) == ([3], {1, 3})
+
+
+def test_edits_that_break_a_documented_example_do_not_crowd_out_the_fix(tmp_path):
+    code = '''
+        def is_number(text):
+            """
+            >>> is_number("12")
+            True
+            """
+            is_digits = text.isdigit()
+            if len(text) > 0 and is_digits:
+                return True
+            return False
+
+        def cell(text, kind):
+            parses = kind != "note"
+            if parses and is_number(text):
+                return int(text)
+            return text
+    '''
+    test = "from table import cell\n\ndef test_id():\n    assert cell('007', 'id') == '007'\n"
+    test += "\ndef test_word():\n    assert cell('', 'sum') == ''\n"
+    write(tmp_path, {"table.py": textwrap.dedent(code), "test_table.py": test})
+    first, *_ = bonsai.Session(tmp_path, PYTEST).fix(n=1)
+    names = {}
+    exec(first.files["table.py"], names)
+    assert names["is_number"]("12")
+
+
+def test_many_edits_of_one_word_leave_room_for_another():
+    spots = ["a", "a", "a", "a", "b", "c"]
+    tally = Tally([1] * 6, lanes=1, wanted=4, candidate=str, spot=spots.__getitem__)
+    tally.add(Screened(place, True, 0) for place in range(6))
+    assert (list(tally.winners), list(tally.spares)) == ([0, 1, 4, 5], [2, 3])
+
+
+def test_one_edit_is_tried_before_a_mend_that_only_moves_the_crash():
+    code = "def shout(words):\n    return list(word.upper() for word in len(words))\n"
+    session = bonsai.Session(code, "assert shout(['a', 'b']) == ['A', 'B']")
+    session.fix()
+    assert session.best.parent.id == session.root.id
+    assert "len" not in session.best.code
+
+
+def test_a_test_that_reads_pytests_own_wording_does_not_stop_the_search(tmp_path):
+    test = f"import pytest\nfrom calc import add\n\ndef test_add():\n    {CHECK.splitlines()[0]}\n"
+    test += (
+        "\ndef test_wording():\n    with pytest.raises(AssertionError, match='assert 1 == 2'):\n"
+    )
+    test += "        assert add(1, 0) == 2\n"
+    write(tmp_path, {"calc.py": BUGGY, "test_calc.py": test})
+    assert bonsai.Session(tmp_path, PYTEST).fix(n=1)[0].files["calc.py"] == FIXED

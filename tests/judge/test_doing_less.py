@@ -73,7 +73,7 @@ CASES = {
         wrong={
             "no longer raised": [M, "    complain(error)", "    print(error)"],
             "never called": [M, 'title([{"name": "ann"}], 0)', "title"],
-            "cut short": [M, "if place == 0 and", "if (0 and"] + [M, '["nmae"]:', '["nmae"]):'],
+            "cut short": [M, "if place == 0 and", "if (0 and", M, '["nmae"]:', '["nmae"]):'],
         },
         right={"key": [M, '"nmae"', '"name"']},
     ),

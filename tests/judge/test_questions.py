@@ -13,6 +13,7 @@ import pytest
 import bonsai_nb as bonsai
 from bonsai_nb.core.behaviour import Call
 from bonsai_nb.core.job import Job
+from bonsai_nb.judge.standing import Field
 from bonsai_nb.run.calls import run_calls
 from bonsai_nb.session import questions
 from bonsai_nb.session.handles import branch_of, state_of
@@ -339,3 +340,21 @@ def test_pairs_stay_pairs():
     ]
     session = grown(code, "assert width([(1, 3), (4, 9)]) == 7", *edits)
     assert verdicts(session)[1:] == ["PASS", "PASS"] and not session.distinguish()
+
+
+def test_a_fix_that_switches_a_guard_off_is_behind_one_that_turns_it_round():
+    code = "def span(start, stop):\n    if stop > start:\n        raise ValueError\n    return stop - start\n"
+    check = "assert span(3, 3) == 0\nassert span(1, 5) == 4"
+    edits = [("stop > start", new) for new in ("stop > stop", "start > start", "stop < start")]
+    session = grown(code, check, *edits)
+    assert "stop < start" in session.best.code
+    assert "switches off an error" in session.best.reason
+
+
+def test_the_searchs_edits_of_one_line_have_one_vote():
+    code = "def is_int(text):\n    try:\n        int(text)\n    except ValueError:\n        return True\n    return True\n"
+    check = "assert is_int('12')\ntry:\n    assert not is_int('x')\nexcept ValueError:\n    pass"
+    session = bonsai.Session(code, check)
+    assert len(session.fix()) > 2
+    field = Field(state_of(session).visible, state_of(session).judge)
+    assert {field.standing(branch).allies for branch in field.places} == {1}

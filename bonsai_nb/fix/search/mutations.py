@@ -67,6 +67,10 @@ class Mutator:
                 self._attributes.setdefault("self", Counter())[node.name] += 1
         self._called = {n.func for n in self._parents if isinstance(n, ast.Call)}
         self._methods = {n.attr for n in self._called if isinstance(n, ast.Attribute)}
+        names = Counter(n.id for n in self._parents if isinstance(n, ast.Name))
+        used = {n: names[n] for n in siblings.BUILTINS if n in names and n not in self._globals}
+        # Each that the file uses, by how much it does.
+        self._builtins = {name: (n / max(used.values())) ** 0.5 for name, n in used.items()}
         tokens = _TOKEN.findall(text)
         self._pairs = Counter(pairwise(tokens))
         self._scopes: dict[ast.AST, tuple[set[str], Counter[str]]] = {}
@@ -270,7 +274,11 @@ class Mutator:
         scopes = [self._scope(scope) for scope in site.scopes]
         local = {name for bound, _ in scopes for name in bound}
         is_defined = node.id in local | self._globals or hasattr(builtins, node.id)
-        options = dict.fromkeys(siblings.of_builtin(node.id), 0.7) if node.id not in local else {}
+        options = {}
+        if node.id not in local and node.id in self._builtins:
+            options = {name: 0.2 * share for name, share in self._builtins.items()}
+        if node.id not in local:
+            options |= dict.fromkeys(siblings.of_builtin(node.id), 0.7)
         pool = (
             local
             if node.id in local

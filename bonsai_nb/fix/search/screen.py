@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bonsai_nb.analysis.changed_code import documented_examples
 from bonsai_nb.core import controls
 from bonsai_nb.core.behaviour import Answer
 from bonsai_nb.core.branch import Candidate
@@ -22,6 +23,8 @@ from bonsai_nb.core.snapshot import Snapshot
 from bonsai_nb.fix.search.suspects import RankedEdit, Spectrum, rank_edits
 from bonsai_nb.fix.search.tidy import applied, tidied
 from bonsai_nb.languages.spans import Source, line_range, meaning
+from bonsai_nb.run.calls import may_vary
+from bonsai_nb.run.commands import BRIEF
 from bonsai_nb.run.messages import Message, Screened, Tested
 from bonsai_nb.run.runner import Runner
 
@@ -30,10 +33,12 @@ _BATCH = 20_000
 _TESTS_PER_EDIT = 300  # the full run that confirms a winner has the rest
 _HUNG_TESTS = 4  # each costs a second to trace
 _FALSE_WINNERS = 6  # each costs a full run
+_WINNERS_AT_A_SPOT = 2
 # After the first edit that passes, the search goes on until it meets one of these limits.
 _FURTHER_EDITS = 150
 _FURTHER_SECONDS = 3  # of processor time
 _FAR_FETCHED = 1 / 20  # of that edit's score
+_SECONDS_AFTER_A_SPARE = 15  # and after one that passes but looks wrong, for this long
 _NO_HORIZON = math.inf, math.inf
 
 Way = Literal["hot", "cold"]  # see the probe's screen.py
@@ -65,7 +70,9 @@ class Tally:
     lanes: int
     wanted: int
     candidate: Callable[[int], Candidate | None]
+    spot: Callable[[int], object] = lambda place: place  # the text that an edit replaces
     winners: dict[int, Candidate] = field(default_factory=dict)
+    spares: dict[int, Candidate] = field(default_factory=dict)  # they pass, but look wrong
     reached: int = 0  # every edit before this one is accounted for
     tried: set[int] = field(default_factory=set)
     _spent: float = 0
@@ -102,9 +109,20 @@ class Tally:
                     self.tried.add(place)
                     self._spent += screened.seconds
                 if screened and screened.passed and (found := self.candidate(place)):
-                    self.winners[place] = found
-                    if self._horizon == _NO_HORIZON:
-                        self.look_a_little_further()
+                    self._take(screened, found)
+
+    def _take(self, screened: Screened, found: Candidate) -> None:
+        place = screened.candidate
+        alike = [n for n in [*self.winners, *self.spares] if self.spot(n) == self.spot(place)]
+        # Where any word will do, the edits only switch something off.
+        if screened.breaks_an_example or len(alike) >= _WINNERS_AT_A_SPOT:
+            self.spares[place] = found
+            if self._horizon == _NO_HORIZON:
+                self._horizon = math.inf, self._spent + _SECONDS_AFTER_A_SPARE
+        else:
+            self.winners[place] = found
+            if self._horizon[0] == math.inf:
+                self.look_a_little_further()
 
 
 @dataclass
@@ -125,6 +143,7 @@ class Search:
     protected: Callable[[str], Collection[int] | None] = lambda _: ()  # lines, or None for all
     is_known: Callable[[Candidate], bool] = lambda _: False
     answers: Sequence[Answer] = ()  # which an edit must also agree with
+    share: float = 1  # of the time that a search is allowed
     meanwhile: Callable[[], None] = lambda: None  # for a core that is idle during the trace
     kept: int = 0
     tried: int = 0
@@ -138,6 +157,7 @@ class Search:
         self._alone = added[0] if added and added[0].endswith(".py") else None
         kept = (path for path in self.snapshot if path == self._alone or not is_added(path))
         self._files = {path: self.snapshot[path] for path in kept}
+        self._ignored = [test for test in self.result.failing if test not in self.targets]
         self._spectrum = Spectrum(*_whole_tests(self.targets, self.result.named("passed")))
 
     def __iter__(self) -> Iterator[list[Candidate]]:
@@ -171,7 +191,7 @@ class Search:
         hot = [s for s in suspects if is_hot and s.can_be_hot]
         cold = [s for s in suspects if not is_hot or s.needs_cold]
 
-        budget = runner.settings.search_seconds
+        budget = runner.settings.search_seconds * self.share
         offered = 0
         queues = {"hot": hot, "cold": cold}
         for way, share in _ROUNDS:
@@ -179,7 +199,8 @@ class Search:
                 left = budget * share - self.screening_seconds
                 winners = self._screen(way, queues[way], left)
                 if winners and way == "hot":  # a constant may explain it better than its use does
-                    likelier = [s for s in cold if s.score > winners[0][0] and not s.can_be_hot]
+                    least = winners[0][0]
+                    likelier = [s for s in cold if s.score > least and not s.can_be_hot]
                     if likelier:
                         winners += self._screen("cold", likelier, left, has_a_winner=True)
                 waiting = [candidate for _, candidate in sorted(winners, key=lambda w: -w[0])]
@@ -201,7 +222,7 @@ class Search:
     def _trace(self) -> None:
         self.job.progress(_STEP, "tracing the tests")
         spectrum = self._spectrum
-        task = {"hang_seconds": 1 if self.result.ending != "finished" else 0}
+        task = {"hang_seconds": 1 if self.result.ending != "finished" else 0, **BRIEF}
         hung: list[str] = []
 
         def has_seen_enough(messages: list[Message]) -> bool:
@@ -219,6 +240,9 @@ class Search:
         if task["hang_seconds"] or self._alone:
             spectrum.failing = [t for t in traced.failing if t in spectrum.seconds] or self.targets
             spectrum.passing = set(traced.named("passed"))
+        # A test that fails for being traced, or brief, would reject every edit.
+        self._ignored += set(traced.failing) & spectrum.passing
+        spectrum.passing -= set(traced.failing)
         if not any(test in spectrum.seconds for test in spectrum.failing):
             spectrum.failing = [""]  # it failed outside any test
 
@@ -229,7 +253,13 @@ class Search:
         batch = queue[:_BATCH]
         lanes = min(self.runner.width, cores(), 8, 1 + len(batch) // 20)
         scores = [suspect.score for suspect in batch]
-        tally = Tally(scores, lanes, self.wanted, lambda place: self._candidate(batch[place]))
+        tally = Tally(
+            scores,
+            lanes,
+            self.wanted,
+            candidate=lambda place: self._candidate(batch[place]),
+            spot=lambda place: (batch[place].path, *batch[place].edit[:2]),
+        )
         if has_a_winner:
             tally.look_a_little_further()
         started = time.monotonic()
@@ -253,7 +283,8 @@ class Search:
         self.tried += len(tally.tried)
         # If nothing was screened, this way does not work for this command.
         queue[:] = [s for place, s in enumerate(queue) if tally.tried and place not in tally.tried]
-        return [(batch[place].score, found) for place, found in tally.winners.items()]
+        winners = [(batch[place].score, found) for place, found in tally.winners.items()]
+        return winners + [(0, found) for found in tally.spares.values()]
 
     def _task(self, way: Way, suspects: dict[int, RankedEdit]) -> dict[str, Any]:
         spectrum = self._spectrum
@@ -283,10 +314,13 @@ class Search:
         # A test that hung was stopped after a second, which says nothing of its proper time.
         hung = self.result.ending != "finished"
         seconds = [0.05 if hung and name in failing else spectrum.seconds[name] for name in names]
+        may_run_more = way == "hot" and may_vary(self.runner)
         return {
+            **BRIEF,
             "screen": way,
             "candidates": candidates,
             "sources": {path: source.text for path, source in sources.items()},
+            "examples": {p: documented_examples(self._texts[p]) for p in sources if may_run_more},
             "groups": groups,
             "names": names,
             "seconds": seconds,
@@ -297,7 +331,7 @@ class Search:
                 {**vars(answer.call), "kind": answer.kind, "expected": answer.expected}
                 for answer in self.answers
             ],
-            "ignored": [test for test in self.result.failing if test not in self.targets],
+            "ignored": self._ignored,
             "modules": self._libraries(),
         }
 

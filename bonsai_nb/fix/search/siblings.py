@@ -55,6 +55,7 @@ _BUILTINS = (
     "iter next",
     " ".join((*EXCEPTIONS, "RuntimeError", "StopIteration", "NotImplementedError")),
 )
+BUILTINS = [name for group in _BUILTINS[:-1] for name in group.split()]
 _METHODS = (
     "append extend insert add update",
     "append appendleft",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bonsai_nb.analysis.failures import frames_in
+from bonsai_nb.analysis.failures import frames_in, is_assertion
 from bonsai_nb.core.check import Result
 from bonsai_nb.core.edits import parse_python, text_of
 from bonsai_nb.core.snapshot import Snapshot
@@ -79,6 +79,7 @@ def rank_edits(
     failure = "\n".join(result.messages.get(test, "") for test in spectrum.failing[:5])
     frames = frames_in(failure + result.output[-3000:], spectrum.tests_at)
     blamed = {(frame.path, frame.line) for frame in frames}
+    raising = {place for test in spectrum.failing[:5] for place in _raising(test, result, spectrum)}
     words = set(
         re.findall(r"\w{2,}", " ".join([hint, *spectrum.failing[:20]]).replace("test_", ""))
     )
@@ -95,6 +96,7 @@ def rank_edits(
         for site, tests, score in _scored_sites(path, sites(module), spectrum):
             if score and not any(line in kept for line in site.lines):
                 score *= 1.5 if any((path, line) in blamed for line in site.lines) else 1
+                score *= 3 if any((path, line) in raising for line in site.lines) else 1
                 score *= 1.3 if any(scope.name in words for scope in site.scopes) else 1
                 score *= 3 if re.search(rf"\bline {site.lines.start}\b", hint) else 1
                 ranked.append((score, path, site, tests))
@@ -112,6 +114,12 @@ def rank_edits(
             if key not in suspects or suspects[key].score < total:
                 suspects[key] = RankedEdit(total, path, site, tests, edit)
     return texts, sorted(suspects.values(), key=lambda suspect: -suspect.score)
+
+
+def _raising(test: str, result: Result, spectrum: Spectrum) -> list[tuple[str, int]]:
+    """The project's last line before a crash. An assertion's says nothing of where the bug is."""
+    frames = frames_in(result.messages.get(test, ""), spectrum.tests_at)
+    return [(f.path, f.line) for f in frames[-1:] if not is_assertion(result.headline(test))]
 
 
 def _scored_sites(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ def pytest_addoption(pluginmanager: Any) -> None:
     # The earliest hook: a conftest.py may fail or exit before any later one.
     if report.claim():
         pluginmanager.register(_Reporter(), "bonsai-reporter")
+        if report.task.get("is_brief") and pluginmanager.rewrite_hook in sys.meta_path:
+            sys.meta_path.remove(pluginmanager.rewrite_hook)
 
 
 def _message(result: Any) -> str:
@@ -47,6 +50,8 @@ class _Reporter:
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
         if self.screening or "record" in report.task or report.task.get("trace"):
             config.option.numprocesses, config.option.dist = 0, "no"  # stay in this process
+        if report.task.get("is_brief"):
+            config.option.tbstyle = "native"
         yield
 
     if hasattr(pytest, "version_tuple"):

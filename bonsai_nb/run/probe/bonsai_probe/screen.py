@@ -75,6 +75,7 @@ def serve_hot(run: Callable[[str, str | None], None], known: Container[str]) -> 
     # The child notes each test here first, so the parent learns which one rejected it.
     current = mmap.mmap(-1, 4)
     rejections: dict[int, int] = {}
+    held: dict[str, set[int]] = {}  # for a file, the examples that hold with no edit
 
     for candidate in task["candidates"]:
         path = candidate["path"]
@@ -92,7 +93,13 @@ def serve_hot(run: Callable[[str, str | None], None], known: Container[str]) -> 
                     os._exit(0 if tests and report.answers_hold() else 1)
                 finally:
                     os._exit(1)
-            passed = _conclude(candidate, pid, 3 + 3 * sum(task["seconds"][i] for i in tests))
+            passed, cost = _outcome(pid, 3 + 3 * sum(task["seconds"][i] for i in tests))
+        breaks = False
+        if passed and live[path] and task["examples"].get(path):
+            if path not in held:
+                held[path] = _examples_met(path, None, live[path])
+            breaks = bool(held[path] - _examples_met(path, candidate, live[path]))
+        _tell(candidate, passed, cost, breaks)
         if not passed:
             culprit = int.from_bytes(current[:], "big")
             rejections[culprit] = rejections.get(culprit, 0) + 1
@@ -119,7 +126,7 @@ def serve_cold() -> None:
             task["version"] = version  # were it collected, it would put the original back
             signal.setitimer(signal.ITIMER_PROF, task["run_seconds"])
             return
-        _conclude(candidate, pid, 3 + 3 * task["run_seconds"])
+        _tell(candidate, *_outcome(pid, 3 + 3 * task["run_seconds"]))
         version.__exit__(None, None, None)
     os._exit(0)
 
@@ -140,14 +147,39 @@ def _fork_bounded() -> int:
     return pid
 
 
-def _conclude(candidate: dict[str, Any], pid: int, seconds: float) -> bool:
+def _outcome(pid: int, seconds: float) -> tuple[bool, float]:
+    """Whether the child passed, and what it cost."""
     started = time.monotonic()
     before = sum(os.times()[2:4])
     passed = wait(pid, lambda: time.monotonic() > started + seconds) == 0
     # Tests that only wait use no processor time, and still cost some.
-    cost = max(sum(os.times()[2:4]) - before, (time.monotonic() - started) / 5)
-    report.emit("screened", candidate=candidate["id"], passed=passed, seconds=cost)
-    return passed
+    return passed, max(sum(os.times()[2:4]) - before, (time.monotonic() - started) / 5)
+
+
+def _tell(candidate: dict[str, Any], passed: bool, cost: float, breaks: bool = False) -> None:
+    fields = {"passed": passed, "seconds": cost, "breaks_an_example": breaks}
+    report.emit("screened", candidate=candidate["id"], **fields)
+
+
+def _examples_met(
+    path: str, candidate: dict[str, Any] | None, live: list[FunctionType]
+) -> set[int]:
+    """The places of those examples in a file's docstrings that hold."""
+    from bonsai_probe.compare.evaluating import examples_met
+
+    docstrings = report.task["examples"][path]
+    flags = mmap.mmap(-1, sum(map(len, docstrings)))
+    pid = _fork_bounded()
+    if not pid:
+        try:
+            if candidate:
+                _swap_code(candidate, live)
+            for examples in docstrings:
+                flags.write(bytes(examples_met(examples, live[0].__globals__, 0.1)))
+        finally:
+            os._exit(0)
+    _outcome(pid, 3)
+    return {place for place, is_met in enumerate(flags[:]) if is_met}
 
 
 def _edited(candidate: dict[str, Any], start: int = 0, end: int | None = None) -> str:
