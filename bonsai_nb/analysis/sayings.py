@@ -21,7 +21,7 @@ _CUE = re.compile(
                |incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b
           | [,;]\ (it|this)\ (raises|throws|crashes|fails|gives|returns|prints)\b)
       | (?P<contrast>\b(instead\ of|rather\ than)\b | ,\ not\b | \band\ not\b)
-      | (?P<expected>\b(expect\w*|should|ought|supposed\ to|want(ed)?|desired|used\ to|previously
+      | (?P<expected>\b(expect\w*|should|ought|supposed\ to|want(ed)?|desired|hoped\ for|used\ to|previously
                |(correct|right)\ (result|output|answer|value|one)|would\ be|(would|[’']d)\ (like|prefer)
                |(docs|documentation|readme)\ (says?|states?|shows?|promises?)
                |(according\ to|from)\ the\ (docs|documentation|readme))\b)""",
@@ -74,6 +74,7 @@ class Said(NamedTuple):
     role: Role
     is_block: bool = False  # set apart as output, whereas a span may quote anything
     is_users: bool = False  # the user says so, and it is no reading of ours
+    is_line: bool = False  # one of several: "there should be a `total` line"
 
 
 class Error(NamedTuple):
@@ -114,7 +115,8 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         is_error = any(errors_in(found[0])) or re.search(r"raises? (an? )?$", before)
         is_release = _RELEASE.search(before + found[0].strip("`"))
         if role and not is_subject and not is_error and not is_release:
-            yield Said(found["code"] or found["quoted"] or found["bare"], role)
+            text = found["code"] or found["quoted"] or found["bare"]
+            yield Said(text, role, is_line=bool(re.match(r" line\b", after)))
     for found in _LABELLED.finditer(prose):
         role = role_of(found["label"] or "", "" if found.start() else heading)
         if role and not _VALUE.search(found["word"]) and not any(errors_in(found["word"])):

@@ -227,7 +227,7 @@ export class Store {
       this.selected = choices.find((id) => id != null && this.nodes.has(id)) ?? null;
     }
     // Work that is seen to be done may be asked for again, though its answer is still on the way.
-    if (!this.head.jobs.length && (isReshaped || before?.jobs.length)) this.acting = new Set();
+    if (!this.head.jobs.length) this.acting = new Set();
     if (isReshaped) this.emit("tree");
     if (isReshaped && this.isChosen) void this.compare();
     // The kernel reads every node's text once. In a large tree, let that be before the first click.

@@ -96,7 +96,8 @@ def plain_bm25(folder, query):
 def open_case(case, folder, with_suite):
     is_node = (folder / "package.json").exists() and not any(folder.glob("*.toml"))
     nothing = ["node", "-e", "0"] if is_node else [sys.executable, "-c", "pass"]
-    has_suite = with_suite and not is_node  # a release on npm has no tests
+    # A release on npm has no tests.
+    has_suite = with_suite and not is_node and not case.get("slow_suite")
     if not (has_suite or is_node):
         needed = environment(
             ["pytest", "coverage", "markupsafe", "beautifulsoup4", "pytz", "simplejson"]

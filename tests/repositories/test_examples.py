@@ -96,6 +96,10 @@ REPORTS = {
     "```console\n$ pip install calc\n$ sum-up 5 3\n2\n```\nIt should print `8`.": "sys.exit(m.main())",
     "```\ncalc.check(99)\n```\nThis should raise `TooBig`.": "assertRaises(TooBig)",
     "```\nold()\n```\n`DeprecationWarning: gone soon`": "'gone soon', DeprecationWarning",
+    "```\ndef go(): print(f'go={add(5, 3)}'); exit(0)\ngo()\n```\nIt prints `go=2`, not `go=8`.": "'go=8')",
+    "x.py:\n```\nimport calc, os\nprint(eval(os.environ['S']))\n```\n"
+    "```\n$ S='calc.add(5, 3)' python x.py\n2\n```\nThere should be a `8` line.": "assertIn('8'",
+    "```\nadd('5', '3')\n```\nTypeError: unsupported operand type(s) for -: 'str' and 'str', it says": "  add('5', '3')",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }

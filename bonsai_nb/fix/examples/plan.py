@@ -25,6 +25,7 @@ class Outcome:
     is_own: bool = False  # the example raised it itself
     warnings: tuple[tuple[str, str], ...] = ()  # the class and the message of each
     hangs: bool = False
+    exits: bool = False  # with success, as a command-line program does
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,5 @@ class Plan:
     warning: tuple[str, str] | None = None  # its class, and how its message begins
     seconds: float = 0  # it must end within these
     left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
+    exits: bool = False  # with success, once it has printed its result
     keeps_imports: bool = False  # inside the test, since one of them is what fails

@@ -77,6 +77,7 @@ class _Planner:
         raised = {o.step for o in self.outcomes.values() if o.errors and o is not failed}
         plan = replace(
             plan,
+            exits=any(outcome.exits for outcome in self.outcomes.values()),
             keeps_imports=bool(is_import or plan.warning),
             left_out=frozenset(raised if self.example.is_session else ()),
         )
@@ -276,12 +277,15 @@ class _Planner:
     def _in_text(self, role: sayings.Role) -> list[Said]:
         """Less the spans that only quote the example's own code."""
         code = self.example.code
-        return [
-            said
-            for said in self.example.said
-            if said.role == role
-            if said.is_block or not _is_code(said.text, code, self.example.is_shell)
-        ]
+        printed = [output for output in self._outputs() if "printed" in output.forms]
+
+        def is_output(said: Said) -> bool:
+            if said.is_block or not _is_code(said.text, code, self.example.is_shell):
+                return True
+            # `size=3` reads as code, until the run is seen to print its like.
+            return said.text not in code and any(_nearness(said, o) > 0.6 for o in printed)
+
+        return [said for said in self.example.said if said.role == role and is_output(said)]
 
     def _expected_of_steps(self) -> Iterator[tuple[Claim, bool]]:
         """Each with whether it holds now."""
@@ -355,6 +359,9 @@ class _Planner:
         return output.is_text or output.is_plain or _is_literal(expected.text)
 
     def _claim(self, expected: Said, actual: list[Said], output: _Output) -> tuple[Claim, bool]:
+        if expected.is_line:
+            shown, seen = next(iter(output.forms.items()))
+            return Claim(output.steps, shown, expected.text, "holds"), expected.text in seen
         is_data = "printed" not in output.forms and _is_literal(expected.text)
         is_block = "\n" in expected.text.strip()
         has_lines = is_block and not is_data
@@ -562,4 +569,5 @@ def _is_alike(reported: str, message: str) -> bool:
     # It is the reporter's own example, so the names in the message are the same.
     has_names = all(name in one for name in re.findall(r"'\w+'", other[: len(one)]))
     is_near = SequenceMatcher(None, one, other[: len(one) + 20]).ratio() > 0.75
-    return one in other or (has_names and is_near)
+    is_longer = len(other) > 20 and one.startswith(other)  # "... while calling a Python object"
+    return one in other or is_longer or (has_names and is_near)

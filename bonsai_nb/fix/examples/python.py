@@ -221,6 +221,9 @@ class _Writer:
             if claim.form == "printed":
                 self.imports += ["import contextlib", "import io"]
                 inner = [step.code, *(pending.pop(n).code for n in claim.steps if n in pending)]
+                if self.plan.exits:
+                    failing = _block("if end.code:", ["raise"])
+                    inner = [*_block("try:", inner), *_block("except SystemExit as end:", failing)]
                 lines += _block("with contextlib.redirect_stdout(io.StringIO()) as printed:", inner)
                 subject = "printed.getvalue()"
             elif claim.form == "either":

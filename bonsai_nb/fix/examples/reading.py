@@ -45,7 +45,8 @@ _ABOUT_THE_MACHINE = re.compile(
 )
 _OUTPUT_MARK = re.compile(r"(?m)^(?:>>|=>|-+>|Out(?:put)?:) ")
 _PREPARES = re.compile(r"(echo|printf|cat)\b.*>|(touch|mkdir|cp|mv|ln)\b", re.DOTALL)
-_COMMAND_START = r"(^|[|;&(]\s*)((?:\w+=\S+ +|time +|npx +|(?:uv|poetry|pipenv) run +|uvx +)*)"
+_VARIABLE = r"""\w+=(?:"[^"]*"|'[^']*'|[^\s"'])+ +"""
+_COMMAND_START = rf"(^|[|;&(]\s*)((?:{_VARIABLE}|time +|npx +|(?:uv|poetry|pipenv) run +|uvx +)*)"
 
 
 @dataclass
@@ -364,7 +365,7 @@ def _shell(
             # As a file, it is read like any script, and so gets to find the project.
             files["example.js"] = inline[2].encode(errors="replace")
             return _script_run("example.js", shown, library, files)
-        written, runs_ours = _as_run_here(command, library)
+        written, runs_ours = _as_run_here(command, library, files)
         if runs_ours and not re.search(r" (--version|-V)\s*$", command):
             is_ours = True
         elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
@@ -388,7 +389,7 @@ def _script_run(
     return None, shown
 
 
-def _as_run_here(command: str, library: Library) -> tuple[str, bool]:
+def _as_run_here(command: str, library: Library, files: dict[str, bytes]) -> tuple[str, bool]:
     """The command with no need of an installed project, and whether it runs that project."""
     programs = {**library.programs, "python": '"$PYTHON"'}
     names = "|".join([r"python[\d.]*", *map(re.escape, library.programs)])
@@ -396,14 +397,17 @@ def _as_run_here(command: str, library: Library) -> tuple[str, bool]:
 
     def local(found: re.Match[str]) -> str:
         used.append(found[3])
-        variables = "".join(re.findall(r"\w+=\S+ +", found[2]))
+        variables = "".join(re.findall(_VARIABLE, found[2]))
         return found[1] + variables + programs.get(found[3], programs["python"])
 
     written = re.sub(rf"{_COMMAND_START}({names})(?=\s|$)", local, command)
     words = set(re.findall(r"[\w./-]+", command))
-    named = {
-        word.partition(".")[0] for word in words
-    } & library.packages or words & library.files.keys()
+    scripts = (files[word].decode(errors="replace") for word in words & files.keys())
+    named = (
+        {word.partition(".")[0] for word in words} & library.packages
+        or words & library.files.keys()
+        or any(library.is_used_by(script, library.language) for script in scripts)
+    )
     is_interpreted = (used or command.startswith("node ")) and not re.search(
         r"-m (pip|venv|pytest)\b", command
     )

@@ -60,6 +60,8 @@ def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
                 where = traceback.extract_tb(error.__traceback__)[-1].filename
                 found = {"errors": [kind.__name__ for kind in type(error).__mro__]}
                 found.update(message=str(error), is_own=where == "<example>")
+            else:
+                found = {"exits": True}
     found["printed"] = printed.getvalue()
     found["warnings"] = sorted({(w.category.__name__, str(w.message)[:200]) for w in caught})[:5]
     for key, text in found.items():
