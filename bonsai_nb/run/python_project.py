@@ -54,6 +54,7 @@ def _needs(files: Files) -> Needs:
     # A list for development is often the size of a Linux distribution, so it comes second.
     chosen = [row for row in lists if _FOR_TESTS.match(row[1])]
     chosen = chosen or [r for r in lists if _FOR_DEVELOPMENT.match(r[1]) and "pytest" in str(r[2])]
+    chosen = chosen or [("group", "tox", _plugins_for_tox(files), "")]
     chosen += [row for row in lists if row[:2] == ("file", "")]
 
     required = [*own, *(item for row in chosen for item in row[2])]
@@ -104,6 +105,13 @@ def _lists(files: Files, settings: dict[str, Any]) -> Iterator[tuple[str, str, l
                 line.partition("#")[0].strip() for line in text_of("", files[path]).split("\n")
             )
             yield "file", found[2] or found[1] or "", list(filter(None, lines)), path
+
+
+def _plugins_for_tox(files: Files) -> list[str]:
+    """pytest's settings may need them. The rest of tox's list is often pinned for other Pythons."""
+    text = text_of("", files.get("tox.ini", File(b"")))
+    section = f"\n{text}".partition("\n[testenv]")[2].partition("\n[")[0]
+    return re.findall(r"(?m)^(?:deps *=)?[ \t]*(pytest-[\w-]+)", section)
 
 
 def _group(groups: dict[str, Any], name: str, within: tuple[str, ...]) -> Iterator[str]:

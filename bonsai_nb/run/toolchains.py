@@ -30,7 +30,7 @@ _KEPT_FROM_HOME = {
     "YARN_ENABLE_GLOBAL_CACHE": "false",
 }
 _MANIFEST = re.compile(
-    r"""(^|/)(pyproject\.toml|setup\.(py|cfg)|[^/]*requirements[^/]*\.txt|requirements/[^/]*\.txt
+    r"""(^|/)(pyproject\.toml|setup\.(py|cfg)|tox\.ini|[^/]*requirements[^/]*\.txt|requirements/[^/]*\.txt
       | package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?
       | (uv|poetry|pdm|pixi)\.lock|(hatch|pixi)\.toml|environment\.ya?ml|\.yarnrc\.yml
       | (maven|gradle)-wrapper\.properties|libs\.versions\.toml

@@ -280,3 +280,8 @@ def test_condas_environment_file(tmp_path, monkeypatch):
     create = ("micromamba", "env", "create", "--yes", "--file", "environment.yml")
     run_in(project, *create, MAMBA_ROOT_PREFIX=tmp_path / "theirs")
     assert fixed_with(project) == tmp_path / "theirs/envs/calc/bin/python"
+
+
+def test_the_pytest_plugins_that_only_tox_names_are_installed():
+    tox = "[testenv]\ndeps =\n    pytest-cov<2\n    py27: mock\n[testenv:docs]\ndeps = pytest-doc\n"
+    assert python_project.needs(as_files({"tox.ini": tox})).arguments == ["pytest", "pytest-cov"]
