@@ -18,7 +18,7 @@ REPORT_CHARACTERS = 60_000  # what follows is logs and discussion
 _CUE = re.compile(
     r"""(?P<actual>\b(should|must|ought|does|do|did|would)(n[’']t|\ not|\ never)\b(\ expect\w*|\ want)?
           | \b(unexpected\w*|actual\w*|observed|current(ly)?|but|however|whereas|now|got|wrong\w*
-               |incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b
+               |not\ what\ (i|we)\ \w+|incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b
           | [,;]\ (it|this)\ (raises|throws|crashes|fails|gives|returns|prints)\b)
       | (?P<contrast>\b(instead\ of|rather\ than)\b | ,\ not\b | \band\ not\b)
       | (?P<expected>\b(expect\w*|should|ought|supposed\ to|want(ed)?|desired|hoped\ for|used\ to|previously
@@ -116,7 +116,9 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         is_release = _RELEASE.search(before + found[0].strip("`"))
         if role and not is_subject and not is_error and not is_release:
             text = found["code"] or found["quoted"] or found["bare"]
-            yield Said(text, role, is_line=bool(re.match(r" line\b", after)))
+            is_line = bool(re.match(r" line\b", after))
+            if not is_line or re.search(r"\ban? $", before):  # "the `total` line" only names one
+                yield Said(text, role, is_line=is_line)
     for found in _LABELLED.finditer(prose):
         role = role_of(found["label"] or "", "" if found.start() else heading)
         if role and not _VALUE.search(found["word"]) and not any(errors_in(found["word"])):

@@ -36,7 +36,8 @@ class Baseline:
     @cached_property
     def _unchecked(self) -> list[tuple[PlacedFailure, list[Statement]]]:
         """The failures of which the check says nothing but that they happen."""
-        found = ((f, unchecked_steps(f, self.protection)) for f in self.failures)
+        causes = (failure.cause for failure in self.failures if failure.cause)
+        found = ((f, unchecked_steps(f, self.protection)) for f in (*self.failures, *causes))
         return [(failure, steps) for failure, steps in found if steps is not None]
 
     @cached_property

@@ -30,6 +30,7 @@ class PlacedFailure:
     is_group: bool = False  # a file of tests did not load
     missed: tuple[Attempt, ...] = ()  # the files that the test's run looked for in vain
     place: tuple[int, int] | None = None  # a line and column in the last step, of what raised
+    cause: "PlacedFailure | None" = None  # the error that a handler only turned into this one
 
     @property
     def is_assertion(self) -> bool:
@@ -52,9 +53,10 @@ def failures_of(seen: Observation, sources: Sources) -> Iterator[PlacedFailure]:
         text = seen.output if test == COMMAND else seen.messages.get(test, "")
         if stack := own.get(test) or own.get(""):
             failure = _from_stack(test, stack, sources)
-            if stack.caught and failure.is_assertion and _only_passes_on(failure.steps):
+            if stack.caught and _only_passes_on(failure.steps):
                 caught = _from_stack(test, stack.caught, sources)
-                failure = replace(caught, steps=failure.steps[:-1] + caught.steps)
+                caught = replace(caught, steps=failure.steps[:-1] + caught.steps)
+                failure = caught if failure.is_assertion else replace(failure, cause=caught)
             if failure.type == "SystemExit" and not any(map(guard_of, failure.steps[-1:])):
                 failure = replace(failure, steps=())  # what went wrong was somewhere else
         else:

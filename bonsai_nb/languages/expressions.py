@@ -47,7 +47,10 @@ class Edited:
             is_respelt = len(old) == len(new) and all(n.type in _WORDS for n in old + new)
             if new and not is_respelt and (node := _around(new[0], new[-1])):
                 given = (n for n in _descend(node) if _text(n) not in known and _is_default(n))
-                found.append(_described(node)._replace(defaults=tuple(map(_text, given))))
+                defaults = [*map(_text, given)]
+                # A new test in front of the failing part gives this where it cuts that part off.
+                defaults += ["False"] if "and" in map(_text, new) else []
+                found.append(_described(node)._replace(defaults=tuple(defaults)))
         return list(dict.fromkeys(found))
 
     def survivor(self, line: int, column: int) -> list[Expression]:

@@ -77,6 +77,29 @@ CASES = {
         },
         right={"key": [M, '"nmae"', '"name"']},
     ),
+    "turned into another error": Case(
+        ["python", M],
+        {
+            M: """
+                def total(rows, kind):
+                    found = 0
+                    for row in rows:
+                        found += row["cuont"]
+                    return found
+
+                try:
+                    print(total([{"count": 2}], 2))
+                except KeyError as error:
+                    raise RuntimeError("bad rows") from error
+            """,
+        },
+        wrong={
+            "forgiven": [M, '["cuont"]', '.get("cuont", 0)'],
+            "emptied": [M, "in rows:", "in rows[:0]:"],
+            "cut off": [M, '+= row["cuont"]', '+= kind == 1 and row["cuont"]'],
+        },
+        right={"key": [M, '"cuont"', '"count"']},
+    ),
     "loop": Case(
         ["sh", "-c", "python main.py"],
         {

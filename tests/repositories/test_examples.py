@@ -38,6 +38,7 @@ class Pair:
 def pair(n): return Pair(n, add(n, 3))
 def halve(n):
     while n != 0: n -= 2
+def finish(n): sys.exit(0) if n == 0 else finish(n - 2)
 def main(): print(add(*map(int, sys.argv[1:])))
 """
 MENDS = {
@@ -47,6 +48,7 @@ MENDS = {
     "(n): return n": "(n):\n    if n > LIMIT: raise TooBig\n    return n",
     'warnings.warn("gone soon", DeprecationWarning)': "pass",
     "n != 0": "n > 0",
+    "if n == 0": "if n <= 0",
     " return items[0]": "\n    if not items: raise ValueError('It is empty')\n    return items[0]",
     "items[:1][0]": "items[:1]",
     "int(n) < 0": "n < 0",
@@ -98,8 +100,9 @@ REPORTS = {
     "```\nold()\n```\n`DeprecationWarning: gone soon`": "'gone soon', DeprecationWarning",
     "```\ndef go(): print(f'go={add(5, 3)}'); exit(0)\ngo()\n```\nIt prints `go=2`, not `go=8`.": "'go=8')",
     "x.py:\n```\nimport calc, os\nprint(eval(os.environ['S']))\n```\n"
-    "```\n$ S='calc.add(5, 3)' python x.py\n2\n```\nThere should be a `8` line.": "assertIn('8'",
-    "```\nadd('5', '3')\n```\nTypeError: unsupported operand type(s) for -: 'str' and 'str', it says": "  add('5', '3')",
+    "```\n$ S='calc.add(5, 3)' python x.py\n2\n```\nThere should be a `8` line.": ".splitlines())",
+    f"{SUM}This is not what I hoped for: it gives `2`.": "assertNotEqual(add(5, 3), 2)",
+    "```\nfinish(5)\n```\nRecursionError: maximum recursion depth exceeded while calling it": "SystemExit",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }

@@ -181,6 +181,8 @@ def _steps(kept: dict[int, TopLevel], plan: Plan) -> list[str]:
         if is_gathered:
             lines.append(f"results.push({left});")
             others.append(right)
+        elif claim.relation == "has the line":
+            lines.append(f"assert.ok({left}.split('\\n').includes({json.dumps(claim.text)}));")
         elif claim.relation == "holds":
             lines.append(f"assert.match({left}, new RegExp({json.dumps(re.escape(claim.text))}));")
         else:

@@ -156,6 +156,9 @@ def _written(
     if plan is None:
         return ExampleTest(problem=problem, lines=lines)
     if example.language == "python":
+        # A program that crashes now may get as far as its exit once it is fixed.
+        could_exit = not example.is_shell and any(b"exit(" in files[path].data for path in lines)
+        plan = replace(plan, exits=plan.exits or (plan.fails and could_exit))
         path = reproducing.path_for(files, ".py", tag=tag)
         text = python.write_test(example, plan, library, "unittest" in suite)
     else:

@@ -6,7 +6,7 @@ from typing import Literal
 # How a step's result is turned into text: the value itself as a literal, its str, its repr, any
 # of those two, or what was printed while it ran.
 Form = Literal["value", "text", "repr", "either", "printed"]
-Relation = Literal["is", "has the words of", "holds"]
+Relation = Literal["is", "has the words of", "holds", "has the line"]
 ANY_ERROR = "Exception"
 # Code raises these by mistake, and not to refuse an input.
 ACCIDENTS = ("AttributeError", "IndexError", "NameError", "ReferenceError", "UnboundLocalError")
@@ -51,5 +51,5 @@ class Plan:
     warning: tuple[str, str] | None = None  # its class, and how its message begins
     seconds: float = 0  # it must end within these
     left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
-    exits: bool = False  # with success, once it has printed its result
+    exits: bool = False  # it may end by exiting with success
     keeps_imports: bool = False  # inside the test, since one of them is what fails

@@ -34,6 +34,7 @@ _CONSTANT = re.compile(r"True|False|None|true|false|null|undefined|NaN|-?\d[\d.e
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _BARE_KEY = re.compile(r"(?<=[{,])(\s*)([A-Za-z_]\w*):")
 _OLD_WORDING = re.compile(r"property ('\w+') of (undefined|null)")  # before Node 16
+_TOO_DEEP = "maximum recursion depth exceeded"  # what follows is where the stack happened to end
 _OF_PYTHON = {"true": "True", "false": "False", "none": "None"}
 
 
@@ -77,7 +78,7 @@ class _Planner:
         raised = {o.step for o in self.outcomes.values() if o.errors and o is not failed}
         plan = replace(
             plan,
-            exits=any(outcome.exits for outcome in self.outcomes.values()),
+            exits=any(o.exits for o in self.outcomes.values()) and "SystemExit" not in self._prose,
             keeps_imports=bool(is_import or plan.warning),
             left_out=frozenset(raised if self.example.is_session else ()),
         )
@@ -361,7 +362,8 @@ class _Planner:
     def _claim(self, expected: Said, actual: list[Said], output: _Output) -> tuple[Claim, bool]:
         if expected.is_line:
             shown, seen = next(iter(output.forms.items()))
-            return Claim(output.steps, shown, expected.text, "holds"), expected.text in seen
+            claim = Claim(output.steps, shown, expected.text, "has the line")
+            return claim, expected.text in seen.split("\n")
         is_data = "printed" not in output.forms and _is_literal(expected.text)
         is_block = "\n" in expected.text.strip()
         has_lines = is_block and not is_data
@@ -569,5 +571,5 @@ def _is_alike(reported: str, message: str) -> bool:
     # It is the reporter's own example, so the names in the message are the same.
     has_names = all(name in one for name in re.findall(r"'\w+'", other[: len(one)]))
     is_near = SequenceMatcher(None, one, other[: len(one) + 20]).ratio() > 0.75
-    is_longer = len(other) > 20 and one.startswith(other)  # "... while calling a Python object"
-    return one in other or is_longer or (has_names and is_near)
+    is_too_deep = one.startswith(_TOO_DEEP) and other.startswith(_TOO_DEEP)
+    return one in other or is_too_deep or (has_names and is_near)

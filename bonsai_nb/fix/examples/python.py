@@ -161,6 +161,8 @@ class _Writer:
 
     def _guarded(self, body: list[str]) -> list[str]:
         plan = self.plan
+        if plan.exits and not (plan.expected or plan.reported or plan.raises):
+            body = _may_exit(body)
         if plan.raises:
             body = self._refusing(body)
         if plan.warning:
@@ -221,9 +223,7 @@ class _Writer:
             if claim.form == "printed":
                 self.imports += ["import contextlib", "import io"]
                 inner = [step.code, *(pending.pop(n).code for n in claim.steps if n in pending)]
-                if self.plan.exits:
-                    failing = _block("if end.code:", ["raise"])
-                    inner = [*_block("try:", inner), *_block("except SystemExit as end:", failing)]
+                inner = _may_exit(inner) if self.plan.exits else inner
                 lines += _block("with contextlib.redirect_stdout(io.StringIO()) as printed:", inner)
                 subject = "printed.getvalue()"
             elif claim.form == "either":
@@ -262,9 +262,16 @@ def _comparison(claim: Claim, subject: str) -> tuple[str, str, str]:
         subject = f"str({subject})"
     if claim.relation == "holds":
         return repr(claim.text), "in", subject
+    if claim.relation == "has the line":
+        return repr(claim.text), "in", f"{subject}.splitlines()"
     if claim.relation == "has the words of":
         return f"{subject}.split()", "==", f"{claim.text!r}.split()"
     return f"{subject}.strip()" if claim.is_stripped else subject, "==", repr(claim.text)
+
+
+def _may_exit(body: list[str]) -> list[str]:
+    failing = _block("if end.code:", ["raise"])
+    return [*_block("try:", body), *_block("except SystemExit as end:", failing)]
 
 
 def _block(heading: str, body: list[str]) -> list[str]:
