@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from bonsai_nb.judge.assertions import (
     changes,
@@ -31,11 +32,14 @@ def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Stat
     if failure.is_group or protection.comparing_commands or not (is_placed or protection.is_blind):
         return None
     steps: list[Statement] = []
-    for step in failure.steps:
+    for step, inner in zip_longest(failure.steps, failure.steps[1:]):
         is_test = protection.is_test(step)
         if not is_test and step is failure.steps[-1] and step in protection.inside(step.path):
             return [*steps, step]  # a script's own assertion must still be reached
-        if any(later_assertions(step, protection)):
+        # Code that checks its arguments does not vouch for a crash inside itself.
+        is_inside = inner and not protection.is_test(inner) and only_checks(inner.scope)
+        own = step if is_inside and not is_assertion(step) else None
+        if any(later is not own for later in later_assertions(step, protection)):
             return steps or None
         if not is_test:
             steps.append(step)

@@ -332,3 +332,21 @@ def test_near_misses_tell_apart_the_files_that_ran(tmp_path):
     session = bonsai.repo(write(tmp_path / "p", files)).session(report, UNITTEST)
     assert session.reproduce().verdict == "REPRODUCED"
     assert next(place.path for place in session.locate() if place.path != "page.py") == "b.py"
+
+
+@pytest.mark.parametrize(
+    ("error", "old", "new", "verdict"),
+    [
+        ("NameError", "rws", "rows", "PASS"),
+        ("NameError", "print(sum(rws))", "pass", "UNCHECKED"),
+        ("NameError", "< 2", "< 9", "FAIL"),
+        ("SystemExit: too few", '"too few"', "0", "UNCHECKED"),
+    ],
+)
+def test_a_program_may_exit_once_it_has_done_its_work(project, error, old, new, verdict):
+    code = 'def run(rows):\n    if len(rows) < 2:\n        sys.exit("too few")\n    print(sum(rws))\n    sys.exit(0)\n'
+    write(project, {"calc.py": BUGGY + code})
+    rows = [1, 2] if error == "NameError" else [1]
+    session = bonsai.repo(project).session(f"Crash\n```\ncalc.run({rows})\n```\n{error}", UNITTEST)
+    node = session.reproduce().edit(BUGGY + code.replace(old, new), "calc.py")
+    assert node.verdict == verdict, node.reason

@@ -26,6 +26,10 @@ def run(command, seconds={seconds}):
     assert status == 0, done.stdout
     return done.stdout'''
 _RUN_IMPORTS = ["import os", "import subprocess", "import sys"]
+_MAY_EXIT = """\
+class MayExit(contextlib.AbstractContextManager):
+    def __exit__(self, kind, error, traceback):
+        return kind is SystemExit and not error.code"""
 _WITHIN = '''\
 class Hangs(BaseException):
     """Not an Exception, which the code might catch."""
@@ -162,7 +166,7 @@ class _Writer:
     def _guarded(self, body: list[str]) -> list[str]:
         plan = self.plan
         if plan.exits and not (plan.expected or plan.reported or plan.raises):
-            body = _may_exit(body)
+            body = self._may_exit(body)
         if plan.raises:
             body = self._refusing(body)
         if plan.warning:
@@ -178,6 +182,12 @@ class _Writer:
             self.helpers.append(_WITHIN)
             body = _block(f"with within({plan.seconds}):", body)
         return body
+
+    def _may_exit(self, body: list[str]) -> list[str]:
+        """With no `raise`, which the judge would take for an assertion on the result."""
+        self.imports.append("import contextlib")
+        self.helpers += [] if _MAY_EXIT in self.helpers else [_MAY_EXIT]
+        return _block("with MayExit():", body)
 
     def _refusing(self, body: list[str]) -> list[str]:
         wanted = self.plan.raises
@@ -223,7 +233,7 @@ class _Writer:
             if claim.form == "printed":
                 self.imports += ["import contextlib", "import io"]
                 inner = [step.code, *(pending.pop(n).code for n in claim.steps if n in pending)]
-                inner = _may_exit(inner) if self.plan.exits else inner
+                inner = self._may_exit(inner) if self.plan.exits else inner
                 lines += _block("with contextlib.redirect_stdout(io.StringIO()) as printed:", inner)
                 subject = "printed.getvalue()"
             elif claim.form == "either":
@@ -267,11 +277,6 @@ def _comparison(claim: Claim, subject: str) -> tuple[str, str, str]:
     if claim.relation == "has the words of":
         return f"{subject}.split()", "==", f"{claim.text!r}.split()"
     return f"{subject}.strip()" if claim.is_stripped else subject, "==", repr(claim.text)
-
-
-def _may_exit(body: list[str]) -> list[str]:
-    failing = _block("if end.code:", ["raise"])
-    return [*_block("try:", body), *_block("except SystemExit as end:", failing)]
 
 
 def _block(heading: str, body: list[str]) -> list[str]:
