@@ -103,6 +103,8 @@ def _labels(names: Sequence[str]) -> list[str]:
 
 
 def _figure(heatmap: dict[str, Any], title: str, meta: dict[str, Any]) -> Any:
+    # plotly uses whatever NumPy it finds loaded, which another thread may be halfway through.
+    import numpy  # noqa: F401
     import plotly.graph_objects as go
 
     gap = 2 if len(heatmap["x"]) <= 50 else 0

@@ -82,9 +82,7 @@ class Standing:
     loses: bool = False  # rows or values that another branch keeps
     crashes: int = 0  # or hangs, where its baseline gave a value
     still_crashes: int = 0  # where another branch gives one
-    disables: bool = (
-        False  # an error that the root raises on purpose, and another branch still does
-    )
+    disables: bool = False  # an error that the root and another branch raise on purpose
     departs: int = 0  # from its baseline, on inputs unlike the failing one
     is_narrow: bool = False  # it changes little but the failing input, where others change its like
     idle: tuple[str, ...] = ()  # variables of the changed files that nothing reads

@@ -1,5 +1,6 @@
 """Similarity and heatmaps for the nodes of a session."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,6 +16,7 @@ from bonsai_nb.session.state import State
 Measure = Callable[[Branch, Branch], float | None]
 
 _HEATMAP_NODES = 150
+_reading = threading.Lock()
 _vectors: WeakKeyDictionary[State, tuple[dict[Branch, int], similarity.Texts]] = WeakKeyDictionary()
 
 
@@ -39,10 +41,11 @@ def similarities(
 def _by_text(state: State) -> Measure:
     with state.tree.lock:
         branches = list(state.tree.branches.values())
-    if state not in _vectors or len(_vectors[state][0]) != len(branches):
-        places = {branch: place for place, branch in enumerate(branches)}
-        _vectors[state] = places, similarity.Texts(_texts(state, branches))
-    places, texts = _vectors[state]
+    with _reading:  # a click waits for the reading that began on loading, and does not repeat it
+        if state not in _vectors or len(_vectors[state][0]) != len(branches):
+            places = {branch: place for place, branch in enumerate(branches)}
+            _vectors[state] = places, similarity.Texts(_texts(state, branches))
+        places, texts = _vectors[state]
     row = cache(texts.similarities)
     return lambda one, other: row(places[one])[places[other]]
 
