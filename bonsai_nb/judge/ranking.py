@@ -4,11 +4,11 @@ from collections import Counter
 from functools import lru_cache
 
 from bonsai_nb.core.branch import Branch
-from bonsai_nb.core.edits import differences, text_of
+from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.snapshot import File, fingerprint
 from bonsai_nb.judge import notebooks
 from bonsai_nb.judge.judge import Judge
-from bonsai_nb.judge.standing import Field
+from bonsai_nb.judge.standing import Field, hunks
 from bonsai_nb.judge.verdict import BEST_FIRST
 from bonsai_nb.languages.spans import meaning
 
@@ -36,7 +36,7 @@ def ranked(branches: list[Branch], judge: Judge) -> list[Branch]:
             -len(result.named("passed")) if result and judge.check.by_model else 0,
             field.standing(branch).order,
             -votes[_meaning(branch)],
-            sum(_size(path, base.get(path), file) for path, file in branch.changes.items()),
+            sum(_size(base.get(path), file) for path, file in branch.changes.items()),
             branch.id,
         )
 
@@ -52,7 +52,5 @@ def _file_meaning(path: str, file: File | None) -> str:
     return fingerprint(path, file and meaning(path, text_of(path, file)))
 
 
-@lru_cache(maxsize=50_000)
-def _size(path: str, old: File | None, new: File | None) -> int:
-    before, after = (file.data.splitlines() if file else [] for file in (old, new))
-    return sum(max(b - a, d - c) for a, b, c, d in differences(before, after))
+def _size(old: File | None, new: File | None) -> int:
+    return sum(max(b - a, d - c) for a, b, c, d in hunks(old, new))

@@ -16,7 +16,7 @@ from bonsai_nb.core.behaviour import (
 )
 from bonsai_nb.core.branch import Branch
 from bonsai_nb.core.edits import differences
-from bonsai_nb.core.snapshot import Changes, Files
+from bonsai_nb.core.snapshot import Changes, File, Files
 from bonsai_nb.core.text import one_line
 from bonsai_nb.judge import answers
 from bonsai_nb.judge.judge import Judge
@@ -65,12 +65,19 @@ def _unread(module: Statement) -> tuple[str, ...]:
     return tuple(found)
 
 
+@lru_cache(maxsize=50_000)
+def hunks(old: File | None, new: File | None) -> tuple[tuple[int, int, int, int], ...]:
+    """Kept, since every ranking asks again."""
+    before, after = (file.data.splitlines() if file else [] for file in (old, new))
+    return tuple(differences(before, after))
+
+
 def _changed_lines(base: Files, changes: Changes) -> tuple[tuple[str, int], ...]:
     return tuple(
         (path, start)
         for path, file in sorted(changes.items())
         if file and path in base
-        for start, *_ in differences(base[path].data.splitlines(), file.data.splitlines())
+        for start, *_ in hunks(base[path], file)
     )
 
 
