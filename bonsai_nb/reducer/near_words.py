@@ -1,7 +1,10 @@
 """Whether a word is a slip of the hand away from another."""
 
-import difflib
 from collections.abc import Collection
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+_ALIKE = 0.8
 
 
 def resembles(word: str, names: Collection[str]) -> bool:
@@ -9,5 +12,16 @@ def resembles(word: str, names: Collection[str]) -> bool:
     word = word.strip().lower()
     if word in names or not 4 <= len(word) <= 60:
         return word in names
-    is_shuffled = any(sorted(name) == sorted(word) for name in names if len(name) == len(word))
-    return is_shuffled or bool(difflib.get_close_matches(word, names, 1, 0.8))
+    # A letter that only one of them has cannot match, which rules out nearly all names at once.
+    letters, most = _letters(word), len(word) // 2
+    return any(
+        sorted(name) == sorted(word) or SequenceMatcher(None, name, word).ratio() >= _ALIKE
+        for name in names
+        if (unshared := (_letters(name) ^ letters).bit_count()) <= most
+        and 5 * unshared <= len(name) + len(word)
+    )
+
+
+@lru_cache(8192)
+def _letters(word: str) -> int:
+    return sum({1 << ord(letter) % 128 for letter in word})

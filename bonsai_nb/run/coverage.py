@@ -6,9 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, takewhile
+from functools import lru_cache
+from itertools import accumulate, chain, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlparse
 
 from bonsai_nb.core.snapshot import Files
@@ -19,6 +20,12 @@ ANY_TEST = "node"  # V8 does not tell tests apart: this stands for what ran insi
 
 Lines = dict[str, set[int]]  # by path
 Idle = dict[str, list[tuple[int, int]]]
+_Ranges = tuple[tuple[int, int, bool], ...]  # V8's: start, end, and whether it ran
+
+
+class _Ran(NamedTuple):
+    spans: list[tuple[int, int]]
+    lines: set[int]  # those inside functions
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,9 @@ def read_coverage(folder: Path, files: Files, root: Path) -> Coverage:
     lines: dict[str, Lines] = defaultdict(dict)
     seconds: dict[str, float] = defaultdict(float)
     python: Lines = defaultdict(set)
-    for test, spent, found in _python(folder):
+    for test, spent, by_path in _python(folder):
         seconds[test] += spent
-        for path, numbers in found.items():
+        for path, numbers in by_path.items():
             lines[test].setdefault(path, set()).update(numbers)
             python[path] |= numbers
 
@@ -66,12 +73,16 @@ def read_coverage(folder: Path, files: Files, root: Path) -> Coverage:
             mask[start:end] = b"\1" * (end - start)
     for path, script in _v8(folder, files, root):
         data = files[path].data
-        if offsets := _byte_offsets(script, data):
+        top, *functions = (
+            tuple((r["startOffset"], r["endOffset"], bool(r["count"])) for r in function["ranges"])
+            for function in script["functions"]
+        )
+        if found := _script(data, len(script["url"]), top, tuple(chain(*functions))):
             mask = ran.setdefault(path, bytearray(len(data)))
-            for start, end in _spans(script["functions"], offsets):
+            for start, end in found.spans:
                 mask[start:end] = b"\1" * (end - start)
-            if numbers := _lines_of(_spans(script["functions"][1:], offsets), data):
-                lines[ANY_TEST].setdefault(path, set()).update(numbers)
+            if found.lines:
+                lines[ANY_TEST].setdefault(path, set()).update(found.lines)
     idle = {path: [run.span() for run in re.finditer(b"\0+", mask)] for path, mask in ran.items()}
     return Coverage(dict(lines), dict(seconds), idle)
 
@@ -110,7 +121,14 @@ def _v8(folder: Path, files: Files, root: Path) -> Iterator[tuple[str, dict[str,
                 yield path, script
 
 
-def _byte_offsets(script: dict[str, Any], data: bytes) -> Sequence[int]:
+@lru_cache(256)  # from one candidate to the next, most files run just as they did
+def _script(data: bytes, url_length: int, top: _Ranges, functions: _Ranges) -> _Ran | None:
+    if not (offsets := _byte_offsets(data, top[0][1], url_length)):
+        return None
+    return _Ran(_spans(top + functions, offsets), _lines_of(_spans(functions, offsets), data))
+
+
+def _byte_offsets(data: bytes, units: int, url_length: int) -> Sequence[int]:
     """For each UTF-16 unit, which is what V8 counts, and for the end. Empty if it ran other text."""
     offsets: Sequence[int] = range(len(data) + 1)
     if not data.isascii():
@@ -118,21 +136,19 @@ def _byte_offsets(script: dict[str, Any], data: bytes) -> Sequence[int]:
         for letter in data.decode(errors="surrogateescape"):
             size = len(letter.encode(errors="surrogateescape"))
             found += [found[-1], found[-1] + size] if size == 4 else [found[-1] + size]
-    surplus = script["functions"][0]["ranges"][0]["endOffset"] - (len(offsets) - 1)
+    surplus = units - (len(offsets) - 1)
     if surplus == -1 and data.startswith(b"\xef\xbb\xbf"):
         return offsets[1:]
     # Node's own type stripping keeps offsets, and adds a line. Jest, Vitest and tsx move them.
-    added = len(f"\n\n//# sourceURL={script['url']}")
+    added = len("\n\n//# sourceURL=") + url_length
     return offsets if surplus in (0, added, added - len("file://")) else ()
 
 
-def _spans(functions: list[dict[str, Any]], offsets: Sequence[int]) -> list[tuple[int, int]]:
+def _spans(ranges: _Ranges, offsets: Sequence[int]) -> list[tuple[int, int]]:
     """The bytes that ran. An inner range overrules the one around it."""
-    ranges = [found for function in functions for found in function["ranges"]]
     mask = bytearray(len(offsets) - 1)
-    for found in sorted(ranges, key=lambda found: found["startOffset"] - found["endOffset"]):
-        start, end = found["startOffset"], min(found["endOffset"], len(mask))
-        mask[start:end] = bytes([bool(found["count"])]) * max(0, end - start)
+    for start, end, has_run in sorted(ranges, key=lambda found: found[0] - found[1]):
+        mask[start:end] = bytes([has_run]) * max(0, min(end, len(mask)) - start)
     return [(offsets[run.start()], offsets[run.end()]) for run in re.finditer(b"\1+", mask)]
 
 

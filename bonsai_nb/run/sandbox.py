@@ -126,7 +126,7 @@ class Sandbox:
 
     def stores(self) -> list[Path]:
         ours = [home("config") / "config.toml", remembered_file(), home("data")]
-        return [*(Path.home() / name for name in HOME_STORES), *ours]
+        return [*map(Path.home().joinpath, HOME_STORES), *ours]
 
     def _granted(self) -> list[Path]:
         return [path.expanduser().resolve() for path in (*self.settings.read, *self.settings.write)]

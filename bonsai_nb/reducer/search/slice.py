@@ -42,8 +42,9 @@ class Slice:
 
     def disturbed(self, before: Trace, after: Code, has_fewer_modules: bool) -> Part | None:
         """A statement that ran and no longer does, or the reverse."""
+        changed = {path for path, idle in before.idle.items() if idle != after.trace.idle.get(path)}
         for part in self.parts:
-            if part.role in (*INLINE, "file") or part.path not in before.idle:
+            if part.path not in changed or part.role in INLINE or part.role == "file":
                 continue
             if before.ran(part) != after.trace.ran(part) and after.gone.isdisjoint(part.lineage()):
                 # Other modules call the same helpers as they load.

@@ -1,6 +1,6 @@
 """What one run of a draft touched, in terms of the original's parts."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,6 +13,7 @@ from bonsai_nb.run.coverage import Idle
 class Trace:
     reads: frozenset[str] | None = None  # None: not known
     idle: Idle = field(default_factory=dict)
+    _known: dict[Part, bool] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, outline: Outline, draft: Draft, reads: list[str] | None, idle: Idle) -> Self:
@@ -32,9 +33,11 @@ class Trace:
         return cls(None if reads is None else frozenset([*reads, *idle]), ranges)
 
     def is_idle(self, part: Part) -> bool:
-        spans = self.idle.get(part.path, ())
-        index = bisect_right(spans, part.start, key=lambda span: span[0]) - 1
-        return index >= 0 and part.end <= spans[index][1]
+        if (known := self._known.get(part)) is None:
+            spans = self.idle.get(part.path, ())
+            index = bisect_left(spans, (part.start + 1,)) - 1
+            known = self._known[part] = index >= 0 and part.end <= spans[index][1]
+        return known
 
     def ran(self, part: Part) -> bool:
         return part.path in self.idle and not self.is_idle(part)

@@ -11,6 +11,7 @@ import os
 import runpy
 import signal
 import sys
+import tempfile
 from typing import Any
 
 
@@ -22,6 +23,7 @@ def preload(modules: list[str]) -> int:
     if "pytest" in modules:
         with contextlib.suppress(Exception):
             _preload_plugins()
+            _rehearse()
     gc.freeze()  # or each fork would copy the pages that a collection touches
     return 0
 
@@ -40,6 +42,23 @@ def _preload_plugins() -> None:
         # pytest would warn that it can no longer rewrite their assertions.
         hook = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
         hook._warn_already_imported = lambda *_: None
+
+
+def _rehearse() -> None:
+    """A first failing test fills the caches of `re` and `inspect`, which takes a third of a run."""
+    path, environment = list(sys.path), dict(os.environ)
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            with open(f"{folder}/bonsai_rehearsal.py", "w") as test:
+                test.write("def test():\n    assert [] == [1]\n")
+            options = ["-pno:cacheprovider", "--noconftest", "-c", os.devnull, "--rootdir", folder]
+            sys.modules["pytest"].main([*options, test.name])
+    finally:
+        sys.path[:] = path
+        os.environ.clear()
+        os.environ.update(environment)
+        sys.modules.pop("bonsai_rehearsal", None)
 
 
 def run(task: dict[str, Any]) -> int:

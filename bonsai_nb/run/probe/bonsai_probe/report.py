@@ -40,7 +40,7 @@ def load(path: str) -> dict[str, Any]:
         os.close(_descriptor)
     _descriptor = os.open(task["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     if task.get("trace"):
-        tracer.start(task["trace"])
+        tracer.start(task["trace"], is_fresh="program" in task)
         atexit.register(_name_the_modules)  # a plain script has no harness to call `finish`
         _trace("")
     witness.start(path)

@@ -45,7 +45,7 @@ def project_path(filename: str) -> str | None:
 
 
 def start(folder: str, is_fresh: bool = False) -> None:
-    """`is_fresh` says that this interpreter is only just starting."""
+    """`is_fresh` says that this interpreter has yet to run the project's code."""
     global _folder, _is_waiting
     is_first, _folder = not _folder, folder
     if not is_first:
