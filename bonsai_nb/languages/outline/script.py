@@ -169,7 +169,9 @@ class ScriptOutliner(Outliner):
     def _re_export(self, node: Node, parent: Part) -> Part:
         part, name = self.add(node, parent, "alias"), self.of(node.child_by_field_name("name"))
         public = self.of(node.child_by_field_name("alias")) or name
-        if public != "default":
+        if public == "default":  # too common a name to mean this wherever it is read
+            part.defines.append(((part.path,), public))
+        else:
             part.name = public
             self.export(part, public)
         part.uses.add((ANYWHERE, name))
@@ -199,6 +201,8 @@ class ScriptOutliner(Outliner):
             self.declare(made, self.of(child).split()[-1])
             if name := child.child_by_field_name("name"):
                 made.uses.add((ANYWHERE, self.of(name)))
+            elif child.type == "identifier":
+                made.uses.add((ANYWHERE, "default"))
             return made
 
         if is_plain and clause.named_children[0].type == "named_imports":

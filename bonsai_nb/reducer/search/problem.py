@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bonsai_nb.core.job import Job
-from bonsai_nb.languages.outline.parts import Part
+from bonsai_nb.languages.outline.parts import FILE, Part
 from bonsai_nb.reducer.launch import Launch
 from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate, is_check
 from bonsai_nb.reducer.rejection import Rejection
@@ -23,6 +23,8 @@ from bonsai_nb.reducer.search.slice import MARGIN_BYTES, Slice, slice_of
 from bonsai_nb.reducer.search.trace import Trace
 from bonsai_nb.run.observation import Observation
 from bonsai_nb.run.place import MissingProgram
+
+_MANY_MODULES = 20  # with fewer, it is not worth a run to find those that only load
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Problem:
     trace: Trace = field(default_factory=Trace)
     history: list[tuple[Draft, Oracle]] = field(default_factory=list)
     refused: dict[Part, Rejection] = field(default_factory=dict)  # each was tried alone
+    _only_loaded: Set[str] | None = None
     _judging: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
@@ -194,7 +197,29 @@ class Problem:
             return
         budget = math.inf if self.oracle.hangs else self.margin  # a hang leaves no trace
         stack = self.stack or self.tests
-        self.slice = slice_of(outline, self.gone, self.trace, stack, failure, started, budget)
+        bystanders = self._bystanders({part.path for part in [*stack[-1:], *started]})
+        self.slice = slice_of(
+            outline, self.gone, self.trace, stack, failure, started, budget, bystanders
+        )
+
+    def _bystanders(self, entries: Set[str]) -> Set[str]:
+        """The modules that run just as much when the entry files do nothing but import."""
+        if self._only_loaded is None and len(self.trace.idle) > _MANY_MODULES:
+            statements = (part for path in entries for part in self.outline.files[path].children)
+            work = [
+                part
+                for part in statements
+                if part.role != "import" and not any(key[0] == FILE for key in part.uses)
+            ]
+            draft = self.outline.without(self.draft, work)
+            key = f"{self.outline.digest(draft)} loads"
+            if not (answer := self.cache.recall(key)):
+                run = self.launch.run(self.outline.files_of(draft), self.job, trace=True)
+                self.cache.note(key, answer := Tried(idle=run.coverage.idle))
+            loaded = Trace.of(self.outline, draft, None, answer.idle).idle
+            same = {path for path, idle in self.trace.idle.items() if loaded.get(path) == idle}
+            self._only_loaded = same - entries if work else set()
+        return self._only_loaded or set()
 
     def _failing_tests(self, gone: Set[Part]) -> Iterator[Part]:
         """By name, as a stack may be cut off before it reaches the test."""

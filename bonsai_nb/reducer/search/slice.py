@@ -7,6 +7,9 @@ of a function that it calls, unless that step can only end the run, or sets a na
 
 The margin is what only a repair could bring into play: code that never ran, and then those steps.
 It is kept nearest first, up to a budget. Past that, a branch keeps its last statement.
+
+A bystander is a module that ran only as others loaded. If no import leads there, but only the name
+of some property, it may go whole. If the run cannot do without it, it is not gutted either.
 """
 
 import re
@@ -68,9 +71,10 @@ def slice_of(
     failure: Failure,
     started: list[Part],
     budget: float,
+    bystanders: Set[str],
 ) -> Slice:
     """`stack` has the statement of each frame, and `started` the files that the command names."""
-    slicer = _Slicer(outline, gone, trace, failure, budget)
+    slicer = _Slicer(outline, gone, trace, failure, budget, bystanders)
     holders = {above for part in stack if part.parent for above in part.parent.lineage()}
     stack = [statement_at(p) for p in stack if p.role != "test" or p not in holders]
     slicer.enter_frames([part for part in stack if part.role != "file"])
@@ -86,7 +90,13 @@ def slice_of(
 
 class _Slicer:
     def __init__(
-        self, outline: Outline, gone: Set[Part], trace: Trace, failure: Failure, budget: float
+        self,
+        outline: Outline,
+        gone: Set[Part],
+        trace: Trace,
+        failure: Failure,
+        budget: float,
+        bystanders: Set[str],
     ):
         self.outline = outline
         self.gone = gone
@@ -108,6 +118,8 @@ class _Slicer:
         self._beside: set[Part] = set()  # their statements
         self._waiting: dict[Key, list[Part]] = defaultdict(list)  # those that may set each name
         self._unloaded: dict[Key, list[tuple[Part, Key]]] = defaultdict(list)  # setters, by file
+        self._bystanders = bystanders
+        self._far: dict[Key, list[tuple[Part, Key]]] = defaultdict(list)  # setters in those
         self._stores: list[Part] = []  # to a named column, key or attribute
         self._optional: list[Part] = []  # elements of long lists, and entries of data files
 
@@ -230,6 +242,7 @@ class _Slicer:
             pass
         for file in slips.namesakes(self.code, self.failure):
             self.found.parts[file] = None
+        self._enter_bystanders()
         parts = self.found.parts
         holders = {above for part in parts for above in part.lineage()}
         self.found.asides = self._beside - holders
@@ -241,6 +254,18 @@ class _Slicer:
                         inner = body.walk(self.gone)
                         self.found.indivisible.update(filter(self._is_evidence, inner))
         return self.found
+
+    def _enter_bystanders(self) -> None:
+        near, self._bystanders = dict(self.found.parts), set()
+        for part, key in [setter for setters in self._far.values() for setter in setters]:
+            self._take_setter(part, key)
+        while self._close():
+            pass
+        held = {part.path for part in near}
+        for part in self.found.parts.keys() - near.keys():
+            if part.parent and (part.parent.parent or part.path not in held):
+                self.found.indivisible.add(part)
+        self.found.parts = near
 
     def _is_evidence(self, part: Part) -> bool:
         return self.trace.ran(part) and part.role not in (*PROSE, "output", "element", "entry")
@@ -303,10 +328,18 @@ class _Slicer:
             )
             if is_common and not (is_definition or is_in_method or loaded in self._keys):
                 self._unloaded[loaded].append((part, key))
+            elif key[0] == ANYWHERE and (source := self._bystander_behind(part)):
+                self._far[source].append((part, key))
             elif is_definition or statement not in self._beside:
                 self._take_setter(part, key)
-        for part, name in self._unloaded.pop(key, ()):
+        for part, name in [*self._unloaded.pop(key, ()), *self._far.pop(key, ())]:
             self._take_setter(part, name)
+
+    def _bystander_behind(self, setter: Part) -> Key | None:
+        """Its own module, or the one that it re-exports, unless the slice has come to that."""
+        imported = statement_at(setter).uses if setter.role == "alias" else ()
+        source = min((key for key in imported if key[0] == FILE), default=(FILE, setter.path))
+        return source if source[1] in self._bystanders and source not in self._keys else None
 
     def _take_setter(self, part: Part, key: Key) -> None:
         body = body_of(part)
