@@ -41,6 +41,8 @@ class Deletions:
             if batches := self.schedule.plan(self._evidence(secrets), width, urgent):
                 if try_round(problem, batches, budget, self.schedule.reject):
                     self.schedule.generation += 1
+                else:
+                    self.schedule.setbacks += 1
             elif not self.schedule.forget():
                 return True
         return False

@@ -8,6 +8,7 @@ that looks first where the risk is.
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ from bonsai_nb.reducer.search.priors import Evidence, Marking, Odds
 Batch = dict[Part, str]  # each part, and why it was thought spare
 _NO_CODE = frozenset({"other test", "unread", "comment"})
 _REJECTED_HAZARD, _DOUBT = 2.0, 0.2
+_STUCK = 3
 _MISSING = re.compile(
     r"""(?:attribute|name|named|module|member|open|directory:|import|resolve|find|fixture)\ ['"`]([^'"`]+)
       | ([\w$]+)\ is\ not\ (?:defined|a\ function|a\ constructor|iterable)
@@ -30,6 +32,8 @@ _MISSING = re.compile(
 class Schedule:
     rejected: list[tuple[Batch, int]] = field(default_factory=list)  # and in which generation
     generation: int = 0  # counts accepted drafts
+    setbacks: int = 0  # counts the rounds in which nothing held
+    _missed: Counter[Part | None] = field(default_factory=Counter)  # members, by their class
     _needed: list[Part] = field(default_factory=list)
 
     def reject(self, batch: Batch, rejection: Rejection) -> None:
@@ -46,6 +50,12 @@ class Schedule:
             )
         }
         self.rejected.append((named or batch, self.generation))
+        # Methods that are looked up in a row would otherwise be found one to a run.
+        for holder in {part.parent for part in named if part.role == "member"}:
+            self._missed[holder] += 1
+            for part in batch if self._missed[holder] >= _STUCK else ():
+                if part.parent is holder and part.role == "member":
+                    self.rejected.append(({part: batch[part]}, self.generation))
 
     def forget(self) -> bool:
         """What was needed before other things went may be needed no longer."""
@@ -53,6 +63,7 @@ class Schedule:
         has_forgotten = len(recent) < len(self.rejected)
         self.rejected = recent
         self._needed = []
+        self._missed.clear()
         return has_forgotten
 
     def plan(self, evidence: Evidence, width: int, urgent: Iterable[Part] = ()) -> list[Batch]:
@@ -93,7 +104,8 @@ class Schedule:
         # Nor does what may change how the slice runs go with what must not.
         asides = {p: h for p, h in spare.items() if p in evidence.slice.asides}
         others = {part: hazard for part, hazard in spare.items() if part not in asides}
-        offers = [*_greedy(asides, gains, 2 * width), *_greedy(others, gains, 2 * width)]
+        pools = [asides, *(_by_place(others, odds) if self.setbacks >= _STUCK else [others])]
+        offers = [offer for pool in pools for offer in _greedy(pool, gains, 2 * width)]
         if sum(value for value, _ in offers) < size / 20:
             live = {part: hazard for part, hazard in hazards.items() if part not in spare}
             offers += _greedy(live, gains, 2 * width)
@@ -127,6 +139,15 @@ class Schedule:
             if len(same) > 0.75 * len(left):
                 found.append(same)
         return found
+
+
+def _by_place(hazards: Mapping[Part, float], odds: Mapping[Part, Odds]) -> list[dict[Part, float]]:
+    """Code that reads its own names or docstrings needs much that looks spare, but in few files."""
+    pools: dict[tuple[str, bool], dict[Part, float]] = defaultdict(dict)
+    for part, hazard in hazards.items():
+        path = "" if part.role == "file" else part.path
+        pools[path, odds[part].reason == "comment"][part] = hazard
+    return list(pools.values())
 
 
 def _greedy(
