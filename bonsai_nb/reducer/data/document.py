@@ -36,7 +36,7 @@ class Datum(NamedTuple):
     unit: Unit
     column: str  # values of one column, key or tag are tried together
     text: str
-    place: str
+    place: str  # where it is in the original; `under` may leave it empty
     within: tuple[Unit, ...]  # what has to stay, for it to stay
     type: str = "str"  # as far as the format tells "1" from 1; "key" for a key that is data
 
@@ -48,8 +48,10 @@ class Document(Protocol):
     def values(self, gone: Set[Unit], limit: int) -> list[Datum]:
         """The first of those that are left."""
 
-    def under(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Datum]]:
-        """All the values in columns, or below keys, of a wanted name, each with that name."""
+    def under(
+        self, is_wanted: Callable[[str], bool], gone: Set[Unit] = frozenset()
+    ) -> Iterator[tuple[str, Datum]]:
+        """The values left in columns, or below keys, of a wanted name, each with that name."""
 
     def render(self, gone: Set[Unit], plain: Plain) -> bytes: ...
 

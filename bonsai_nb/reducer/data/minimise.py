@@ -5,6 +5,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _FEW, _MANY = 8, 100  # once so many are needed with so many left, it is the amount that matters
+_BULK = 10_000
 
 
 def minimise(
@@ -22,6 +23,11 @@ def minimise(
     if len(rest) <= least or holds(rest[:least]):
         return rest[:least]
     rest = next((hint for hint in hints if 0 < len(hint) < len(rest) and holds(hint)), rest)
+    while len(rest) > _BULK:  # a run's time then goes on reading, so either half is worth a try
+        halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+        if (half := next(filter(holds, halves), None)) is None:
+            break
+        rest = half
     needed: list[T] = []
     while rest and not (len(needed) >= _FEW and len(rest) > _MANY):
         low, high = 0, len(rest)  # `needed` holds with `high` of the rest, and not with `low`

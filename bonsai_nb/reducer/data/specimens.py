@@ -83,8 +83,7 @@ class Specimens:
 
     def named(self, clues: Clues, gone: Set[Unit]) -> Iterator[tuple[str, Datum]]:
         """The values that are left under a name that the code or the error has."""
-        found = self.document.under(clues.names)
-        return ((key, value) for key, value in found if gone.isdisjoint(value.within))
+        return self.document.under(clues.names, gone)
 
     def asked_for(self, level: Level, clues: Clues, gone: Set[Unit]) -> set[Unit]:
         """The columns `price` and `Price`: to delete one is another way to have it missing.
@@ -106,7 +105,11 @@ class Specimens:
         self._has_kinds = True
         told = {word.strip().lower() for word in re.split(r"""["'`]""", clues.message)} - {""}
         counts: Counter[str] = Counter()
+        seen = set()
         for key, value in self.named(clues, gone):
+            if (alike := (key, value.column, value.type, value.text)) in seen:
+                continue
+            seen.add(alike)
             kind = (key, value.type, _kind(value)) if key == value.column else (key, "", "")
             if kind not in self._kinds and counts[key] < _KINDS:
                 counts[key] += 1

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -75,24 +75,22 @@ class Table:
                 yield Datum((s, r, c), "", str(title), "the title", (("sheet", s),))
             for r, c in ((r, c) for r in rows for c in columns):
                 if (value := sheet.cell(r, c)) is not None:
-                    yield self._datum(s, r, c, value)
+                    place = f"the {sheet.columns[c]} of {self.label(self._starts[s] + r)}"
+                    yield self._datum(s, r, c, value, place)
 
-    def under(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Datum]]:
-        for s, sheet in enumerate(self._sheets):
-            for c, name in enumerate(sheet.columns):
-                for r in range(sheet.height) if is_wanted(name) else ():
-                    yield name, self._datum(s, r, c, sheet.cell(r, c))
+    def under(
+        self, is_wanted: Callable[[str], bool], gone: Set[Unit] = frozenset()
+    ) -> Iterator[tuple[str, Datum]]:
+        for s, (rows, columns, _) in self._remainders(gone, {}).items():
+            sheet = self._sheets[s]
+            for c in (c for c in columns if is_wanted(sheet.columns[c])):
+                for r in rows:
+                    yield sheet.columns[c], self._datum(s, r, c, sheet.cell(r, c))
 
-    def _datum(self, s: int, r: int, c: int, value: Any) -> Datum:
+    def _datum(self, s: int, r: int, c: int, value: Any, place: str = "") -> Datum:
         row, name = self._starts[s] + r, self._sheets[s].columns[c]
-        return Datum(
-            (s, r, c),
-            name,
-            text="" if value is None else str(value),
-            place=f"the {name} of {self.label(row)}",
-            within=(("sheet", s), row, ("column", s, c)),
-            type=type(value).__name__,
-        )
+        text, within = "" if value is None else str(value), (("sheet", s), row, ("column", s, c))
+        return Datum((s, r, c), name, text, place, within, type(value).__name__)
 
     def render(self, gone: Set[Unit], plain: Plain) -> bytes:
         return self._write(self._remainders(gone, plain))
@@ -142,11 +140,12 @@ def delimited(data: bytes) -> Table:
     one_field = re.compile(f'( *"(?:[^"]|"")*"[^{mark}]*|[^{mark}]*)[{mark}]')
     starts = _record_starts(lines, mark) if '"' in text else list(range(len(lines) + 1))
 
-    def record(index: int) -> str:
-        return "".join(lines[starts[index] : starts[index + 1]])
+    records = (
+        ["".join(lines[a:b]) for a, b in pairwise(starts)] if len(starts) <= len(lines) else lines
+    )
 
     def fields(index: int) -> list[str]:
-        return one_field.findall(record(index).rstrip("\r\n") + mark)
+        return one_field.findall(records[index].rstrip("\r\n") + mark)
 
     count = len(starts) - 1
     first = [[readable(_unquoted(each)) for each in fields(n)] for n in range(min(count, 200))]
@@ -165,9 +164,7 @@ def delimited(data: bytes) -> Table:
         return readable(_unquoted(found[column])) if column < len(found) else None
 
     def written(index: int, chosen: Remainder) -> str:
-        whole, row = record(index), index - top
-        if len(chosen.columns) == width and not chosen.plain:
-            return whole
+        whole, row = records[index], index - top
         found, is_title = fields(index), row < -1
         for c, old in enumerate(found):
             number = chosen.plain.get((row, c if is_title else min(c, width - 1)))
@@ -183,10 +180,12 @@ def delimited(data: bytes) -> Table:
     def write(remainders: dict[int, Remainder]) -> bytes:
         chosen = remainders[0]
         indices = [*range(top), *(top + row for row in chosen.rows)]
-        return encoded(bom, "".join(written(index, chosen) for index in indices), codec)
+        is_whole = len(chosen.columns) == width and not chosen.plain
+        texts = (records[index] if is_whole else written(index, chosen) for index in indices)
+        return encoded(bom, "".join(texts), codec)
 
     def row_text(row: int) -> str:
-        return readable(record(top + row))
+        return readable(records[top + row])
 
     sheet = Sheet("", count - top, names, cell, row_text, lambda r: starts[top + r] + 1, titles)
     return Table([sheet], write)

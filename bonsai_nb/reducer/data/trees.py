@@ -79,9 +79,11 @@ class Nested:
             if len({frozenset(inner.name for inner in c.children) for c in holder.children}) == 1
         }
 
-    def under(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Datum]]:
+    def under(
+        self, is_wanted: Callable[[str], bool], gone: Set[Unit] = frozenset()
+    ) -> Iterator[tuple[str, Datum]]:
         is_wanted = cache(is_wanted)
-        for path in self._scalars((self._root,), set()):
+        for path in self._scalars((self._root,), gone):
             names = (element.name for element in reversed(path))
             if key := next((name for name in names if name and is_wanted(name)), None):
                 yield key, self._datum(path)
@@ -341,7 +343,9 @@ class Lines:
                     found.append(Datum(unit, word, word, self.label(unit), within))
         return found
 
-    def under(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Datum]]:
+    def under(
+        self, is_wanted: Callable[[str], bool], gone: Set[Unit] = frozenset()
+    ) -> Iterator[tuple[str, Datum]]:
         return iter(())
 
     def render(self, gone: Set[Unit], plain: Plain) -> bytes:

@@ -14,6 +14,8 @@ import sys
 import tempfile
 from typing import Any
 
+from bonsai_probe import tracer
+
 
 def preload(modules: list[str]) -> int:
     """It runs in an empty copy, so no code of the project can get in and go stale."""
@@ -24,6 +26,9 @@ def preload(modules: list[str]) -> int:
         with contextlib.suppress(Exception):
             _preload_plugins()
             _rehearse()
+            # It parses each file of a traceback, which is slow to trace and runs none of them.
+            entry = sys.modules["_pytest._code.code"].TracebackEntry
+            entry.getsource = tracer.unwatched(entry.getsource)
     gc.freeze()  # or each fork would copy the pages that a collection touches
     return 0
 

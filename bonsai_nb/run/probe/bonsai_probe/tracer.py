@@ -95,6 +95,20 @@ def stop_waiting() -> None:
             sys.settrace(_on_call)
 
 
+def unwatched(function: Any) -> Any:
+    def without_tracing(*arguments: Any, **keywords: Any) -> Any:
+        tracing = sys.gettrace()
+        if tracing is _on_call:
+            sys.settrace(None)
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            if tracing is _on_call:
+                sys.settrace(_on_call)
+
+    return without_tracing
+
+
 def switch(test: str) -> None:
     """Saves what has run so far. What runs next is this test's, or with "" no test's."""
     global _test, _since
@@ -131,7 +145,8 @@ def _on_first_time(code: CodeType, line: int) -> object:
 
 
 def _on_call(frame: FrameType, event: str, argument: object) -> Any:
-    found = _lines_of(frame.f_code.co_filename)
+    filename = frame.f_code.co_filename
+    found = _by_filename[filename] if filename in _by_filename else _lines_of(filename)
     if found is None:
         return None
     add = found.add
