@@ -60,6 +60,9 @@ _RELEASE = re.compile(
     r"(?i)(?<!result )(?<!results )\b(in|on|since|until|before|after|with|version|release|python|node)"
     r" v?\d+(\.\d+)*$"
 )
+_RELEASE_THAT_GIVES = re.compile(
+    r"\b(\d+(?:\.\d+)+)\b(?=,?(?: (?:it|this|I|we))? (?:print|give|gave|return|output|show|get|got))"
+)
 _SILENCE = re.compile(r"(?i)\b(no (output|errors?|warnings?|messages?)|nothing|be empty)\b")
 _REFUSAL = re.compile(
     r"(?i)\b(raise[sd]?|throws?|thrown|be (rejected|refused)|an? (error|exception))\b"
@@ -109,6 +112,8 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
             role = "expected"
         elif role == "expected" and not _LEADS_TO_A_RESULT.search(before[-80:]):
             continue
+        if role != "expected" and _is_of_the_older_release(before, prose[found.end() :]):
+            role = "expected"
         if role == "expected" and _is_one_choice(before, after):
             continue
         is_subject = re.match(r" (to|should|returns?|gives?|does|is not|has|would)\b", after)
@@ -205,6 +210,17 @@ def _is_asked_for(before: str, after: str, heading: str) -> bool:
     _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")
     is_other = comma and role_of(clause) != "expected" and not re.search(r"raise|throw", clause)
     return role_of(before, heading) == "expected" and not is_denied and not is_other
+
+
+def _is_of_the_older_release(before: str, after: str) -> bool:
+    """ "1.4.0 prints `a`, and 1.5.0 prints `b`." """
+    start = re.split(r"[.!?]\s", _without_spans(before))[-1]
+    end = re.split(r"[.!?](?:\s|$)", _without_spans(after[:600]))[0]
+    earlier, later = (
+        [tuple(map(int, n.split("."))) for n in _RELEASE_THAT_GIVES.findall(text)]
+        for text in (start, end)
+    )
+    return bool(earlier) and earlier[-1] < max([*earlier, *later])
 
 
 def _is_one_choice(before: str, after: str) -> bool:

@@ -13,6 +13,7 @@ from packaging.version import InvalidVersion
 
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.errors import InputError
+from bonsai_nb.core.paths import is_test_path
 from bonsai_nb.core.snapshot import File, Files
 from bonsai_nb.run import conda, python_managers
 from bonsai_nb.run.interpreter import PYTHON, Interpreter
@@ -54,7 +55,7 @@ def _needs(files: Files) -> Needs:
     # A list for development is often the size of a Linux distribution, so it comes second.
     chosen = [row for row in lists if _FOR_TESTS.match(row[1])]
     chosen = chosen or [r for r in lists if _FOR_DEVELOPMENT.match(r[1]) and "pytest" in str(r[2])]
-    chosen = chosen or [("group", "tox", _plugins_for_tox(files), "")]
+    chosen = chosen or [("group", "tox", _for_tox(files), "")]
     chosen += [row for row in lists if row[:2] == ("file", "")]
 
     required = [*own, *(item for row in chosen for item in row[2])]
@@ -107,11 +108,19 @@ def _lists(files: Files, settings: dict[str, Any]) -> Iterator[tuple[str, str, l
             yield "file", found[2] or found[1] or "", list(filter(None, lines)), path
 
 
-def _plugins_for_tox(files: Files) -> list[str]:
-    """pytest's settings may need them. The rest of tox's list is often pinned for other Pythons."""
+def _for_tox(files: Files) -> list[str]:
+    """pytest's plugins, and what the tests import. tox's pins are often for other Pythons."""
     text = text_of("", files.get("tox.ini", File(b"")))
     section = f"\n{text}".partition("\n[testenv]")[2].partition("\n[")[0]
-    return re.findall(r"(?m)^(?:deps *=)?[ \t]*(pytest-[\w-]+)", section)
+    listed = re.search(r"(?m)^deps *=(.*(?:\n[ \t].*)*)", section)
+    names = re.findall(r"(?m)^[ \t]*(\w[\w-]*+)(?![\w,.{}-]*:)", listed[1] if listed else "")
+    tests = b"\n".join(file.data for path, file in files.items() if is_test_path(path))
+    imported = {name.decode() for name in re.findall(rb"(?m)^(?:from|import) (\w+)", tests)}
+    return [
+        name
+        for name in names
+        if name.startswith("pytest-") or name.lower().replace("-", "_") in imported - {"pytest"}
+    ]
 
 
 def _group(groups: dict[str, Any], name: str, within: tuple[str, ...]) -> Iterator[str]:

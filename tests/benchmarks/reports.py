@@ -100,7 +100,15 @@ def open_case(case, folder, with_suite):
     has_suite = with_suite and not is_node and not case.get("slow_suite")
     if not (has_suite or is_node):
         needed = environment(
-            ["pytest", "coverage", "markupsafe", "beautifulsoup4", "pytz", "simplejson"]
+            [
+                "pytest",
+                "pytest-cov",
+                "markupsafe",
+                "beautifulsoup4",
+                "pytz",
+                "simplejson",
+                "typing_extensions",
+            ]
         )
         (folder / ".venv").symlink_to(needed.parents[1])
     session = bonsai.repo(folder).session(

@@ -285,3 +285,11 @@ def test_condas_environment_file(tmp_path, monkeypatch):
 def test_the_pytest_plugins_that_only_tox_names_are_installed():
     tox = "[testenv]\ndeps =\n    pytest-cov<2\n    py27: mock\n[testenv:docs]\ndeps = pytest-doc\n"
     assert python_project.needs(as_files({"tox.ini": tox})).arguments == ["pytest", "pytest-cov"]
+
+
+def test_what_tox_lists_and_the_tests_import_is_installed():
+    files = {
+        "tox.ini": "[testenv]\ndeps =\n  hypothesis>=3\n  twine\n  py27: mock\ncommands =\n  yaml\n",
+        "tests/conftest.py": "import hypothesis\nimport mock\nimport yaml\nimport py27\n",
+    }
+    assert python_project.needs(as_files(files)).arguments == ["pytest", "hypothesis"]

@@ -103,6 +103,10 @@ REPORTS = {
     "```\n$ S='calc.add(5, 3)' python x.py\n2\n```\nThere should be a `8` line.": ".splitlines())",
     f"{SUM}This is not what I hoped for: it gives `2`.": "assertNotEqual(add(5, 3), 2)",
     "```\nfinish(5)\n```\nRecursionError: maximum recursion depth exceeded while calling it": "SystemExit",
+    f"{SUM}1.9.0 prints `8`, and 1.10.0 prints `2`.": "assertEqual(add(5, 3), 8)",
+    f"`freeze` is wrong\n\n{SUM}It gives `2`.": "assertNotEqual(add(5, 3), 2)",
+    "```sh\nexport A=5\nprintf 3 | python -c 'import calc, os; "
+    'print(calc.add(int(os.environ["A"]), int(input())))\'\n```\nIt should print `8`.': "export A=5; ",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }

@@ -284,7 +284,9 @@ class _Planner:
             if said.is_block or not _is_code(said.text, code, self.example.is_shell):
                 return True
             # `size=3` reads as code, until the run is seen to print its like.
-            return said.text not in code and any(_nearness(said, o) > 0.6 for o in printed)
+            if said.text in code:  # an input may be handed back, and a piece of it too
+                return said.text in "".join(_QUOTED.findall(code))
+            return any(_nearness(said, output) > 0.6 for output in printed)
 
         return [said for said in self.example.said if said.role == role and is_output(said)]
 

@@ -322,14 +322,14 @@ def _commands(text: str, info: str, library: Library) -> list[tuple[str, str | N
     ):
         pairs = _exchanges(text, _SHELL_PROMPT, r"> ?")
         return [_with_open_lines(command, shown) for command, shown in pairs]
-    starts = "|".join(["python[\\d.]*", "node", "npx", "echo", *map(re.escape, library.programs)])
+    starts = "|".join(["python[\\d.]*", "node", "npx", "echo", "printf", *map(re.escape, library.programs)])
     if info in _SHELLS or (not info and re.match(rf"({starts}) [^=(]", text)):
         found: list[tuple[str, str | None]] = []
         while text.strip():
             first, _, rest = text.strip("\n").partition("\n")
             command, text = _with_open_lines(first, rest)
             found.append((command, None))
-        return found if any(re.match(rf"{_COMMAND_START}({starts}) ", c) for c, _ in found) else []
+        return found if any(re.search(rf"{_COMMAND_START}({starts}) ", c) for c, _ in found) else []
     return []
 
 
@@ -354,7 +354,11 @@ def _shell(
     language = library.language
     steps: list[TopLevel] = []
     is_ours = False
+    exports = ""  # each command gets a shell of its own
     for command, shown in commands:
+        if re.fullmatch(rf"export +(?:{_VARIABLE})+", f"{command} "):
+            exports += "" if "PATH=" in command else f"{command.strip()}; "
+            continue
         if (listed := re.fullmatch(rf"cat +({_FILE_NAME})\s*", command)) and shown and not is_ours:
             files[listed[1]] = f"{shown}\n".encode(errors="replace")
             continue
@@ -370,6 +374,7 @@ def _shell(
             is_ours = True
         elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
             continue  # such as installing it
+        written = exports + written
         call = f"run({written!r})" if language == "python" else f"run({json.dumps(written)})"
         steps.append(TopLevel(call, expression=call, prints=True, shown=shown))
     if not is_ours:
