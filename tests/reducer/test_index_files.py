@@ -1,5 +1,7 @@
 """An index file that re-exports a hundred modules costs a few runs, however it is written."""
 
+import subprocess
+
 import pytest
 
 from support.reducing import reduced, texts
@@ -79,3 +81,57 @@ def test_each_module_has_its_own_exports():
     files["index.js"] = index + 'exports.other = require("./other.js");\n'
     files["main.js"] = "require('./index.js').f3();\n"
     assert set(texts(reduced(files, ["node", "main.js"]))) == {"main.js", "index.js", "m3.js"}
+
+
+def test_modules_that_only_share_a_property_name_with_the_failing_code():
+    module = (
+        "function Box() {{ this.size = {n}; }}\nconst box = new Box();\nexport default () => box;\n"
+    )
+    files = {f"m{n}.mjs": module.format(n=n) for n in range(30)}
+    files["all.mjs"] = "".join(f"import m{n} from './m{n}.mjs';\n" for n in range(30))
+    files["all.mjs"] += f"export default [{', '.join(f'm{n}' for n in range(30))}];\n"
+    files["last.mjs"] = "export default (set) => [...set][set.size].trim();\n"
+    files["index.mjs"] = "".join(
+        f"export {{ default as f{n} }} from './m{n}.mjs';\n" for n in range(30)
+    )
+    files["index.mjs"] += "export { default as last } from './last.mjs';\n"
+    files["index.mjs"] += "export { default } from './all.mjs';\n"
+    files["main.mjs"] = "import { last } from './index.mjs';\nlast(new Set(['a']));\n"
+    result = reduced(files, ["node", "main.mjs"], max_runs=20)
+    assert sorted(result.files) == ["index.mjs", "last.mjs", "main.mjs"]
+
+
+CORE = """\
+class Settings:
+    limit = 0
+START = 0
+BONUS = {}
+steps = []
+def register(step):
+    steps.append(step)
+def run():
+    values = [1]
+    for step in steps:
+        step.apply(values)
+    return values[0] + Settings.limit + START + BONUS.get("gold", 0)
+"""
+STEP = "class Step:\n    def apply(self, values):\n        values[0] += 0\n"
+PLUGINS = {
+    "it stores to the core": "from core import Settings\nSettings.limit = 0\n",
+    "it stores to its module": "import core\ncore.START = 0\n",
+    "it fills its table": "from core import BONUS\nBONUS['gold'] = 0\n",
+    "its function does": "import core\ndef set_up(to):\n    to.limit = 0\nset_up(core.Settings)\n",
+    "the failing call runs it": f"from core import register\n{STEP}register(Step())\n",
+}
+
+
+@pytest.mark.parametrize("way", PLUGINS)
+def test_a_module_whose_bug_is_to_do_nothing_stays_among_many(way):
+    files = {f"m{n}.py": f"size = {n}\n" for n in range(30)}
+    files["index.py"] = "".join(f"import m{n}\n" for n in range(30)) + "import plugin\n"
+    files |= {"core.py": CORE, "plugin.py": PLUGINS[way]}
+    files["main.py"] = "import core, index\nassert core.run() == 2\n"
+    result = reduced(files, ["python3", "main.py"])
+    plugin = result.output / "plugin.py"
+    plugin.write_text(plugin.read_text().replace("= 0", "= 1"))
+    assert subprocess.run(["python3", "main.py"], cwd=result.output).returncode == 0

@@ -25,6 +25,7 @@ from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.search import slips
 from bonsai_nb.reducer.search.code import Code, body_around, is_compound, size_of, statement_at
 from bonsai_nb.reducer.search.drafts import Outline
+from bonsai_nb.reducer.search.overrides import overrides
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
 MARGIN_BYTES = 1500
@@ -108,6 +109,7 @@ class _Slicer:
         self._names = {word.lower() for word in re.findall(r"'([^']{1,60})'", failure.message)}
         self._budgets = {True: budget, False: budget + UNTRACED_BYTES}  # by whether it is traced
         self._strays = slips.stray_stores(self.code)
+        self._overrides = list(overrides(self.code))
         self._keys: set[Key] = set()
         self._pending: deque[Key] = deque()
         self._idle: deque[Part] = deque()  # the margin: first what never ran,
@@ -278,6 +280,7 @@ class _Slicer:
         for part in self._stores:
             if not self._keys.isdisjoint(part.writes) and resembles(part.slot, names):
                 self._keep(part)
+        self._keep_overrides()
         if len(self.found.parts) > size:
             return True
         while self._idle and not self._pending:
@@ -296,6 +299,14 @@ class _Slicer:
                 if (is_expected and part in self.found.refusals) or self._pay(part):
                     self._take(part, is_paid=True)
         return bool(self._pending or self._idle or self._spare)
+
+    def _keep_overrides(self) -> None:
+        if not (waiting := [each for each in self._overrides if each.statement not in self._seen]):
+            return
+        paths, read = {part.path for part in self.found.parts}, {name for _, name in self._keys}
+        for statement, modules, names, entry in waiting:
+            if modules & paths and names & read and (not entry or resembles(entry, self._names)):
+                self._keep(statement)
 
     def _is_near_miss(self, word: str) -> bool:
         """An exact match is for the runs to decide on."""
