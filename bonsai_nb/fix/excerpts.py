@@ -140,3 +140,9 @@ def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str
         most = max(_PART, selection.room // 2 if place < 3 else 0)
         if selection.add_suspect(suspect, query, most) and place == 0:
             selection.add_imports(suspect.path)
+    # What room is left goes to the rest of those that ran, and to what the likeliest call.
+    called = {name for each in suspects[:3] for name in re.findall(r"(\w+)\(", each.code)}
+    for suspect in order:
+        is_callee = suspect.definition.name in called and suspect.path in selection.chosen
+        if suspect.executed or is_callee:
+            selection.add(suspect.path, _without_docstring(suspect) | {*suspect.definition.span.owners})

@@ -8,6 +8,7 @@ case there may give `folders`, with the code before the fix and after it.
 """
 
 import argparse
+import ast
 import difflib
 import math
 import os
@@ -45,7 +46,7 @@ def upstream(case):
         old = (before / path).read_text().splitlines(keepends=True)
         twin = after / path if (after / path).exists() else after / path.removeprefix("src/")
         new = twin.read_text().splitlines(keepends=True)
-        text, changed = list(old), []
+        text, changed, code = list(old), [], without_prose(path, old)
         groups = difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(2)
         for group in reversed(list(groups)):
             hunk = "".join(old[group[0][1] : group[-1][2]] + new[group[0][3] : group[-1][4]])
@@ -53,12 +54,22 @@ def upstream(case):
                 text[group[0][1] : group[-1][2]] = new[group[0][3] : group[-1][4]]
                 for tag, start, end, _, _ in group:
                     if tag == "insert":
-                        above = [line for line in old[:start] if len(line.strip()) > 6][-1:]
-                        changed.append((above, [line for line in old[start:] if line.strip()][:1]))
+                        above = [line for line in code[:start] if len(line.strip()) > 6][-1:]
+                        changed.append((above, [line for line in code[start:] if line.strip()][:1]))
                     elif tag != "equal":
-                        changed.append((old[start:end],))
+                        changed.append((code[start:end],))
         found[path] = "".join(text), changed
     return found
+
+
+def without_prose(path, lines):
+    """With blank lines for docstrings and for comments in blocks."""
+    if not path.endswith(".py"):
+        return ["" if line.lstrip().startswith(("/*", "* ", "*/", "//")) else line for line in lines]
+    strings = (n for n in ast.walk(ast.parse("".join(lines))) if isinstance(n, ast.Expr))
+    texts = (node for node in strings if isinstance(node.value, ast.Constant))
+    prose = {number for node in texts for number in range(node.lineno, node.end_lineno + 1)}
+    return ["" if number in prose else line for number, line in enumerate(lines, 1)]
 
 
 def holds_the_bug(prompt, changed):
@@ -67,7 +78,7 @@ def holds_the_bug(prompt, changed):
 
     def is_shown(lines):
         code = (line.strip() for line in lines)
-        return all(line in shown for line in code if not line.startswith(("#", "import ", "from ")))
+        return all(line in shown for line in code if line and not line.startswith(("#", "import ", "from ")))
 
     return all(any(map(is_shown, options)) for options in changed)
 

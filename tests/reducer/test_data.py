@@ -289,6 +289,14 @@ def test_each_needed_unit_costs_about_log_n_tries(size, chance, count):
     assert found == sorted(needed) and len(tries) <= len(needed) * (math.log2(size) + 3) + 1
 
 
+@pytest.mark.parametrize("needed", [[137_411], [40_123, 171_999], [150_001, 199_999]])
+def test_a_large_table_is_halved_so_that_later_tries_are_small(needed):
+    sizes = []
+    found = minimise(range(200_000), lambda kept: sizes.append(len(kept)) or {*needed} <= {*kept})
+    assert found == needed and len(sizes) <= 24 * len(needed)
+    assert len(needed) > 1 or sum(sizes) < 500_000
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.text("ab:#-'\" é\n", max_size=6)
 NESTED = st.recursive(
     SCALARS,
