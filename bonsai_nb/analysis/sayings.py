@@ -5,7 +5,7 @@ These are readings of prose, so none is taken on trust: each is held against a r
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Literal, NamedTuple
 
 from bonsai_nb.languages.markdown import Passage, passages
@@ -37,8 +37,15 @@ _LEADS_TO_A_RESULT = re.compile(
         |value|answer|string|as|into|(?<!default\ )to|results?\ in|instead\ of|than|not))
         (\ (an?|the|just|simply|only|still|always|me|us|back))*[\s*_(,-]*$"""
 )
+# Brackets within brackets, three deep.
+_NESTED = reduce(lambda inner, _: r"[\[{](?:[^][{}\n`]|" + inner + r")*+[]}]", range(3), "(?!)")
+_CALLED_EXPECTED = re.compile(
+    r"""(?ix),?\ \(?( (is\ |was\ )?expected\b(?!:?\ ?[\w`'"\[{])
+                   | (and\ )?(that|which)([’']s|\ is)\ what\ (i|we)([’']d|\ would)?\ (expect|want))"""
+)
 _VALUE = re.compile(
-    r"""(?P<ticks>`+)(?P<code>[^\n]+?)(?P=ticks)(?!`)
+    rf"""(?P<ticks>`+)(?P<code>[^\n]+?)(?P=ticks)(?!`)
+      | (?<!\S)(?=[\[{{]+[-\d'"(\]}}])(?P<data>{_NESTED})(?![(\[\w:])
       | (?<![\w'"])(?P<quoted>"[^"\n`]*"|'[^'\n`]*')(?!\w)
       | (?<![\w.#-])(?P<bare>(?:True|False|None|true|false|null|undefined|NaN)\b
                             |-?\d+(?:\.\d+)?(?=[,;)]|\.?(?:\s*$|\ (?:but|and|instead|here|as|without)\b)|\.\ ))""",
@@ -108,7 +115,7 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         before = prose[max(0, found.start() - 600) : found.start()]
         after = prose[found.end() : found.end() + 40]
         role = role_of(before, heading)
-        if re.match(r"(?i),? \(?(is |was )?expected\b(?!:? ?[\w`'\"])", after):
+        if _CALLED_EXPECTED.match(after):
             role = "expected"
         elif role == "expected" and not _LEADS_TO_A_RESULT.search(before[-80:]):
             continue
@@ -120,7 +127,7 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         is_error = any(errors_in(found[0])) or re.search(r"raises? (an? )?$", before)
         is_release = _RELEASE.search(before + found[0].strip("`"))
         if role and not is_subject and not is_error and not is_release:
-            text = found["code"] or found["quoted"] or found["bare"]
+            text = found["code"] or found["data"] or found["quoted"] or found["bare"]
             is_line = bool(re.match(r" line\b", after))
             if not is_line or re.search(r"\ban? $", before):  # "the `total` line" only names one
                 yield Said(text, role, is_line=is_line)

@@ -145,4 +145,6 @@ def fill(selection: Selection, ranking: Ranking, clues: str, paths: Sequence[str
     for suspect in order:
         is_callee = suspect.definition.name in called and suspect.path in selection.chosen
         if suspect.executed or is_callee:
-            selection.add(suspect.path, _without_docstring(suspect) | {*suspect.definition.span.owners})
+            selection.add(
+                suspect.path, _without_docstring(suspect) | {*suspect.definition.span.owners}
+            )

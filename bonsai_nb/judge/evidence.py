@@ -239,14 +239,16 @@ def _own_error_doubt(failure: PlacedFailure, step: Statement, sources: Sources, 
     expression = read_statements(step.path, failure.expression).children[:1]
     terms = expression[0].terms if expression else None
     compared = Origins(sources, lambda s: not _is_code(s.path)).of(step, terms)
-    is_of_result = compared.calls or compared.values
+    named = reported_errors(issue)
+    is_reported = any(_is_alike(error, failure, issue) for error in named)
+    is_called_back = any(_is_code(each.path) for each in failure.steps)  # with the code's values
+    is_of_result = compared.calls or compared.values or (is_called_back and is_reported)
     if not is_of_result or failure.type in ("NameError", "ReferenceError"):
         return f"The test itself is broken ({failure})."
     if "argument" in failure.message and not _is_quoted(failure.message, issue):
         return f"It calls the code wrongly, as far as the issue tells ({failure})."
-    named = reported_errors(issue)
     is_of_nothing = re.search("NoneType|undefined|null", failure.message)
-    if any(_is_alike(error, failure, issue) for error in named):
+    if is_reported:
         # Many a line can raise an IndexError, so it has to be done as the issue does it.
         is_same = is_of_nothing or _QUOTED.search(failure.message) or _is_as_reported(step, issue)
         return (

@@ -127,4 +127,7 @@ def _columns(text: str, path: str, line: int) -> list[int | None]:
 
 
 def _distinct(steps: Iterable[Statement | None]) -> tuple[Statement, ...]:
-    return tuple(dict.fromkeys(filter(None, steps)))
+    """The innermost stays last, though it may be a callback on the line that handed it over."""
+    known = list(filter(None, steps))
+    distinct = tuple(dict.fromkeys(known))
+    return distinct if distinct[-1:] == tuple(known[-1:]) else (*distinct, known[-1])

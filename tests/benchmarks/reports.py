@@ -65,7 +65,9 @@ def upstream(case):
 def without_prose(path, lines):
     """With blank lines for docstrings and for comments in blocks."""
     if not path.endswith(".py"):
-        return ["" if line.lstrip().startswith(("/*", "* ", "*/", "//")) else line for line in lines]
+        return [
+            "" if line.lstrip().startswith(("/*", "* ", "*/", "//")) else line for line in lines
+        ]
     strings = (n for n in ast.walk(ast.parse("".join(lines))) if isinstance(n, ast.Expr))
     texts = (node for node in strings if isinstance(node.value, ast.Constant))
     prose = {number for node in texts for number in range(node.lineno, node.end_lineno + 1)}
@@ -78,7 +80,11 @@ def holds_the_bug(prompt, changed):
 
     def is_shown(lines):
         code = (line.strip() for line in lines)
-        return all(line in shown for line in code if line and not line.startswith(("#", "import ", "from ")))
+        return all(
+            line in shown
+            for line in code
+            if line and not line.startswith(("#", "import ", "from "))
+        )
 
     return all(any(map(is_shown, options)) for options in changed)
 

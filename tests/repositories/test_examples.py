@@ -107,6 +107,12 @@ REPORTS = {
     f"`freeze` is wrong\n\n{SUM}It gives `2`.": "assertNotEqual(add(5, 3), 2)",
     "```sh\nexport A=5\nprintf 3 | python -c 'import calc, os; "
     'print(calc.add(int(os.environ["A"]), int(input())))\'\n```\nIt should print `8`.': "export A=5; ",
+    "```\nprint(add(8, 0))\nprint(add(5, 3))\n```\n```\n8\n2\n```\nBoth should be 8.": "(add(5, 3), 8)",
+    "```\nprint(head([]) or {'a': [1]})\n```\nexpected: {'a': [1]}\nactual: IndexError": "[1]}",
+    f"{SUM}| | output |\n|---|---|\n| actual | `2` |\n| expected | `8` |\n": "(add(5, 3), 8)",
+    f"{SUM}By hand I get `8`, which is what I expected.": "assertEqual(add(5, 3), 8)",
+    "```\nn = add(5, 3)\nprint(f'[sum]\\nn = {n}')\n```\nGot:\n```\n[sum]\nn = 2\n```\n"
+    "Expected:\n```\n[sum]\nn = 8\n```": "n = 8",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
@@ -313,6 +319,24 @@ def test_an_older_project_gets_the_tools_of_its_time(project, monkeypatch):
     write(project, {"conftest.py": "import pytest\nassert pytest.version_tuple < (8,)\n"})
     session = bonsai.repo(commit(project).as_uri()).session("A bug", trust=True)
     assert session.reproduce(">>> add(5, 3)\n8").verdict == "REPRODUCED"
+
+
+def test_a_callback_that_fails_on_what_the_code_hands_it(project):
+    write(project, {"calc.py": "def each(rows, visit):\n    for row in rows:\n        visit({})\n"})
+    example = "```\ndef show(row):\n    print(row['id'])\n\ncalc.each([{'id': 1}], show)\n```\n"
+    session = bonsai.repo(project).session(
+        f"Empty rows\n\n{example}KeyError: 'id'", ["python", "-V"]
+    )
+    assert session.reproduce().verdict == "REPRODUCED"
+    other = "import calc\ndef test_it():\n    calc.each([{'id': 1}], lambda row: row['name'])\n"
+    assert session.reproduce(other).verdict == "INCONCLUSIVE"
+
+
+def test_an_example_that_reaches_the_project_through_another_package(project):
+    example = "```python\nimport pkgutil\npkgutil.resolve_name('calc:first')([])\n```\n"
+    stack = 'Traceback (most recent call last):\n  File "/lib/calc.py", line 9, in first\n'
+    report = f"A crash\n\n{example}```\n{stack}IndexError: list index out of range\n```"
+    assert bonsai.repo(project).session(report, UNITTEST).reproduce().verdict == "REPRODUCED"
 
 
 def test_a_release_is_not_an_expected_value():

@@ -320,17 +320,18 @@ class _Planner:
         shown = [
             (said, output)
             for output in outputs
-            for said in (self._said_of(output.steps.start)[-1:] if len(output.steps) == 1 else ())
+            for said in (self._shown_of(output, expected) if len(output.steps) == 1 else ())
             if said.is_block or _is_literal(said.text) or _is_near(said.text, expected.text)
             if not _agree(said.text, expected.text)
         ]
+        is_an_output = any(_form_of(expected, output) for output in outputs)
         if shown:
             best = max(_likeness(said.text, expected.text) for said, _ in shown)
             return [
                 ([said], output)
                 for said, output in shown
                 if _likeness(said.text, expected.text) > best - 0.1
-                if output in likely or _is_near(said.text, expected.text)
+                if output in likely or _is_near(said.text, expected.text) or is_an_output
             ]
         actual = [said for said in self._in_text("actual") if not _agree(said.text, expected.text)]
         nearest = max(likely, key=partial(_nearness, expected), default=None)
@@ -347,6 +348,18 @@ class _Planner:
             if output is nearest and len(seen) > 20 and any(seen in said.text for said in actual):
                 return [([Said(seen, "actual", is_block=True)], output)]
         return [(actual, output) for output in likely if self._could_become(output, expected)]
+
+    def _shown_of(self, output: _Output, expected: Said) -> list[Said]:
+        """Below the step, or else its own line of a block that has one for each step that prints."""
+        if said := self._said_of(output.steps.start)[-1:]:
+            return said
+        printing = [number for number, step in enumerate(self.example.steps) if step.prints]
+        blocks = [said.text.split("\n") for said in self._in_text("actual") if said.is_block]
+        is_one_of_many = output.steps.start in printing and len(printing) > 1
+        for lines in blocks[:1] if is_one_of_many and "\n" not in expected.text else ():
+            if len(lines) == len(printing):
+                return [Said(lines[printing.index(output.steps.start)], "actual", is_block=True)]
+        return []
 
     def _could_become(self, output: _Output, expected: Said) -> bool:
         """Where nothing that the report got bears the reading out. No fix would take away a label
@@ -551,8 +564,11 @@ def _is_plausible(said: Said, output: _Output) -> bool:
         return True
     if _CONSTANT.fullmatch(text):
         return not output.is_text or len(output.forms["text"].split()) <= 1
+    is_nothing = output.forms.get("repr") in ("None", "null", "undefined")
     if _QUOTED.fullmatch(text):
-        return output.is_text or output.forms.get("repr") in ("None", "null", "undefined")
+        return output.is_text or is_nothing
+    if is_nothing and re.fullmatch(r"\w+( \w+){2,}[.!]?", text):  # a sentence is text, too
+        return True
     return _is_literal(text) and not output.is_text and "printed" not in output.forms
 
 

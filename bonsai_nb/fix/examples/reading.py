@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.analysis.failures import speaks_of_a_hang
+from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
 from bonsai_nb.analysis.sayings import Error, Role, Said
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.fix.examples.library import Library
@@ -99,6 +99,16 @@ def read_report(
     given: Example | None = None,
 ) -> Report:
     """What it says is also taken to be about the example that the user has `given`."""
+    report = _read(text, library, attached, given, is_indirect=False)
+    # An example may reach the project through another package, as its traceback then shows.
+    if not report.examples and not given and frames_in(text, library.modules.values()):
+        return _read(text, library, attached, given, is_indirect=True)
+    return report
+
+
+def _read(
+    text: str, library: Library, attached: Attached, given: Example | None, is_indirect: bool
+) -> Report:
     report = Report(text)
     parts = list(passages(text[: sayings.REPORT_CHARACTERS]))
     files: dict[str, bytes] = {}
@@ -114,7 +124,8 @@ def read_report(
         role = sayings.role_of(lead, part.heading)
         if name := _name_of(part):
             files[name] = part.text.encode(errors="replace")
-        example, output = _read_block(part, library, files, earlier)
+        is_script = is_indirect and bool(re.search(r"(?m)^(>>> )?(from \S+ )?import ", part.text))
+        example, output = _read_block(part, library, files, earlier, is_given=is_script)
         if example:
             # "It should be quick" above a session is a title, and does not say that it shows that.
             is_label = lead.rstrip("*_ ").endswith(":") or len(lead.split()) < 5
@@ -137,7 +148,8 @@ def read_report(
         elif output is not None:
             errors = list(sayings.errors_of(part._replace(text=output)))
             report.errors += errors
-            is_next = index and parts[index - 1].is_block and report.examples and not said
+            is_next = index and parts[index - 1].is_block and report.examples
+            is_next = is_next and not any(each.is_block for each in said)
             if not errors and not name and (role or is_next):
                 said.append(Said(output.rstrip("\n"), role or "actual", is_block=True))
             elif not errors and not name:
@@ -236,8 +248,9 @@ def _read_block(
         example.steps = context + example.steps
     imports = library.missing_imports(example.code, language)
     example.steps = [TopLevel(line, "import") for line in imports] + example.steps
-    is_value = len(example.steps) == len(imports) + 1 and not (example.is_session or is_given)
-    is_value = is_value and not re.search(r"\w\(", text)
+    # Much output also parses as code, such as that of a settings file.
+    is_bare = len(example.steps) == len(imports) + 1 or not (info or "import" in text)
+    is_value = is_bare and not (example.is_session or is_given or re.search(r"\w\(", text))
     if not is_given and (is_value or not library.is_used_by(example.code, language)):
         return None, None if example.is_session else part.text
     return (example, None) if len(example.steps) <= _MOST_STEPS else (None, None)
@@ -322,7 +335,9 @@ def _commands(text: str, info: str, library: Library) -> list[tuple[str, str | N
     ):
         pairs = _exchanges(text, _SHELL_PROMPT, r"> ?")
         return [_with_open_lines(command, shown) for command, shown in pairs]
-    starts = "|".join(["python[\\d.]*", "node", "npx", "echo", "printf", *map(re.escape, library.programs)])
+    starts = "|".join(
+        ["python[\\d.]*", "node", "npx", "echo", "printf", *map(re.escape, library.programs)]
+    )
     if info in _SHELLS or (not info and re.match(rf"({starts}) [^=(]", text)):
         found: list[tuple[str, str | None]] = []
         while text.strip():
