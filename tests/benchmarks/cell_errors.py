@@ -1,10 +1,11 @@
-"""How often `%bonsai fix` mends a failing cell with no model, in a real kernel.
+"""How often `%bonsai fix` mends a failing cell in a real kernel.
 
-    python tests/benchmarks/cell_errors.py [tuned|aside|NAME ...]
+    python tests/benchmarks/cell_errors.py [--model MODEL] [--every N] [tuned|aside|NAME ...]
 
-A fix is right if it leaves the same values as one of the case's reference fixes.
+With a model it asks for one branch. A fix is right if it leaves the same values as one of the case's reference fixes.
 """
 
+import argparse
 import json
 import os
 import re
@@ -80,12 +81,12 @@ def is_right(case, offered):
     return False
 
 
-def measure(case, run):
+def measure(case, run, model):
     write(case.get("files", {}))
     for cell in (FORGET, "%load_ext bonsai_nb", CASES["setup"], *case["cells"]):
         run(cell)
     started = time.monotonic()
-    said = run("_s = None\n_s = %bonsai fix")
+    said = run("_s = None\n_s = %bonsai fix" + ("" if model == "search" else " -n 1"))
     seconds = time.monotonic() - started
     offered = json.loads(run(FIRST))
     if offered:
@@ -93,19 +94,25 @@ def measure(case, run):
     return "missed" if case["right"] else "rightly nothing", seconds, said
 
 
-def main(wanted):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wanted", nargs="*")
+    parser.add_argument("--model", default="search")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth case")
+    options = parser.parse_args()
+    wanted, model = options.wanted, options.model
     os.chdir(tempfile.mkdtemp())
-    os.environ |= {"MPLBACKEND": "agg", "BONSAI_HOME": tempfile.mkdtemp(), "BONSAI_MODEL": "search"}
+    os.environ |= {"MPLBACKEND": "agg", "BONSAI_HOME": tempfile.mkdtemp(), "BONSAI_MODEL": model}
     os.environ["IPYTHONDIR"] = tempfile.mkdtemp()
     sys.dont_write_bytecode = True
     exec("import matplotlib.pyplot, sklearn.linear_model", {})  # once, and not in each fork
     exec(CASES["setup"], namespace)
     rows = {"tuned": [], "aside": []}
     with kernel() as run:
-        for case in CASES["cases"]:
+        for case in CASES["cases"][:: options.every]:
             group = next((name for name in rows if case.get(name)), "tuned")
             if not wanted or {group, case["name"]} & set(wanted):
-                outcome, seconds, detail = measure(case, run)
+                outcome, seconds, detail = measure(case, run, model)
                 rows[group].append((outcome, seconds))
                 shown = detail if outcome in ("wrong", "missed") else ""
                 print(f"{case['name']:20} {outcome:16} {seconds:5.1f} s  {shown}", flush=True)
@@ -117,4 +124,4 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -36,6 +36,37 @@ CASES = {
         "def count(words):\n    seen = {}\n    for word in words:\n        seen[word] = 1\n    return seen\n",
         "assert count(['a', 'b', 'a']) == {'a': 2, 'b': 1}",
     ),
+    "snippet-range": (
+        "def factorial(n):\n    result = 1\n    for k in range(1, n):\n        result *= k\n    return result\n",
+        "assert factorial(4) == 24",
+    ),
+    "snippet-sort": (
+        "def top(scores, n):\n    ordered = scores.sort(reverse=True)\n    return ordered[:n]\n",
+        "assert top([1, 5, 3], 2) == [5, 3]",
+    ),
+    "snippet-default": (
+        "def tagged(tag, tags=[]):\n    tags.append(tag)\n    return tags\n",
+        "assert tagged('a') == ['a']\nassert tagged('b') == ['b']",
+    ),
+    "snippet-early": (
+        "def all_even(numbers):\n    for n in numbers:\n        if n % 2:\n            return False\n        return True\n",
+        "assert all_even([2, 4])\nassert not all_even([2, 3])",
+    ),
+    "snippet-case": (
+        "def is_palindrome(text):\n    letters = [c for c in text if c.isalpha()]\n    return letters == letters[::-1]\n",
+        "assert is_palindrome('Never odd or even')\nassert not is_palindrome('tree')",
+    ),
+    "snippet-median": (
+        "def median(xs):\n    xs = sorted(xs)\n    return xs[len(xs) // 2]\n",
+        "assert median([3, 1, 2]) == 2\nassert median([4, 1, 2, 3]) == 2.5",
+    ),
+    "snippet-class": (
+        "class Cart:\n    def __init__(self):\n        self.items = {}\n\n"
+        "    def add(self, name, price, count=1):\n        self.items[name] = (price, count)\n\n"
+        "    def remove(self, name):\n        del self.items[name]\n\n"
+        "    def total(self):\n        return sum(price for price, count in self.items.values())\n",
+        "cart = Cart()\ncart.add('tea', 3, 2)\nassert cart.total() == 6",
+    ),
 }
 PROJECT = {"stats.py": MEAN, "check.py": "from stats import mean\nassert mean([2, 4]) == 3\n"}
 
