@@ -13,6 +13,7 @@ from bonsai_nb.languages.table import language_of
 
 _LIKELY = 4
 _SYMBOLS = 3
+_SHORT_BYTES = 600
 _PAPERWORK = re.compile(r"(?!README|AGENTS)[A-Z_-]{6,}(\.\w+)?|.*\.egg-info/")  # such as LICENSE
 _PARSED_BYTES = 500_000  # a larger file is generated, and slow to parse
 
@@ -41,6 +42,13 @@ def overview(snapshot: Snapshot, clues: str, room: int) -> str:
         shown.append("…")
     listing = "Files: " + ", ".join(shown)
     return "\n".join([listing, "Likely places:", *places]) if places else listing
+
+
+def short_files(snapshot: Snapshot, task: str) -> list[str]:
+    """Those that the task names, and that cost less to show than the steps that would read them."""
+    named = sorted(snapshot.keys() & set(re.findall(r"[\w./-]*\w", task)))
+    texts = (path for path in named if language_of(path) and is_text(snapshot[path]))
+    return [path for path in texts if 0 < len(snapshot[path].data) <= _SHORT_BYTES][:2]
 
 
 def _fitting(texts: Iterable[str], room: int) -> Iterator[str]:

@@ -29,6 +29,10 @@ from bonsai_nb.models.base import Form
 SYSTEM = "You are a careful programmer. State your plan in a sentence or two, then give the code."
 
 _WHOLE_FILE = "Reply with the complete new {path} in one fenced code block. Leave nothing out."
+_FUNCTION = (
+    "Reply with the path of the file to change, and then one fenced code block with the complete "
+    "new version of each function or constant that you change."
+)
 _EDITS = """Reply with edits in this form. Each SEARCH text must match one place in its file exactly.
 
 path/of/the/file
@@ -132,12 +136,16 @@ def build_prompt(brief: Brief, context: int | None) -> Prompt:
     is_small = list(code) == [brief.main] and len(brief.snapshot[first].data) <= min(
         _SMALL_FILE, room
     )
-    answer = brief.answer or (_WHOLE_FILE.format(path=first) if is_small else _EDITS)
-    form: Form = "" if brief.answer else "block" if is_small else "edits"
     is_partial = any(not section.startswith(f"{path}\n") for path, section in code.items())
+    is_roomy = context is None or context > _SMALL_CONTEXT
+    # Asked for an edit, a small model mostly copies the old lines as the new ones.
+    by_function = not (is_roomy or is_partial or brief.main or brief.is_reduced)
+    usual = _WHOLE_FILE.format(path=first) if is_small else _FUNCTION if by_function else _EDITS
+    answer = brief.answer or usual
+    form: Form = "" if brief.answer else "edits" if usual == _EDITS else "block"
     is_partial |= not brief.main and len(code) < len(source_texts(brief.snapshot))
     # A small model answers with whichever form it was told of last.
-    has_choices = form == "edits" and (context is None or context > _SMALL_CONTEXT)
+    has_choices = form == "edits" and is_roomy
     may_ask = brief.may_ask and has_choices and is_partial and not brief.is_reduced
     answer += _OR_ASK if may_ask else ""
     answer += _OR_DECLINE if has_choices and brief.activity is FIX else ""

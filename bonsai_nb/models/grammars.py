@@ -5,6 +5,7 @@ Left alone, one goes on to explain, repeats itself to the length limit, or quote
 
 import json
 import re
+from collections.abc import Iterator
 
 from bonsai_nb.models.base import Request
 
@@ -20,25 +21,33 @@ root ::= plan? edit{1,4}
 line ::= ([^=<>`\n] [^\n]*)? "\n"
 replace ::= "=======\n" line{0,60} ">>>>>>> REPLACE\n" "\n"?
 """
-_FILE = re.compile(r"(?ms)^([^\s`]+)(?: \(excerpts\))?\n(`{3,})\w*\n(.*?)\n\2$")
+_FILE = re.compile(r"(?s)([^\s`]+)(?: \(excerpts\))?\n(`{3,})\w*\n(.*?)\n\2\n\n")
 
 
 def grammar_for(request: Request) -> str | None:
     """In llama.cpp's GBNF."""
-    files = {path: (fence, text) for path, fence, text in _FILE.findall(request.prompt)}
+    files = dict(_files_in(request.prompt))
     # A fence within the code, or a line like one of an edit's own, could not be written.
-    has_marks = any(re.search(r"(?m)^[`=<>]", text) for _, text in files.values())
+    has_marks = any(re.search(r"(?m)^[`=<>]", text) for text in files.values())
     if not request.form or not files or has_marks:
         return None
     if request.form == "block":
         return _BLOCK + _PLAN
     rules = [f"edit ::= {' | '.join(f'edit{number}' for number in range(len(files)))}"]
-    for number, (path, (_, text)) in enumerate(files.items()):
+    for number, (path, text) in enumerate(files.items()):
         known = dict.fromkeys(line for line in text.split("\n") if not line.startswith("[... "))
         opening = _literal(f"{path}\n<<<<<<< SEARCH\n")
         rules.append(f"edit{number} ::= {opening} known{number}{{1,30}} replace")
         rules.append(f"known{number} ::= " + " | ".join(_literal(f"{line}\n") for line in known))
     return _EDITS + _PLAN + "\n".join(rules) + "\n"
+
+
+def _files_in(prompt: str) -> Iterator[tuple[str, str]]:
+    """They come first. Further down, any word may stand above a fence."""
+    position = 0
+    while found := _FILE.match(prompt, position):
+        yield found[1], found[3]
+        position = found.end()
 
 
 def _literal(text: str) -> str:

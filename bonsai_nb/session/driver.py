@@ -17,7 +17,7 @@ from bonsai_nb.core.errors import Cancelled, CheckError, InputError, ModelError
 from bonsai_nb.core.events import AnyEvent, Decided, Resumed, RunState, Stopped, Tasked
 from bonsai_nb.core.job import Job
 from bonsai_nb.core.snapshot import fingerprint
-from bonsai_nb.core.text import clean, clip
+from bonsai_nb.core.text import clean, clip, fenced
 from bonsai_nb.core.transcript import Transcript, Turn
 from bonsai_nb.judge.verdict import first_obstacle
 from bonsai_nb.models.base import ContextFull
@@ -257,6 +257,8 @@ def _opening(state: State, order: Order, copy: Copy, job: Job) -> str:
     clues = f"{order.task}\n{state.issue or ''}\n{check}"
     places = copy.redact(outline.overview(copy.snapshot, clues, dialogue.MAP_CHARACTERS))
     crash = clip(copy.redact(node_values.account(state, order.start, job)), copy.room)
+    for path in outline.short_files(copy.snapshot, order.task):
+        places += f"\n\n{path}:\n{fenced(copy.redact(copy.text(path)))}"
     parts = [places, check, crash, issue and f"The issue:\n{issue}", f"Task: {order.task}"]
     return clean("\n\n".join(filter(None, parts)))
 

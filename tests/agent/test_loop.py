@@ -31,6 +31,11 @@ def test_a_plain_server_gets_one_request_a_step_each_extending_the_last(act, ser
     assert BUGGY.strip() in server.prompts[1] and BUGGY.strip() in run.steps[1].prompt
 
 
+def test_a_short_file_that_the_task_names_needs_no_step_to_read(session, server):
+    server.reset(FIX, DONE)
+    assert session.agent("Fix calc.py.").ok and BUGGY.strip() in server.prompts[0]
+
+
 def test_a_server_may_ignore_streaming(act):
     function = {"name": "write", "arguments": json.dumps({"path": "a.txt", "content": "a\n"})}
     message = {"content": None, "tool_calls": [{"id": "1", "function": function}]}

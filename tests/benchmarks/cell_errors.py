@@ -32,6 +32,7 @@ import json
 _top = next((n for n in (_s.ranked if _s else ()) if n.verdict in ("PASS", "UNCHECKED")), None)
 _typed = get_ipython().history_manager.input_hist_raw
 print(json.dumps(_top and {
+    "verdict": _top.verdict,
     "cells": {_typed[number]: new for number, new in _top.cells.items()},
     "files": {p: text for p, text in _top.files.items() if not p.startswith(("cell-", "snippet"))},
 }))

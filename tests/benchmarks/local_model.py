@@ -68,7 +68,12 @@ CASES = {
         "cart = Cart()\ncart.add('tea', 3, 2)\nassert cart.total() == 6",
     ),
 }
-PROJECT = {"stats.py": MEAN, "check.py": "from stats import mean\nassert mean([2, 4]) == 3\n"}
+# The same, as a file that another checks: for Fix, and for the agent.
+PROJECTS = {
+    f"{way}-{name}": f"snippet-{name}"
+    for way in ("project", "agent")
+    for name in ("mean", "last", "count", "range")
+}
 
 
 def processor_seconds():
@@ -82,12 +87,13 @@ def run(name, model, folder):
         code, check = CASES[name]
         session = bonsai.Session(code, check=check, model=model)
     else:
-        for path, text in PROJECT.items():
-            (folder / path).write_text(text)
+        code, check = CASES[PROJECTS[name]]
+        (folder / "lib.py").write_text(code)
+        (folder / "check.py").write_text(f"from lib import *\n{check}\n")
         session = bonsai.Session(folder, check=[sys.executable, "check.py"], model=model)
     state_of(session).print = lambda _: None
-    if name == "agent":
-        ended = session.agent("check.py fails. Fix the bug in stats.py.", max_steps=5)
+    if name.startswith("agent"):
+        ended = session.agent("Fix the bug in lib.py.", max_steps=5)
         return {"ending": ended.state, "steps": [str(step) for step in ended.steps]}
     (node,) = session.root.fix(n=1)
     made = node.provenance
@@ -95,7 +101,7 @@ def run(name, model, folder):
 
 
 def main(model, *names):
-    for name in [*CASES, "project", "agent"]:
+    for name in [*CASES, *PROJECTS]:
         if name.startswith(names or ""):
             started, spent = time.monotonic(), processor_seconds()
             with tempfile.TemporaryDirectory() as folder:

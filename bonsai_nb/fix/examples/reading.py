@@ -148,8 +148,8 @@ def _read(
         elif output is not None:
             errors = list(sayings.errors_of(part._replace(text=output)))
             report.errors += errors
-            is_next = index and parts[index - 1].is_block and report.examples
-            is_next = is_next and not any(each.is_block for each in said)
+            is_first = report.examples and not any(each.is_block for each in said)
+            is_next = index and parts[index - 1].is_block and is_first
             if not errors and not name and (role or is_next):
                 said.append(Said(output.rstrip("\n"), role or "actual", is_block=True))
             elif not errors and not name:
