@@ -294,6 +294,5 @@ _HANGS = re.compile(
 
 
 def speaks_of_a_hang(text: str) -> bool:
-    """But for a word that it also writes as code, such as a function called `freeze`."""
-    words = {found[0].lower() for found in _HANGS.finditer(text)}
-    return any(not re.search(rf"(?i)`{re.escape(w)}`|\b{re.escape(w)}[(=]", text) for w in words)
+    """A name in code does not count, such as that of a function `freeze`."""
+    return bool(_HANGS.search(re.sub(r"`\w+`|\b\w+[(=]", " ", text)))

@@ -39,10 +39,6 @@ _LEADS_TO_A_RESULT = re.compile(
 )
 # Brackets within brackets, three deep.
 _NESTED = reduce(lambda inner, _: r"[\[{](?:[^][{}\n`]|" + inner + r")*+[]}]", range(3), "(?!)")
-_CALLED_EXPECTED = re.compile(
-    r"""(?ix),?\ \(?( (is\ |was\ )?expected\b(?!:?\ ?[\w`'"\[{])
-                   | (and\ )?(that|which)([’']s|\ is)\ what\ (i|we)([’']d|\ would)?\ (expect|want))"""
-)
 _VALUE = re.compile(
     rf"""(?P<ticks>`+)(?P<code>[^\n]+?)(?P=ticks)(?!`)
       | (?<!\S)(?=[\[{{]+[-\d'"(\]}}])(?P<data>{_NESTED})(?![(\[\w:])
@@ -115,12 +111,16 @@ def values_in(prose: str, heading: str = "") -> Iterator[Said]:
         before = prose[max(0, found.start() - 600) : found.start()]
         after = prose[found.end() : found.end() + 40]
         role = role_of(before, heading)
-        if _CALLED_EXPECTED.match(after):
+        if re.match(r"(?i),? \(?(is |was )?expected\b(?!:? ?[\w`'\"\[{])", after):
             role = "expected"
         elif role == "expected" and not _LEADS_TO_A_RESULT.search(before[-80:]):
             continue
-        if role != "expected" and _is_of_the_older_release(before, prose[found.end() :]):
-            role = "expected"
+        if role != "expected" and _compares_releases(before, prose[found.end() :]):
+            continue
+        # Within a sentence, brackets may as well hold an input, a range or a sketch.
+        is_labelled = before.rstrip("*_ ").endswith(":") and after[:1] in ("", "\n")
+        if found["data"] and (not is_labelled or "..." in found["data"]):
+            continue
         if role == "expected" and _is_one_choice(before, after):
             continue
         is_subject = re.match(r" (to|should|returns?|gives?|does|is not|has|would)\b", after)
@@ -219,15 +219,11 @@ def _is_asked_for(before: str, after: str, heading: str) -> bool:
     return role_of(before, heading) == "expected" and not is_denied and not is_other
 
 
-def _is_of_the_older_release(before: str, after: str) -> bool:
-    """ "1.4.0 prints `a`, and 1.5.0 prints `b`." """
+def _compares_releases(before: str, after: str) -> bool:
+    """ "1.4 prints `a`, and 1.5 prints `b`" does not say which of them is right."""
     start = re.split(r"[.!?]\s", _without_spans(before))[-1]
     end = re.split(r"[.!?](?:\s|$)", _without_spans(after[:600]))[0]
-    earlier, later = (
-        [tuple(map(int, n.split("."))) for n in _RELEASE_THAT_GIVES.findall(text)]
-        for text in (start, end)
-    )
-    return bool(earlier) and earlier[-1] < max([*earlier, *later])
+    return len(_RELEASE_THAT_GIVES.findall(f"{start} x {end}")) > 1
 
 
 def _is_one_choice(before: str, after: str) -> bool:

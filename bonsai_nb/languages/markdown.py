@@ -67,7 +67,7 @@ def _fenced_lines(text: str) -> Iterator[str]:
 def _rows_as_sentences(table: re.Match[str]) -> str:
     """Each cell after its column's or row's name, if one of those is "Expected"."""
     head, _, *rows = (line.strip("| ").split("|") for line in table[0].strip().split("\n"))
-    if "expect" not in "".join(head).lower():
+    if all(len(row) == 2 for row in rows) and "expect" not in "".join(head).lower():
         head, *rows = map(list, zip(*rows, strict=False))
     if table.string.count("```", 0, table.start()) % 2 or "expect" not in "".join(head).lower():
         return table[0]

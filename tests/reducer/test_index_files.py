@@ -113,6 +113,7 @@ def run():
     values = [1]
     for step in steps:
         step.apply(values)
+    values[0] += sum(kind.extra for kind in Settings.__subclasses__())
     return values[0] + Settings.limit + START + BONUS.get("gold", 0)
 """
 STEP = "class Step:\n    def apply(self, values):\n        values[0] += 0\n"
@@ -121,6 +122,10 @@ PLUGINS = {
     "it stores to its module": "import core\ncore.START = 0\n",
     "it fills its table": "from core import BONUS\nBONUS['gold'] = 0\n",
     "its function does": "import core\ndef set_up(to):\n    to.limit = 0\nset_up(core.Settings)\n",
+    "under another name": "import core\nsettings = core.Settings\nsettings.limit = 0\n",
+    "after a star": "from core import *\nSettings.limit = 0\n",
+    "with no argument": "import core\ndef install():\n    core.Settings.limit = 0\ninstall()\n",
+    "as a subclass": "from core import Settings\nclass Gold(Settings):\n    extra = 0\n",
     "the failing call runs it": f"from core import register\n{STEP}register(Step())\n",
 }
 
@@ -135,3 +140,28 @@ def test_a_module_whose_bug_is_to_do_nothing_stays_among_many(way):
     plugin = result.output / "plugin.py"
     plugin.write_text(plugin.read_text().replace("= 0", "= 1"))
     assert subprocess.run(["python3", "main.py"], cwd=result.output).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "plugin",
+    [
+        "const { Cart } = require('./core.js');\nCart.prototype.bonus = 0;\n",
+        "require('./core.js').use((cart) => {\n  cart.bonus = 0;\n});\n",
+    ],
+)
+def test_the_line_that_loads_such_a_module_stays_too(plugin):
+    core = "class Cart {}\nconst cart = new Cart();\n"
+    core += "module.exports = { Cart, use: (f) => f(cart), run: () => 1 + (cart.bonus || 0) };\n"
+    main = "const core = require('./core.js');\nrequire('./plugin.js');\n"
+    main += "require('assert').strictEqual(core.run(), 2);\n"
+    result = reduced({"core.js": core, "plugin.js": plugin, "main.js": main}, ["node", "main.js"])
+    (result.output / "plugin.js").write_text(texts(result)["plugin.js"].replace("= 0", "= 1"))
+    assert subprocess.run(["node", "main.js"], cwd=result.output).returncode == 0
+
+
+def test_an_export_that_is_read_through_a_namespace_stays():
+    files = {f"m{n}.mjs": f"export const bonus{n} = 0;\n" for n in range(25)}
+    files["index.mjs"] = "".join(f"export * from './m{n}.mjs';\n" for n in range(25))
+    files["main.mjs"] = "import assert from 'assert';\nimport * as all from './index.mjs';\n"
+    files["main.mjs"] += "assert.strictEqual(all.bonus7 ?? 0, 1);\n"
+    assert sorted(reduced(files, ["node", "main.mjs"]).files) == ["index.mjs", "m7.mjs", "main.mjs"]

@@ -103,14 +103,15 @@ REPORTS = {
     "```\n$ S='calc.add(5, 3)' python x.py\n2\n```\nThere should be a `8` line.": ".splitlines())",
     f"{SUM}This is not what I hoped for: it gives `2`.": "assertNotEqual(add(5, 3), 2)",
     "```\nfinish(5)\n```\nRecursionError: maximum recursion depth exceeded while calling it": "SystemExit",
-    f"{SUM}1.9.0 prints `8`, and 1.10.0 prints `2`.": "assertEqual(add(5, 3), 8)",
+    f"{SUM}1.4 prints `15`, and 1.5 prints `2`. It should print `8`.": "assertEqual(add(5, 3), 8)",
     f"`freeze` is wrong\n\n{SUM}It gives `2`.": "assertNotEqual(add(5, 3), 2)",
     "```sh\nexport A=5\nprintf 3 | python -c 'import calc, os; "
-    'print(calc.add(int(os.environ["A"]), int(input())))\'\n```\nIt should print `8`.': "export A=5; ",
+    'print(calc.add(int(os.environ["A"]), int(input())))\'\n```\nIt should print `8`.': "export A=5\\n",
     "```\nprint(add(8, 0))\nprint(add(5, 3))\n```\n```\n8\n2\n```\nBoth should be 8.": "(add(5, 3), 8)",
     "```\nprint(head([]) or {'a': [1]})\n```\nexpected: {'a': [1]}\nactual: IndexError": "[1]}",
     f"{SUM}| | output |\n|---|---|\n| actual | `2` |\n| expected | `8` |\n": "(add(5, 3), 8)",
-    f"{SUM}By hand I get `8`, which is what I expected.": "assertEqual(add(5, 3), 8)",
+    "```\nprint(add(8, 0))\nprint(add(5, 3))\nprint(add(1, 0))\n```\n```\n8\n2\n1\n```\n"
+    "The second should be 8.": "assertNotEqual(",
     "```\nn = add(5, 3)\nprint(f'[sum]\\nn = {n}')\n```\nGot:\n```\n[sum]\nn = 2\n```\n"
     "Expected:\n```\n[sum]\nn = 8\n```": "n = 8",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
@@ -126,6 +127,8 @@ UNUSABLE = {
     "Before:\n```\n>>> add(5, 3)\n8\n```\nAfter:\n```\n>>> add(5, 3)\n2\n```": "does not say",
     "```\nprint(calc.LIMIT.a)\n```\nAttributeError: 'str' object has no attribute 'a'": "does not report",
     "```sh\nsum-up 5 3 > a.txt; no-such-tool a.txt\n```\nThere should be no output.": "does not say",
+    f"{SUM}1.9.0 prints `8`, and 1.10.0 prints `2`.": "does not say",
+    f"{SUM}The expected range is [5, 9]": "does not say",
     f"{SUM}That looks odd to me.": "does not say",
     "```\ntry:\n    check(99)\n    print('taken')\nexcept TooBig:\n    print('refused')\n```\n"
     "This should raise `TooBig`.": "catches the error",

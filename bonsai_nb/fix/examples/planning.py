@@ -317,21 +317,29 @@ class _Planner:
         """
         outputs = self._outputs()
         likely = [output for output in outputs if _is_plausible(expected, output)]
+        lines = self._lines_by_step() if "\n" not in expected.text else {}
+        if any(_agree(line, expected.text) for line in lines.values()):
+            # The steps that give it already are there for comparison.
+            others = [n for n, line in lines.items() if not _agree(line, expected.text)]
+            return [
+                ([Said(lines[others[0]], "actual", is_block=True)], output)
+                for output in (outputs if len(others) == 1 else ())
+                if list(output.steps) == others
+            ]
         shown = [
             (said, output)
             for output in outputs
-            for said in (self._shown_of(output, expected) if len(output.steps) == 1 else ())
+            for said in (self._said_of(output.steps.start)[-1:] if len(output.steps) == 1 else ())
             if said.is_block or _is_literal(said.text) or _is_near(said.text, expected.text)
             if not _agree(said.text, expected.text)
         ]
-        is_an_output = any(_form_of(expected, output) for output in outputs)
         if shown:
             best = max(_likeness(said.text, expected.text) for said, _ in shown)
             return [
                 ([said], output)
                 for said, output in shown
                 if _likeness(said.text, expected.text) > best - 0.1
-                if output in likely or _is_near(said.text, expected.text) or is_an_output
+                if output in likely or _is_near(said.text, expected.text)
             ]
         actual = [said for said in self._in_text("actual") if not _agree(said.text, expected.text)]
         nearest = max(likely, key=partial(_nearness, expected), default=None)
@@ -349,17 +357,12 @@ class _Planner:
                 return [([Said(seen, "actual", is_block=True)], output)]
         return [(actual, output) for output in likely if self._could_become(output, expected)]
 
-    def _shown_of(self, output: _Output, expected: Said) -> list[Said]:
-        """Below the step, or else its own line of a block that has one for each step that prints."""
-        if said := self._said_of(output.steps.start)[-1:]:
-            return said
+    def _lines_by_step(self) -> dict[int, str]:
+        """If the reported output has one line for each of several steps that print."""
         printing = [number for number, step in enumerate(self.example.steps) if step.prints]
-        blocks = [said.text.split("\n") for said in self._in_text("actual") if said.is_block]
-        is_one_of_many = output.steps.start in printing and len(printing) > 1
-        for lines in blocks[:1] if is_one_of_many and "\n" not in expected.text else ():
-            if len(lines) == len(printing):
-                return [Said(lines[printing.index(output.steps.start)], "actual", is_block=True)]
-        return []
+        blocks = (said.text.split("\n") for said in self._in_text("actual") if said.is_block)
+        lines = next(blocks, [])
+        return dict(zip(printing, lines, strict=True)) if 1 < len(lines) == len(printing) else {}
 
     def _could_become(self, output: _Output, expected: Said) -> bool:
         """Where nothing that the report got bears the reading out. No fix would take away a label

@@ -249,7 +249,8 @@ def _read_block(
     imports = library.missing_imports(example.code, language)
     example.steps = [TopLevel(line, "import") for line in imports] + example.steps
     # Much output also parses as code, such as that of a settings file.
-    is_bare = len(example.steps) == len(imports) + 1 or not (info or "import" in text)
+    is_inert = not info and not re.search(r"import|^[^'\"\n]*[a-z]\.[A-Za-z_]", text, re.M)
+    is_bare = len(example.steps) == len(imports) + 1 or is_inert
     is_value = is_bare and not (example.is_session or is_given or re.search(r"\w\(", text))
     if not is_given and (is_value or not library.is_used_by(example.code, language)):
         return None, None if example.is_session else part.text
@@ -371,14 +372,15 @@ def _shell(
     is_ours = False
     exports = ""  # each command gets a shell of its own
     for command, shown in commands:
-        if re.fullmatch(rf"export +(?:{_VARIABLE})+", f"{command} "):
-            exports += "" if "PATH=" in command else f"{command.strip()}; "
+        if re.match(r"(export|unset) ", command):
+            is_search_path = re.match(r"export +(PYTHON)?PATH=\S*\s*$", command)
+            exports += "" if is_search_path else f"{command}\n"
             continue
         if (listed := re.fullmatch(rf"cat +({_FILE_NAME})\s*", command)) and shown and not is_ours:
             files[listed[1]] = f"{shown}\n".encode(errors="replace")
             continue
         if script := re.fullmatch(rf"(?:python[\d.]*|node) +(?:\./)?({_FILE_NAME})\s*", command):
-            if script[1] not in library.files and not steps:
+            if script[1] not in library.files and not steps and not exports:
                 return _script_run(script[1], shown, library, files)
         if inline := re.fullmatch(r"""node +-(?:e|p|pe) +(['"])(.+)\1\s*""", command, re.DOTALL):
             # As a file, it is read like any script, and so gets to find the project.

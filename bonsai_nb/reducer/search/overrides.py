@@ -1,4 +1,4 @@
-"""What a module changes in another as it loads, such as `settings.LIMIT = 0`.
+"""What a module may change in another as it loads, such as `settings.LIMIT = 0`.
 
 The failing code names neither the module nor the statement, and a wrong override may do no more
 than a missing one, so no run would miss it.
@@ -7,46 +7,38 @@ than a missing one, so no run would miss it.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, Key, Part
-from bonsai_nb.reducer.search.code import Code, statement_at
+from bonsai_nb.languages.outline.parts import ANYWHERE, Part
+from bonsai_nb.reducer.search.code import Code
 
 
 class Override(NamedTuple):
     statement: Part
-    modules: set[str]  # whose objects it changes
-    names: set[str]  # of those objects, or of their attributes
+    names: set[str]  # of the attributes that it stores to, or of the imported object
     entry: str  # the one key that it stores to, if that is spelt out
 
 
 def overrides(code: Code) -> Iterator[Override]:
     for path in sorted(code.trace.idle):
         for part in code.statements(code.outline.files[path]):
-            if part.role == "statement" and code.trace.ran(part):
-                if found := _stored(code, part) or _handed_over(code, part):
-                    yield found
+            is_step = part.role in ("statement", "member") and code.trace.ran(part)
+            if is_step and (names := _attributes(code, part) or _imports(code, part)):
+                yield Override(part, names, "" if part.slot in names else part.slot)
 
 
-def _stored(code: Code, part: Part) -> Override | None:
-    if not (modules := _origins(code, part.writes)):
-        return None
-    attributes = {name for scope, name in part.writes if scope == ANYWHERE}
-    names = attributes or {name for _, name in part.writes}
-    return Override(part, modules, names, "" if part.slot in names else part.slot)
+def _attributes(code: Code, statement: Part) -> set[str]:
+    """Itself, or through its own module's functions and classes, as in `install()`."""
+    named = (key for part in statement.walk(code.gone) for key in part.uses if key[0] != ANYWHERE)
+    own = (
+        p for key in named for p in code.outline.definers.get(key, ()) if p.path == statement.path
+    )
+    called = [part for part in own if part.role != "file"] if statement.calls else []
+    parts = (part for each in (statement, *called) for part in each.walk(code.gone))
+    written = (key for part in parts if code.trace.ran(part) for key in part.writes)
+    is_export = any(scope == (statement.path,) for scope, _ in statement.defines)
+    defined = [] if is_export else statement.defines  # as in `Cart.prototype.bonus = 0`
+    return {name for scope, name in (*written, *defined) if scope == ANYWHERE} - {"prototype"}
 
 
-def _handed_over(code: Code, part: Part) -> Override | None:
-    """To a function of its own, as in `configure(settings)`."""
-    uses = code.head(part)
-    own = [body for body in code.called(uses) if body.path == part.path]
-    written = (key for body in own for inner in body.walk(code.gone) for key in inner.writes)
-    names = {name for scope, name in written if scope == ANYWHERE}
-    modules = _origins(code, uses) if names else set()
-    return Override(part, modules, names, "") if modules else None
-
-
-def _origins(code: Code, keys: set[Key]) -> set[str]:
-    """The files that these names were imported from."""
-    named = (key for key in keys if key[0] not in (ANYWHERE, FILE))
-    binders = (binder for key in named for binder in code.outline.definers.get(key, ()))
-    uses = (key for binder in binders for key in binder.uses | statement_at(binder).uses)
-    return {name for scope, name in uses if scope == FILE}
+def _imports(code: Code, statement: Part) -> set[str]:
+    binders = (part for key in statement.writes for part in code.outline.definers.get(key, ()))
+    return {part.name for part in binders if part.role == "alias"}

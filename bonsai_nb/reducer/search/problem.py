@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bonsai_nb.core.job import Job
+from bonsai_nb.core.paths import is_test_path
 from bonsai_nb.languages.outline.parts import FILE, Part
 from bonsai_nb.reducer.launch import Launch
 from bonsai_nb.reducer.oracle import Oracle, OutputReader, Predicate, is_check
@@ -63,9 +64,13 @@ class Problem:
     def try_draft(self, draft: Draft) -> Rejection | None:
         """It must fail in the same way, and the slice must run as it did."""
         answer = self._ask(draft)
-        if answer.rejection or self._changes_the_input(draft):
+        if answer.rejection:
             return answer.rejection
         after = Code(self.outline, self.outline.gone(draft), self._trace_of(draft, answer))
+        if self._changes_the_input(draft):
+            unloaded = (part for part in self.slice.overrides if part.path not in after.trace.idle)
+            places = sorted(self.place_of(p) for p in unloaded if not is_test_path(p.path))
+            return Rejection("runs otherwise", places[0]) if places and after.trace.idle else None
         is_fewer = not self.trace.idle.keys() <= draft.keys()
         if after.trace.idle and (part := self.slice.disturbed(self.trace, after, is_fewer)):
             return Rejection("runs otherwise", self.place_of(part))

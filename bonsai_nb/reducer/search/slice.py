@@ -8,8 +8,8 @@ of a function that it calls, unless that step can only end the run, or sets a na
 The margin is what only a repair could bring into play: code that never ran, and then those steps.
 It is kept nearest first, up to a budget. Past that, a branch keeps its last statement.
 
-A bystander is a module that ran only as others loaded. If no import leads there, but only the name
-of some property, it may go whole. If the run cannot do without it, it is not gutted either.
+A bystander is a module that ran only as others loaded. If it imports none of the slice's state, and
+only a property's name leads to it, it may go whole. If the run needs it, it is not gutted either.
 """
 
 import re
@@ -43,6 +43,7 @@ class Slice:
     indivisible: set[Part] = field(default_factory=set)  # these go only with what holds them
     asides: set[Part] = field(default_factory=set)  # beside the failing code, and not part of it
     refusals: set[Part] = field(default_factory=set)  # conditions that could only end the run
+    overrides: set[Part] = field(default_factory=set)  # other modules run these as they load
 
     def disturbed(self, before: Trace, after: Code, has_fewer_modules: bool) -> Part | None:
         """A statement that ran and no longer does, or the reverse."""
@@ -122,6 +123,7 @@ class _Slicer:
         self._unloaded: dict[Key, list[tuple[Part, Key]]] = defaultdict(list)  # setters, by file
         self._bystanders = bystanders
         self._far: dict[Key, list[tuple[Part, Key]]] = defaultdict(list)  # setters in those
+        self._spread: set[str] = set()  # files behind a module that the slice holds as an object
         self._stores: list[Part] = []  # to a named column, key or attribute
         self._optional: list[Part] = []  # elements of long lists, and entries of data files
 
@@ -268,6 +270,7 @@ class _Slicer:
             if part.parent and (part.parent.parent or part.path not in held):
                 self.found.indivisible.add(part)
         self.found.parts = near
+        self.found.overrides &= near.keys()
 
     def _is_evidence(self, part: Part) -> bool:
         return self.trace.ran(part) and part.role not in (*PROSE, "output", "element", "entry")
@@ -280,7 +283,7 @@ class _Slicer:
         for part in self._stores:
             if not self._keys.isdisjoint(part.writes) and resembles(part.slot, names):
                 self._keep(part)
-        self._keep_overrides()
+        self._take_from_other_modules()
         if len(self.found.parts) > size:
             return True
         while self._idle and not self._pending:
@@ -300,13 +303,30 @@ class _Slicer:
                     self._take(part, is_paid=True)
         return bool(self._pending or self._idle or self._spare)
 
-    def _keep_overrides(self) -> None:
-        if not (waiting := [each for each in self._overrides if each.statement not in self._seen]):
+    def _take_from_other_modules(self) -> None:
+        """One that names the slice's classes or variables may change them, as a plugin does."""
+        self._overrides = [o for o in self._overrides if o.statement not in self.found.overrides]
+        if not self._overrides and not any(self._far.values()):
             return
-        paths, read = {part.path for part in self.found.parts}, {name for _, name in self._keys}
-        for statement, modules, names, entry in waiting:
-            if modules & paths and names & read and (not entry or resembles(entry, self._names)):
-                self._keep(statement)
+        held = {above for part in self.found.parts for above in part.lineage()}
+        read = {name for _, name in self._keys}
+        for statement, names, entry in self._overrides:
+            if names & read and (not entry or resembles(entry, self._names)):
+                if held & self.code.handles(statement):
+                    self._keep(statement)
+                    self.found.overrides.add(statement)
+        for source, setters in self._far.items():
+            for part, key in list(setters):
+                if source[1] in self._spread or held & self._handles_around(part):
+                    setters.remove((part, key))
+                    self._take_setter(part, key)
+
+    def _handles_around(self, setter: Part) -> set[Part]:
+        """Of the definition that it is in, and of the statements that hand that to something."""
+        *_, top, _ = [setter, *setter.lineage()]
+        users = (user for key in top.defines for user in self.outline.users.get(key, ()))
+        own = (statement_at(user) for user in users if user.path == top.path)
+        return set[Part]().union(*map(self.code.handles, [top, *own]))
 
     def _is_near_miss(self, word: str) -> bool:
         """An exact match is for the runs to decide on."""
@@ -355,6 +375,9 @@ class _Slicer:
     def _take_setter(self, part: Part, key: Key) -> None:
         body = body_of(part)
         holder = body_around(part)
+        if part.role in ("alias", "variable") and all(key[0] == FILE for key in part.uses):
+            modules = (name for scope, name in statement_at(part).uses | part.uses if scope == FILE)
+            self._spread.update(*map(self.code.behind, modules))
         if part.role == "file":
             for child in part.children:  # what it exports as a whole
                 if child.role == "return" and child not in self.gone:
