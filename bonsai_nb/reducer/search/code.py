@@ -1,6 +1,7 @@
 """What the code of one draft may do, as far as its names and its trace tell."""
 
 import builtins
+import re
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from bonsai_nb.languages.outline.parts import ANYWHERE, FILE, INLINE, PROSE, Key
 from bonsai_nb.reducer.search.drafts import Outline
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
+_ARROW = re.compile(rb"[^:]*:\s*(async\s*)?(\w+|\([^)]*\))\s*=>")
 _PASSED_ON = 5  # re-exports in a row that are followed, as they may form a circle
 
 
@@ -46,6 +48,10 @@ class Code:
         definers = self.outline.definers.get(key, ())
         is_named = key[0] not in (ANYWHERE, FILE)
         return is_named and all(part.role == "variable" and not body_of(part) for part in definers)
+
+    def is_short_function(self, entry: Part) -> bool:
+        """As in `{ total: (cart) => cart.net + TAX }`, which has no body of statements."""
+        return bool(_ARROW.match(self.outline.original[entry.path].data, entry.start, entry.end))
 
     def is_way_on(self, part: Part) -> bool:
         """The last of its block, or one without which a repaired loop might never end."""

@@ -397,6 +397,8 @@ class _Slicer:
             if self.trace.ran(holder) and holder not in self._seen and not _in_test(holder):
                 self._take(holder)
                 self._keep_callers(holder)
+        elif part.role == "entry" and self.code.is_short_function(part):
+            self._take(part)
         elif part.role == "entry" or (part.role == "member" and _loads_a_file(part)):
             self._take_what_ran(part)
         elif part.defines or key[0] != ANYWHERE:
