@@ -113,7 +113,10 @@ def _for_tox(files: Files) -> list[str]:
     text = text_of("", files.get("tox.ini", File(b"")))
     section = f"\n{text}".partition("\n[testenv]")[2].partition("\n[")[0]
     listed = re.search(r"(?m)^deps *=(.*(?:\n[ \t].*)*)", section)
-    names = re.findall(r"(?m)^[ \t]*(\w[\w-]*+)(?![\w,.{}-]*:)", listed[1] if listed else "")
+    lines = listed[1] if listed else ""
+    for path in re.findall(r"-r *(?:\{toxinidir\}/)?(\S+)", lines):
+        lines += "\n" + text_of(path, files.get(path, File(b"")))
+    names = re.findall(r"(?m)^[ \t]*(\w[\w-]*+)(?![\w,.{}-]*:)", lines)
     tests = b"\n".join(file.data for path, file in files.items() if is_test_path(path))
     imported = {name.decode() for name in re.findall(rb"(?m)^(?:from|import) (\w+)", tests)}
     return [

@@ -125,6 +125,9 @@ def open_case(case, folder, with_suite):
                 "pytz",
                 "simplejson",
                 "typing_extensions",
+                "six",
+                "click",
+                "hypothesis",
             ]
         )
         (folder / ".venv").symlink_to(needed.parents[1])

@@ -289,7 +289,8 @@ def test_the_pytest_plugins_that_only_tox_names_are_installed():
 
 def test_what_tox_lists_and_the_tests_import_is_installed():
     files = {
-        "tox.ini": "[testenv]\ndeps =\n  hypothesis>=3\n  twine\n  py27: mock\ncommands =\n  yaml\n",
+        "tox.ini": "[testenv]\ndeps =\n  hypothesis>=3\n  -r more.txt\n  py27: mock\ncommands =\n  yaml\n",
+        "more.txt": "twine==1\npytest-cov==2\n",
         "tests/conftest.py": "import hypothesis\nimport mock\nimport yaml\nimport py27\n",
     }
-    assert python_project.needs(as_files(files)).arguments == ["pytest", "hypothesis"]
+    assert python_project.needs(as_files(files)).arguments == ["pytest", "hypothesis", "pytest-cov"]

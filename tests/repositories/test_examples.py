@@ -114,6 +114,10 @@ REPORTS = {
     "The second should be 8.": "assertNotEqual(",
     "```\nn = add(5, 3)\nprint(f'[sum]\\nn = {n}')\n```\nGot:\n```\n[sum]\nn = 2\n```\n"
     "Expected:\n```\n[sum]\nn = 8\n```": "n = 8",
+    "```\nimport pytest\nwith pytest.raises(calc.TooBig):\n    calc.check(99)\n```\n"
+    "It should raise `TooBig`.": "raises(calc.TooBig)",
+    "```\n$ python -c 'import calc; calc.warnings.simplefilter(\"always\"); calc.old()'\n"
+    "calc.py:8: DeprecationWarning: gone soon\n```": "assertNotIn('DeprecationWarning: gone soon'",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
@@ -129,6 +133,7 @@ UNUSABLE = {
     "```sh\nsum-up 5 3 > a.txt; no-such-tool a.txt\n```\nThere should be no output.": "does not say",
     f"{SUM}1.9.0 prints `8`, and 1.10.0 prints `2`.": "does not say",
     f"{SUM}The expected range is [5, 9]": "does not say",
+    "```\nwith contextlib.suppress(TooBig):\n    check(99)\n```\nIt should raise `TooBig`.": "catches",
     f"{SUM}That looks odd to me.": "does not say",
     "```\ntry:\n    check(99)\n    print('taken')\nexcept TooBig:\n    print('refused')\n```\n"
     "This should raise `TooBig`.": "catches the error",

@@ -190,7 +190,9 @@ def _steps(kept: dict[int, TopLevel], plan: Plan) -> list[str]:
                 f"assert.{'notDeepStrictEqual' if plan.reported else 'deepStrictEqual'}({left}, {right});"
             )
     if plan.is_one_of:
-        lines.append(f"assert.ok(results.some((r) => util.isDeepStrictEqual(r, {others[0]})));")
+        lines.append(
+            f"assert.ok(results.some((r) => util.isDeepStrictEqual(r, {others[0]})), util.inspect(results));"
+        )
     elif is_gathered:
         lines.append(f"assert.notDeepStrictEqual(results, [{', '.join(others)}]);")
     return lines

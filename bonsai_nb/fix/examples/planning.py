@@ -25,7 +25,9 @@ from bonsai_nb.fix.examples.reading import Example, Report, errors_shown
 
 Outcomes = Mapping[int, Outcome]
 
-_CATCHES = re.compile(r"^\s*except\b|\bcatch\s*[({]", re.MULTILINE)
+_CATCHES = re.compile(
+    r"(?m)^\s*except\b|\bcatch\s*[({]|([rR]aises|[tT]hrows?|rejects|suppress)\w*\("
+)
 _SLIPS = {"NameError", "ReferenceError", "ImportError", "SyntaxError", "OSError"}
 _APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected|passes)\b")
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
@@ -150,6 +152,8 @@ class _Planner:
             return False
         if kind == "AssertionError" and (outcome.is_own or self.example.language != "python"):
             return True
+        if kind == "Failed" and outcome.message.startswith("DID NOT RAISE"):
+            return True
         named = [error for error in self.reported if error.name == kind]
         if quoted := [error.message for error in named if error.message]:
             return any(_is_alike(message, outcome.message) for message in quoted)
@@ -186,8 +190,10 @@ class _Planner:
             return None
         if any(_is_literal(said.text) for said in self._in_text("expected")):
             return None  # the example is to give that, so the error is for some other input
-        if any(_CATCHES.search(step.code) for step in self.example.steps):
-            if "assert" in self.example.code:
+        work = "\n".join(step.code for step in self.example.steps if step.kind != "import")
+        handed = (re.search(rf"\([^()]*\b{re.escape(name)}\b(?!\()", work) for name in names)
+        if _CATCHES.search(work) or any(handed):  # as to `pytest.raises` or `suppress`
+            if re.search(r"assert|raises|expect\(", work):
                 return None  # it checks for the error itself
             raise NoTest("It catches the error that the issue asks for, so no run can show that.")
         last = len(self.example.steps) - 1
@@ -228,6 +234,9 @@ class _Planner:
             return None, False
         given = [each for outcome in self.outcomes.values() for each in outcome.warnings]
         quoted = [error for error in self.reported if error.message] or self.reported
+        if self.example.is_shell:  # another process's warnings are only text
+            output = "\n".join(outcome.text or "" for outcome in self.outcomes.values())
+            given = [(error.name, error.message) for error in sayings.errors_in(output)]
         for name, message in given:
             if any(e.name == name and _is_alike(e.message, message) for e in quoted):
                 return (name, message), True

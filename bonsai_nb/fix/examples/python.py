@@ -169,7 +169,7 @@ class _Writer:
             body = self._may_exit(body)
         if plan.raises:
             body = self._refusing(body)
-        if plan.warning:
+        if plan.warning and not self.example.is_shell:
             self.imports.append("import warnings")
             name, message = plan.warning
             start = re.sub(r"[^\w ]", ".", message[:30])  # it is read as a pattern
@@ -226,6 +226,10 @@ class _Writer:
             number = min(pending)
             step = pending.pop(number)
             claim = claims.get(number)
+            if claim is None and self.plan.warning and self.example.is_shell:
+                warning = ": ".join(self.plan.warning)[:50]
+                lines.append(self._assertion(repr(warning), "not in", step.code))
+                continue
             if claim is None:
                 lines.append(step.code)
                 continue
@@ -256,7 +260,14 @@ class _Writer:
     def _assertion(self, left: str, operator: str, right: str) -> str:
         if not self.is_unittest:
             return f"assert {left} {operator} {right}"
-        methods = {"==": "Equal", "!=": "NotEqual", "is": "Is", "is not": "IsNot", "in": "In"}
+        methods = {
+            "==": "Equal",
+            "!=": "NotEqual",
+            "is": "Is",
+            "is not": "IsNot",
+            "in": "In",
+            "not in": "NotIn",
+        }
         return f"self.assert{methods[operator]}({left}, {right})"
 
 
