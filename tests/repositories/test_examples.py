@@ -118,6 +118,8 @@ REPORTS = {
     "It should raise `TooBig`.": "raises(calc.TooBig)",
     "```\n$ python -c 'import calc; calc.warnings.simplefilter(\"always\"); calc.old()'\n"
     "calc.py:8: DeprecationWarning: gone soon\n```": "assertNotIn('DeprecationWarning: gone soon'",
+    "```\n>>> len(head([3, 7]) and 'abc')\n3\n>>> len(head([]))\nIndexError: list index out of range\n```\n"
+    "That should be 0.": "(len(head([])), 0)",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }

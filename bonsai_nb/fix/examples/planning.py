@@ -326,6 +326,9 @@ class _Planner:
         """
         outputs = self._outputs()
         likely = [output for output in outputs if _is_plausible(expected, output)]
+        steps = self.example.steps
+        if mended := [o for o in outputs if errors_shown(self.example, steps[o.steps[-1]])]:
+            return [([], output) for output in mended[:1] if output in likely]
         lines = self._lines_by_step() if "\n" not in expected.text else {}
         if any(_agree(line, expected.text) for line in lines.values()):
             # The steps that give it already are there for comparison.
