@@ -10,7 +10,6 @@ from bonsai_nb.reducer.search.drafts import Outline
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
 _ARROW = re.compile(rb"[^:]*:\s*(async\s*)?(\w+|\([^)]*\))\s*=>")
-_PASSED_ON = 5  # re-exports in a row that are followed, as they may form a circle
 
 
 class Code:
@@ -19,7 +18,6 @@ class Code:
         self.gone = gone
         self.trace = trace
         self._effects: dict[Part, bool] = {}
-        self._handles: dict[Part, set[Part]] = {}
 
     def steps(self, part: Part) -> list[Part]:
         skipped = (*INLINE, *PROSE, "body")
@@ -60,67 +58,6 @@ class Code:
         if in_loop and part.role in ("progress", "statement") and not is_compound(part):
             return True
         return part is [other for other in siblings if other not in self.gone][-1]
-
-    # Imports
-
-    def behind(self, path: str) -> set[str]:
-        """A module, and those whose names it passes on if it has no functions of its own."""
-        found, pending = {path}, [self.outline.files[path]]
-        while pending:
-            file = pending.pop()
-            parts = () if any(map(body_of, file.children)) else file.walk(self.gone)
-            loaded = {name for part in parts for scope, name in part.uses if scope == FILE}
-            pending += (self.outline.files[name] for name in loaded - found)
-            found |= loaded
-        return found
-
-    def handles(self, statement: Part) -> set[Part]:
-        """What it could change in other modules, itself or through its own module's definitions.
-
-        Those are the modules, classes and variables that it names, and functions that keep state.
-        """
-        if statement not in self._handles:
-            found = self._handles[statement] = set()
-            file = self.outline.files[statement.path]
-            stars = [
-                p
-                for p in file.children
-                if any(scope == FILE for scope, _ in p.uses)
-                and not any(a.defines for a in p.walk())
-            ]
-            pending, seen = [statement, *stars], set[Part]()
-            while pending:
-                if (part := pending.pop()) in seen:
-                    continue
-                seen.add(part)
-                alias = part if part.role == "alias" else None
-                uses = {key for inner in part.walk(self.gone) for key in inner.uses}
-                for scope, name in uses | (statement_at(part).uses if alias else set()):
-                    if scope == FILE:
-                        found.update(self._bound(alias, name))
-                    elif scope != ANYWHERE and not alias:
-                        pending += self.outline.definers.get((scope, name), ())
-        return self._handles[statement]
-
-    def _bound(self, alias: Part | None, module: str, depth: int = 0) -> list[Part]:
-        keys = set(alias.uses) if alias else set()
-        if keys == {(ANYWHERE, "default")}:
-            exports = [p for p in self.outline.files[module].children if p.role == "return"]
-            keys = {key for part in exports for key in part.uses}
-            if exports and not keys:  # it is written out there
-                return exports
-        named = (key for key in keys if key[0] not in (ANYWHERE, FILE))
-        parts = [part for key in named for part in self.outline.definers.get(key, ())]
-        sources = [name for p in parts[:1] for scope, name in statement_at(p).uses if scope == FILE]
-        if sources and parts[0].role == "alias" and depth < _PASSED_ON:
-            return self._bound(parts[0], sources[0], depth + 1)
-        if not parts or any(part.role == "alias" for part in parts):
-            return [self.outline.files[path] for path in self.behind(module)]
-        return [part for part in parts if not (body := body_of(part)) or self._keeps_state(body)]
-
-    def _keeps_state(self, body: Part) -> bool:
-        named = (key for part in body.walk(self.gone) for key in part.uses if key[0] != ANYWHERE)
-        return not all(map(self.is_in_helper, [body, *self.called(named)]))
 
     # Calls
 

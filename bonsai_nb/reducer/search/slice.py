@@ -25,6 +25,7 @@ from bonsai_nb.reducer.oracle import is_check
 from bonsai_nb.reducer.search import slips
 from bonsai_nb.reducer.search.code import Code, body_around, is_compound, size_of, statement_at
 from bonsai_nb.reducer.search.drafts import Outline
+from bonsai_nb.reducer.search.imports import Imports
 from bonsai_nb.reducer.search.overrides import overrides
 from bonsai_nb.reducer.search.trace import Trace, body_of
 
@@ -105,6 +106,7 @@ class _Slicer:
         self.trace = trace
         self.failure = failure
         self.code = Code(outline, gone, trace)
+        self.imports = Imports(self.code)
         self.found = Slice()
         # The properties and strings that it mentions
         self._names = {word.lower() for word in re.findall(r"'([^']{1,60})'", failure.message)}
@@ -312,7 +314,7 @@ class _Slicer:
         read = {name for _, name in self._keys}
         for statement, names, entry in self._overrides:
             if names & read and (not entry or resembles(entry, self._names)):
-                if held & self.code.handles(statement):
+                if held & self.imports.handles(statement):
                     self._keep(statement)
                     self.found.overrides.add(statement)
         for source, setters in self._far.items():
@@ -326,7 +328,7 @@ class _Slicer:
         *_, top, _ = [setter, *setter.lineage()]
         users = (user for key in top.defines for user in self.outline.users.get(key, ()))
         own = (statement_at(user) for user in users if user.path == top.path)
-        return set[Part]().union(*map(self.code.handles, [top, *own]))
+        return set[Part]().union(*map(self.imports.handles, [top, *own]))
 
     def _is_near_miss(self, word: str) -> bool:
         """An exact match is for the runs to decide on."""
@@ -377,7 +379,7 @@ class _Slicer:
         holder = body_around(part)
         if part.role in ("alias", "variable") and all(key[0] == FILE for key in part.uses):
             modules = (name for scope, name in statement_at(part).uses | part.uses if scope == FILE)
-            self._spread.update(*map(self.code.behind, modules))
+            self._spread.update(*map(self.imports.behind, modules))
         if part.role == "file":
             for child in part.children:  # what it exports as a whole
                 if child.role == "return" and child not in self.gone:
