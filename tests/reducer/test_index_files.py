@@ -83,7 +83,8 @@ def test_each_module_has_its_own_exports():
     assert set(texts(reduced(files, ["node", "main.js"]))) == {"main.js", "index.js", "m3.js"}
 
 
-def test_modules_that_only_share_a_property_name_with_the_failing_code():
+@pytest.mark.parametrize("frames", [10, 1])
+def test_modules_that_only_share_a_property_name_with_the_failing_code(frames):
     module = (
         "function Box() {{ this.size = {n}; }}\nconst box = new Box();\nexport default () => box;\n"
     )
@@ -97,7 +98,7 @@ def test_modules_that_only_share_a_property_name_with_the_failing_code():
     files["index.mjs"] += "export { default as last } from './last.mjs';\n"
     files["index.mjs"] += "export { default } from './all.mjs';\n"
     files["main.mjs"] = "import { last } from './index.mjs';\nlast(new Set(['a']));\n"
-    result = reduced(files, ["node", "main.mjs"], max_runs=20)
+    result = reduced(files, ["node", f"--stack-trace-limit={frames}", "main.mjs"], max_runs=20)
     assert sorted(result.files) == ["index.mjs", "last.mjs", "main.mjs"]
 
 

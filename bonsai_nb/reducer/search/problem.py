@@ -202,7 +202,9 @@ class Problem:
             return
         budget = math.inf if self.oracle.hangs else self.margin  # a hang leaves no trace
         stack = self.stack or self.tests
-        bystanders = self._bystanders({part.path for part in [*stack[-1:], *started]})
+        # A stack may be cut off inside a library.
+        outermost = {part.path for part in [*stack[-1:], *started]}
+        bystanders = self._bystanders({p for p in outermost if not outline.users.get((FILE, p))})
         self.slice = slice_of(
             outline, self.gone, self.trace, stack, failure, started, budget, bystanders
         )
