@@ -81,7 +81,11 @@ def _in_project(path: str, paths: Collection[str], directory: str) -> str:
 
 _MENTION = re.compile(
     r"""File\ "(?P<a>[^"\n]+)",\ line\ (?P<b>\d{1,9})(?:,\ in\ (?P<name>\w+))?
-      | (?<![\w./\\-])(?P<c>[\w./\\-]{1,300}\.\w{1,4})[:(](?P<d>\d{1,9})""",
+      | (?<![\w./\\-])(?P<c>[\w./\\-]{1,300}\.\w{1,4})
+        (?:[:(](?P<d>\d{1,9}) (?:(?:\]\(\S{1,400}\))?,\ in\ (?:[\w<>]+\.)*(?P<method>\w+)\()?
+          # Before IPython 8 the line is the one with an arrow. VS Code puts links around paths.
+          | \)?\ in\ (?:(?P<function>\w+)|<\w+>).{0,2000}+\n
+            (?:(?:\ +\d.{0,2000}+)?\n){0,8}+ -*>\ ?(?P<e>\d{1,9}))""",
     re.VERBOSE,
 )
 
@@ -107,7 +111,8 @@ def frames_in(text: str, paths: Iterable[str]) -> list[Mention]:
 
         best = max(by_name.get(parts[-1], ()), key=overlap, default=None)
         if best and (overlap(best) > 1 or len(parts) == 1):
-            frames.append(Mention(best, int(found["b"] or found["d"]), found["name"] or ""))
+            function = found["name"] or found["method"] or found["function"] or ""
+            frames.append(Mention(best, int(found["b"] or found["d"] or found["e"]), function))
     return frames
 
 
@@ -144,6 +149,21 @@ def normalised(text: str) -> str:
         lambda n: "<now>" if abs(int(n[1]) - now) < 86400 else n[0],
         text,
     )
+
+
+# The reporter's Node may be older than 16, or their Python older than 3.11.
+_OLD_WORDINGS = {
+    r"property ('\w+') of (undefined|null)": r"properties of \2 (reading \1)",
+    r"(\w+ variable '\w+') referenced before assignment": (
+        r"cannot access \1 where it is not associated with a value"
+    ),
+}
+
+
+def in_todays_words(message: str) -> str:
+    for old, new in _OLD_WORDINGS.items():
+        message = re.sub(rf"\b{old}", new, message)
+    return message
 
 
 # Python

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
+from bonsai_nb.analysis.failures import frames_in, in_todays_words, speaks_of_a_hang
 from bonsai_nb.analysis.sayings import Error, reported_errors, shows_a_stack
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.paths import is_test_configuration, is_test_path
@@ -203,7 +203,7 @@ def _is_alike(error: Error, failure: PlacedFailure, issue: str) -> bool:
 
 
 def _wording(message: str) -> set[str]:
-    first = message.partition("\n")[0]
+    first = in_todays_words(message.partition("\n")[0])
     return set(re.findall(r"[a-z]{3,}", _QUOTED.sub("", first).lower()))
 
 
