@@ -20,6 +20,7 @@ _CUE = re.compile(
           | \b(unexpected\w*|actual\w*|observed|current(ly)?|but|however|whereas|now|got|received|wrong\w*
                |not\ what\ (i|we)\ \w+|incorrect\w*|instead(?!\ of)|(i|we|you)\ (get|see|receive)|happened)\b
           | (?P<clause>[,;]\ (it|this)\ (raises|throws|crashes|fails|gives|returns|prints)\b))
+      | (?P<approval>\bas\ (i\ |we\ |you\ )?(would\ )?expect(ed)?\b(?!\ (output|result|value)))
       | (?P<contrast>\b(instead\ of|rather\ than)\b | ,\ not\b | \band\ not\b)
       | (?P<expected>\b(expect\w*|should|ought|supposed\ to|want(ed)?|desired|hoped\ for|used\ to|previously
                |thought\ i([’']d|\ would)
@@ -119,7 +120,11 @@ def role_of(before: str, heading: str = "") -> Role:
     sentence = _sentences(before[-600:])[-1]
     role: Role = ""
     for cue in _CUE.finditer(sentence):
-        if cue.lastgroup == "contrast":
+        if cue["approval"]:
+            # "It gives this, as expected" is there for comparison, unless it is denied.
+            if not role and not _CUE.search(sentence, cue.end()):
+                return ""
+        elif cue["contrast"]:
             # A contrast in an earlier clause says nothing of this value.
             is_of_this = not re.search(r",|\b(is|are)\b", sentence[cue.end() :])
             role = ("actual" if role == "expected" else "expected") if is_of_this else ""
@@ -141,7 +146,7 @@ def role_of_example(lead: str) -> Role | None:
     """Of the outputs in it. None below "it should be let through:", where they may be either."""
     is_label = lead.rstrip("*_ ").endswith(":") or len(lead.split()) < 5
     sentence = _sentences(lead[-600:])[-1]
-    cues = [cue for cue in _CUE.finditer(sentence) if not cue["contrast"]]
+    cues = [cue for cue in _CUE.finditer(sentence) if cue["actual"] or cue["expected"]]
     if not (is_label and cues and cues[-1]["expected"]):
         return role_of(lead) if is_label else ""
     rest = sentence[cues[-1].end() :]

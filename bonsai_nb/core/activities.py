@@ -37,4 +37,5 @@ def activity_named(name: str) -> Activity:
 
 # The strategies of reproductions that neither a model nor the user wrote.
 ISSUES_EXAMPLE = "the issue's example"
+TAKEN = "with a result taken as right"  # the hint of such a test
 PATCHS_TEST = "the patch's test"

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 
-from bonsai_nb.core.activities import ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE
+from bonsai_nb.core.activities import ISSUES_EXAMPLE, PATCHS_TEST, REPRODUCE, TAKEN
 from bonsai_nb.core.branch import Branch
 from bonsai_nb.judge.assessing import reproduction_of
 from bonsai_nb.judge.judge import Judge
 
 
 def in_force(branches: Sequence[Branch], judge: Judge) -> Branch | None:
-    """The newest test that shows the issue, or that the user gave."""
+    """The newest test that shows the issue, or that the user gave or took a result for."""
     for branch in reversed(branches):
         made = branch.provenance
         if branch.activity is REPRODUCE and not made.problem and made.strategy != PATCHS_TEST:
             is_users = not made.model and made.strategy != ISSUES_EXAMPLE
-            if is_users or judge.verdict(branch).name == "REPRODUCED":
+            is_taken = made.strategy == ISSUES_EXAMPLE and made.hint.startswith(TAKEN)
+            verdict = judge.verdict(branch).name
+            if is_users or verdict == "REPRODUCED" or (is_taken and verdict == "INCONCLUSIVE"):
                 return branch
     return None
 

@@ -11,7 +11,9 @@ from bonsai_nb.languages.table import parse
 
 # What people paste with no fence around it. Markdown would take the first for a quotation.
 _UNFENCED = re.compile(r" {0,3}(>>> ?\S|In \[\d*\]:|\$ \S|Traceback \(most recent call last\))")
-_SCRIPT = re.compile(r"import \w|from [\w.]+ import |((const|let|var) )?\w+ ?= ?\S|[a-z_][\w.]*\(")
+_SCRIPT = re.compile(
+    r"import \w|from [\w.]+ import |((const|let|var) )?\w+ ?= ?\S|(def )?[a-z_][\w.]*\(|class \w+[(:]"
+)
 # A word or a label parses too, so it takes more than that to end a script.
 _LAST_LINE = re.compile(r"[);\]}] *((#|//).*)?$|^\s|^(assert|del) |^[\w.]+ = ")
 _SENTENCE = re.compile(r"[A-Z][\w'’]*,? [A-Za-z]")

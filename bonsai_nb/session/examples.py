@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bonsai_nb.core import controls, limits
-from bonsai_nb.core.activities import EDIT, FIX, ISSUES_EXAMPLE, REPRODUCE
+from bonsai_nb.core.activities import EDIT, FIX, ISSUES_EXAMPLE, REPRODUCE, TAKEN
 from bonsai_nb.core.branch import Branch, Candidate
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.core.events import Provenance
@@ -110,11 +110,14 @@ def with_expected(caller: Caller, expected: str | Branch) -> tuple[Branch, list[
     if example is None or example.only_differs:
         raise InputError("The issue has no example whose result that could be. Give a test.")
     before = views.reproduction(state)
-    branch = propose(caller, example, ISSUES_EXAMPLE)
+    hint = TAKEN if isinstance(expected, Branch) else ""
+    branch = propose(caller, example, ISSUES_EXAMPLE, hint)
     if before and before.digest == branch.digest:
         branch = before
     elif before and branch.id < before.id:  # the newest test is the one in force
-        branch = propose(caller, example, ISSUES_EXAMPLE, f"in place of node {before.id}")
+        branch = propose(
+            caller, example, ISSUES_EXAMPLE, f"{hint} in place of node {before.id}".strip()
+        )
     said(caller, branch)
     if before is branch or branch is not views.reproduction(state):
         return branch, []

@@ -115,7 +115,8 @@ def plain_bm25(folder, query):
 
 
 def open_case(case, folder, with_suite):
-    is_node = (folder / "package.json").exists() and not any(folder.glob("*.toml"))
+    is_python = any(folder.glob("*.toml")) or (folder / "setup.py").exists()
+    is_node = (folder / "package.json").exists() and not is_python
     nothing = ["node", "-e", "0"] if is_node else [sys.executable, "-c", "pass"]
     # A release on npm has no tests.
     has_suite = with_suite and not is_node and not case.get("slow_suite")

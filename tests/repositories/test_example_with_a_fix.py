@@ -203,3 +203,29 @@ def test_a_long_text_that_node_shows_in_pieces_can_be_taken(tmp_path):
     session = bonsai.repo(write(tmp_path / "js", files)).session(report, ["node", "-e", "0"])
     fix = session.reproduce().edit(code.replace("COUNT", "2"), "a.js")
     assert [node.verdict for node in session.reproduce(expected=fix).children] == ["PASS"]
+
+
+def test_a_result_that_is_drawn_at_random_cannot_be_taken(project):
+    report = "Slugs\n```\nimport random\nprint(slug(f'page {random.random()}'))\n```\nOdd."
+    session = bonsai.repo(project).session(report, UNITTEST)
+    (right,) = session.patch(patch(RIGHT))
+    with pytest.raises(bonsai.InputError, match="no new result that a test could ask for"):
+        session.reproduce(expected=right)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        ">>> one, two = last([[1, 2]][1:])\nIndexError: list index out of range",
+        "print(last([]))",  # whose error the report does not give
+    ],
+)
+def test_a_crash_that_is_gone_can_be_taken_by_what_comes_in_its_place(project, example):
+    session = bonsai.repo(project).session(f"No pair\n```\n{example}\n```", UNITTEST)
+    guards = (
+        f"    if not rows:\n        return {pair}\n    return rows[-1]" for pair in ("0, 1", "1, 1")
+    )
+    right, other = session.patch(*(patch(CODE.replace("    return rows[-1]", g)) for g in guards))
+    assert (right.verdict, other.verdict) == ("UNCHECKED", "UNCHECKED")
+    again = session.reproduce(expected=right).children
+    assert [node.verdict for node in again] == ["PASS", "FAIL"] and session.best == again[0]

@@ -9,6 +9,7 @@ import pytest
 
 import bonsai_nb as bonsai
 from bonsai_nb.analysis import sayings
+from bonsai_nb.analysis.failures import frames_in
 from bonsai_nb.core import limits
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.job import Job
@@ -43,6 +44,11 @@ def halve(n):
 def finish(n): sys.exit(0) if n == 0 else finish(n - 2)
 def put(box, key): box[key] = box[key][:0]
 def main(): print(add(*map(int, sys.argv[1:])))
+def share(n): raise ValueError("A share must be from 0 to 100")
+def total(path):
+    text = open(path).read()
+    with open(path, "a") as out: print("total", add(*map(int, text.split())), file=out)
+    print("Done")
 """
 MENDS = {
     "a - b": "a + b",
@@ -55,6 +61,7 @@ MENDS = {
     " return items[0]": "\n    if not items: raise ValueError('It is empty')\n    return items[0]",
     "items[:1][0]": "items[:1]",
     "int(n) < 0": "n < 0",
+    "0 to 100": "0 to 1.",
     "box[key][:0]": "box.get(key, [])",
 }
 FIXED = BUGGY
@@ -71,6 +78,10 @@ PROJECT = {
 }
 UNITTEST = ["python", "-m", "unittest", "discover", "-s", "tests"]
 SUM = "```python\nprint(add(5, 3))\n```\n"
+
+TOTAL = (
+    "`n.txt`:\n```\n50000 30000\n```\n```sh\npython -c 'import calc; calc.total(\"n.txt\")'\n```\n"
+)
 
 # Each with a line that its test must have.
 REPORTS = {
@@ -208,10 +219,31 @@ REPORTS = {
     + "ok = calc.add(n, 3) == 8\nassert ok\nIt fails.": "assert ok",
     f"{SUM}It gives `2`. I would like to raise a PR.": "assertNotEqual(",
     "```\nprint(head([]))\n```\nIndexError: list index\n\nIt should check that it is not None.": "print(head([]))",
+    "```\nimport calc\nrows = []\ncalc.head(rows)\n```\nIndexError: list index\n\nA workaround:\n"
+    "```\nrows.append(calc.LIMIT)\n```": "calc.head(rows)",
+    "```sh\nsum-up 5 3\n```\nOutput:\n```\n2\n```\n### Version\n```sh\nsum-up 1.0.2-dev0\n```": "NotEqual(",
+    "```\nimport sys\ndef show(n): sys.stdout.buffer.write(str(n).encode(sys.stdout.encoding))\n"
+    "show(add(5, 3))\n```\nIt should print `8`.": "'8')",
+    "```\n>>> low, high = 0, 1\n>>> low, high = head([]), 1\nIndexError: list index\n```": "head([])",
+    "```\nimport calc\nn = 5\n(n + 3,)\n```\nThis gives, as expected:\n```\n(8,)\n```\nBut:\n"
+    "```\n[calc.add(n, 3)]\n```\nThis gives:\n```\n[2]\n```": "3)]), [2])",
+    f"{SUM}It does not work as expected:\n```\n2\n```": "assertNotEqual(",
+    "```\n[add(5, 3)]\n```\nIt gives `[2]`.\n### Expected\nTheir sum is 4+4=8.": "assertNotEqual(",
+    "```\nIn [1]: def go():\n ...:\treturn calc.head([])\nIn [2]: go()\nIndexError: list index\n```": "go()",
+    "It crashes here\nclass Rows:\n\tfirst = head([])\nThe error is\nIndexError: list index": "class Rows",
+    "`n.txt`:\n```\n5 3\n```\n```\ncat n.txt | sum-up $(cat)\n```\nIt should print `8`.": "cat n.txt |",
+    f"{TOTAL}Expected:\n```\n50000 30000\ntotal 80000\n```": "run('cat n.txt')",
+    f"{TOTAL}I get:\n```\n50000 30000\ntotal 20000\n```": "assertNotEqual(run('cat n.txt')",
+    "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n### Expected\n"
+    "```\nValueError: A share must be from 0 to 1.\n```": "0 to 1.', str(caught.exception))",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    "```sh\nsum-up -5 3\n```\nThat should be rejected.": "asks a command for an error",
+    "`n.txt`:\n```\n5 3\n```\n```sh\nsum-up 500 30 < n.txt\n```\nExpected:\n```\n5 3 8\n```": "does not say",
+    "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n### Expected\n"
+    "```\nValueError: A share must be ...\n```": "both reports and asks for",
     "```\nprint(add(5, b=3))\n```\nIn there, `b` should be `4`.": "does not say",
     "```\n>>> head([[1, 2]])\n[2, 1]\n```\nThe order changes.": "may not be right",
     "```\ntitle('absent.txt')\n```\nIndexError: list index out of range": "does not report",
@@ -239,7 +271,7 @@ UNUSABLE = {
     "```\nprint('KeyError:', add(5, 3))\n```\nI see `KeyError: 2`.": "does not stop",
     "```\nprint(pair(5))\n```\nThe result is not the same on Python 2 and 3.": "does not say",
     f"{SUM}I get `7`. Once I got `2`.": "first of the results",
-    "This works:\n```\nhead([1])\n```\nIn my program I get `IndexError: list`.": "example works",
+    "This works:\n```\nhead([1])\n```\nIn my program I get `IndexError: list`.": "may not be the code that failed",
     "```sh\nsum-up $(cat a.json)\n```\n```\nValueError: invalid literal\n```\nMy editor has:\n"
     "```json\n5 x\n```": "does not report",
     "```\nprint(f'Sums\\n[one]\\nn = {add(5, 3)}')\n```\nI get:\n```\n[one]\nn = 2\n```": "only part",
@@ -309,6 +341,27 @@ def test_an_example_says_that_a_crash_is_gone_only_if_it_gets_to_where_that_was(
     stack = '```\nTraceback:\n  File "/lib/calc.py", line 9, in head\nIndexError: list index\n```'
     assert make(f"```\nhead([])\n```\n{stack}", FIXED).should_pass
     assert "enters no function" in make(f"```\npair(1)\n```\n{stack}").problem
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "File ~/lib/calc.py:9, in Table.head(self)\n      8 a\n----> 9 b",
+        "File [c:/lib/calc.py:9](file:///C:/lib/calc.py:9), in head(items)\n----> 9 b",
+        "~/lib/calc.py in head(items)\n      7 \n      8 a\n----> 9 b\n     10 c",
+        "[c:\\lib\\calc.py](file:///C:/lib/calc.py) in head(items)\n      8 a\n\n-> 9 b",
+    ],
+)
+def test_a_notebooks_traceback_is_read_like_pythons(frame):
+    assert frames_in(frame, ["lib/calc.py", "other.py"]) == [("lib/calc.py", 9, "head")]
+
+
+def test_an_error_in_an_older_pythons_words(project):
+    write(project, {"calc.py": "def top(rows):\n    for row in rows: pass\n    return row\n"})
+    error = "UnboundLocalError: local variable '{}' referenced before assignment"
+    for name, verdict in ("row", "REPRODUCED"), ("other", "INCONCLUSIVE"):
+        report = f"A bug\n```\ncalc.top([])\n```\n{error.format(name)}"
+        assert bonsai.repo(project).session(report, ["python", "-V"]).reproduce().verdict == verdict
 
 
 def test_numbers_are_compared_with_all_their_digits(make):
@@ -466,6 +519,25 @@ def test_a_script_for_node(tmp_path, example):
     node = repo.session(f"Sums\n\n{example}", ["node", "-e", "0"]).reproduce()
     assert node.edit("exports.add = (a, b) => a + b\n", path="src/add.js").verdict == "PASS"
     assert (node.verdict, node.changed_files) == ("REPRODUCED", ["test/bonsai_repro_issue.test.js"])
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "check"),
+    [
+        ("calc.py", "def share(n):\n    raise TypeError('{}')\n", ["python", "-V"]),
+        ("index.js", "exports.share = (n) => {{ throw new TypeError('{}') }}\n", ["node", "-v"]),
+    ],
+)
+def test_an_error_that_should_have_another_message(tmp_path, path, code, check):
+    files = {path: code.format("At most 100 parts"), "package.json": '{"name": "calc"}'}
+    report = (
+        "Misleading\n```\ncalc.share(5)\n```\n```\nTypeError: At most 100 parts\n```\n"
+        "Expected:\n```\nTypeError: At most 1 part\n```"
+    )
+    node = bonsai.repo(write(tmp_path / "calc", files)).session(report, check).reproduce()
+    assert node.verdict == "REPRODUCED", node.reason
+    fixes = (node.edit(code.format(text), path=path) for text in ("At most 1 part", "No"))
+    assert [fix.verdict for fix in fixes] == ["PASS", "FAIL"]
 
 
 def snapshot(files):

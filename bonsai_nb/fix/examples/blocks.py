@@ -7,7 +7,7 @@ from dataclasses import replace
 from bonsai_nb.analysis import sayings
 from bonsai_nb.core.errors import InputError
 from bonsai_nb.fix.examples import shell
-from bonsai_nb.fix.examples.example import Example
+from bonsai_nb.fix.examples.example import Example, errors_shown
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.matching import is_literal
 from bonsai_nb.fix.examples.shell import SHELLS, exchanges
@@ -22,7 +22,7 @@ LANGUAGES: dict[str, Language] = {
 }
 _PROMPTS: list[tuple[Language, str, str]] = [
     ("python", r">>> ?", r"\.\.\.(?: |$)"),
-    ("python", r"In ?\[[\d ]*\]: ?", r" *\.{3,}:(?: |$)"),
+    ("python", r"In ?\[[\d ]*\]: ?", r" *\.{3,}:(?: |$|(?=\t))"),
     ("javascript", r"> ", r"(?:\.{3,}|\|) "),
 ]
 _ABOUT_THE_MACHINE = re.compile(
@@ -61,7 +61,8 @@ def read_block(
     example.steps = [step for step in example.steps if not _is_about_the_machine(step)]
     if not example.steps:
         return None, None
-    if (last := example.steps[-1]).shown is None and (name := _assigned(last)):
+    last = example.steps[-1]
+    if (last.shown is None or errors_shown(example, last)) and (name := _assigned(last)):
         example.steps.append(TopLevel(name, expression=name, comment=last.comment))
     if not (example.does_something or is_given) and (call := _left_to_call(example, library)):
         example.steps.append(TopLevel(call, expression=call))
@@ -114,8 +115,9 @@ def _is_about_the_machine(step: TopLevel) -> bool:
 
 def _assigned(step: TopLevel) -> str:
     """An example that ends in `result = f(1)` is about that value."""
-    found = re.match(r"(?:(?:const|let|var) )?(\w+) ?= ?[\w.]+\(", step.code)
-    return found[1] if found else ""
+    found = re.match(r"(?:(?:const|let|var) )?(\w+(?:, ?\w+)*) ?= ?[\w.]+\(", step.code)
+    names = found[1] if found else ""
+    return f"({names})" if "," in names else names
 
 
 def _left_to_call(example: Example, library: Library) -> str:

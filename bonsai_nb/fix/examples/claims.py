@@ -219,6 +219,9 @@ class Claims:
             return False
         if expected.is_users or form_of(expected, output) or nearness(expected, output) > 0.5:
             return True
+        given = (data.decode(errors="replace") for data in self.example.files.values())
+        if self.example.is_shell and any(is_near(text, expected.text) for text in given):
+            return False  # that is what a file should become
         if "printed" in output.forms or self.example.is_shell:
             return not 0 < 2 * len(expected.text.split()) <= len(seen.split())
         return output.is_text or output.is_plain or is_literal(expected.text)

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import product
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.analysis.failures import normalised
+from bonsai_nb.analysis.failures import in_todays_words, normalised
 from bonsai_nb.analysis.sayings import APPROVED, Said
 from bonsai_nb.core.text import one_line
 from bonsai_nb.fix.examples.example import Example, Report, errors_shown
@@ -25,7 +26,6 @@ _CATCHES = re.compile(
 )
 # What an example raises when it lacks something here that its reporter had.
 _SET_UP = {"NameError", "ReferenceError", "ImportError", "SyntaxError", "OSError"}
-_OLD_WORDING = re.compile(r"property ('\w+') of (undefined|null)")  # before Node 16
 _TOO_DEEP = "maximum recursion depth exceeded"  # what follows is where the stack happened to end
 
 
@@ -149,6 +149,24 @@ class Errors:
             for outcome in self.outcomes.values()
         )
 
+    def rewording(self) -> Plan | None:
+        """Where the report gets the right error, and gives the message that it should have."""
+        wanted = (error for error in self.report.errors if error.role == "expected")
+        raised = [outcome for outcome in self.outcomes.values() if outcome.errors]
+        first = [] if self.example.is_shell else raised[:1]
+        for right, wrong, outcome in product(wanted, self.reported, first):
+            is_one_class = right.name == wrong.name == outcome.errors[0]
+            # It may be only a sketch, or run on into the next sentence.
+            is_exact = right.message and not re.search(r"\.\.\.|…|<\w+>|\. ", right.message)
+            if is_one_class and is_exact and wrong.message and right.message not in wrong.message:
+                is_met = right.message in outcome.message
+                if is_met or wrong.message in outcome.message:
+                    step = range(outcome.step, outcome.step + 1)
+                    refusal = Refusal(step, right.name, message=right.message)
+                    later = frozenset(range(step.stop, len(self.example.steps)))
+                    return Plan(fails=not is_met, refusals=(refusal,), left_out=later)
+        return None
+
     def refusal(self, plan: Plan, failed: Outcome | None) -> Plan | None:
         """Where the report wants an error that it does not get."""
         names = [name for name in self.wanted if not name.endswith("Warning")]
@@ -157,6 +175,10 @@ class Errors:
             return None
         if any(is_literal(said.text) for said in self.expected):
             return None  # the example is to give that, so the error is for some other input
+        if self.example.is_shell:  # a program refuses by a message, and not by a traceback
+            if failed or self.expected or self.has_own_error():
+                return None
+            raise NoTest("The issue asks a command for an error, and does not give its message.")
         work = "\n".join(step.code for step in self.example.steps if step.kind != "import")
         handed = (re.search(rf"\([^()]*\b{re.escape(name)}\b(?!\()", work) for name in names)
         if _CATCHES.search(work) or any(handed):  # as to `pytest.raises` or `suppress`
@@ -230,8 +252,8 @@ class Errors:
 
 def _is_alike(reported: str, message: str) -> bool:
     """Versions differ in their wording, and reporters cut messages short."""
-    reported = _OLD_WORDING.sub(r"properties of \2 (reading \1)", reported)
-    one, other = (" ".join(normalised(text).split())[:200] for text in (reported, message))
+    both = (in_todays_words(normalised(text)) for text in (reported, message))
+    one, other = (" ".join(text.split())[:200] for text in both)
     one = one.rstrip(".… ")
     # It is the reporter's own example, so the names in the message are the same.
     names = (found[0] for found in re.finditer(r"'\w+'", other) if found.start() < len(one))

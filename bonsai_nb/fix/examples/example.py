@@ -22,7 +22,7 @@ class Example:
     role: Role = ""  # of the output in it
     release: tuple[int, ...] = ()  # in which it is said to give that
     is_approved: bool = False  # the text below it says that it works
-    is_aside: bool = False  # so does the text above it, so it counts only if it gives the error
+    is_aside: bool = False  # it may be there for another reason, and counts only by the error
     reads_the_project: bool = False  # it names one of the project's files
 
     @property

@@ -162,6 +162,10 @@ def write_test(example: Example, plan: Plan, library: Library, folder: str, runn
 
 
 def _matcher(refusal: Refusal) -> str:
+    if refusal.message:
+        name, message = json.dumps(refusal.error), json.dumps(refusal.message)
+        is_right = f"error.name === {name} && error.message.includes({message})"
+        return f"(error) => {{ assert.ok({is_right}, `It gets ${{error}}`); return true; }}"
     if refusal.error != ANY_ERROR:
         return f"{{ name: {json.dumps(refusal.error)} }}"
     kind, message = refusal.instead_of or ("", "")

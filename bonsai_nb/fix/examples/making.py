@@ -23,6 +23,7 @@ from bonsai_nb.fix.examples.mended import mended
 from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.fix.examples.reading import Attached, read_example, read_report
+from bonsai_nb.fix.examples.written import showing_files, with_its_file
 from bonsai_nb.languages.functions import functions_of
 from bonsai_nb.run.coverage import Lines
 from bonsai_nb.run.js_commands import runner_of
@@ -87,7 +88,7 @@ def try_report(
             example = replace(example, said=[Said(expected, "expected", True, True), *actual])
         latest = _try(example, report, library, place, job, check)
         if example.is_aside and not (latest.is_sure and latest.run.has_raised):
-            why = "The issue says that its example works, and it does not give the issue's error."
+            why = "The issue's code does not give its error, and may not be the code that failed."
             latest = latest._replace(plan=None, problem=why)
         if example.is_expected and tried and not tried[0].plan:
             continue  # our run is not the reporter's, so it will not give their right outputs either
@@ -108,11 +109,14 @@ def with_fix(trials: Trials, fixed: Snapshot, place: Place, job: Job) -> WithAFi
     """What the examples newly show there, and a test for all that they show."""
     library, check = Library(fixed), trials.check
     results = []
+
+    def run(example: Example) -> DryRun:
+        hangs = trials.report.hangs
+        return try_out(example, library, place, job, may_hang=hangs, build=check.build)
+
     for tried in (each for each in trials.tried if each.run.outcomes):
-        run = try_out(
-            tried.example, library, place, job, may_hang=trials.report.hangs, build=check.build
-        )
-        if found := mended(tried.example, tried.plan, tried.run.outcomes, run.outcomes):
+        after, again = (run(tried.example).outcomes for _ in range(2))
+        if found := mended(tried.example, tried.plan, tried.run.outcomes, after, again):
             results.append((found.gives, tried._replace(plan=found.plan)))
     changed = [tried for gives, tried in results if gives]
     if not changed:
@@ -234,7 +238,7 @@ def _try(
     errors = [error.name for error in report.errors if error.message and error.role != "expected"]
     ways = re.findall(r"_repr_[a-z]+_", report.text)  # in a notebook's traceback
     trial = try_out(
-        example,
+        showing_files(example),
         library,
         place,
         job,
@@ -242,6 +246,7 @@ def _try(
         reported=[*errors, *ways],
         build=check.build,
     )
+    example, trial = with_its_file(example, trial)
     example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
     try:
         plan = plan_for(example, report, trial.outcomes, is_given)

@@ -120,6 +120,9 @@ def is_plausible(said: Said, output: Output) -> bool:
         return not is_sentence or bool(
             _SENTENCE.fullmatch(next(iter(output.forms.values())).strip())
         )
+    is_collection = not output.is_text and output.forms.get("repr", "")[:1] in ("[", "{", "(")
+    if is_collection and NUMBER.fullmatch(text):
+        return False  # it is something else, such as their sum
     if CONSTANT.fullmatch(text):
         return not output.is_text or len(output.forms["text"].split()) <= 1
     is_nothing = output.forms.get("repr") in ("None", "null", "undefined")

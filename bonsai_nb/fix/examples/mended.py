@@ -17,11 +17,18 @@ class Mended(NamedTuple):
     plan: Plan | None  # None if we do not have that exactly, or it differs from run to run
 
 
-def mended(example: Example, plan: Plan | None, before: Outcomes, after: Outcomes) -> Mended | None:
-    """None unless it runs to its end, or is now refused. It `gives` only what is new."""
+def mended(
+    example: Example, plan: Plan | None, before: Outcomes, after: Outcomes, again: Outcomes
+) -> Mended | None:
+    """None unless it runs to its end, or is now refused. It `gives` only what is new.
+
+    `after` and `again` are two runs with the fix, since an example may draw random numbers.
+    """
     if plan is None:  # a session may hold a step that cannot run here
         broken = (n for n, o in after.items() if o.errors and n in before and before[n].errors)
         plan = Plan(fails=True, left_out=frozenset(broken if example.is_session else ()))
+    if any(outcome.errors for outcome in before.values()):  # a session now gets further
+        plan = replace(plan, left_out=frozenset(n for n in plan.left_out if not _runs(n, after)))
     # Where the issue asks for an error, a fix may just let Python's own through.
     may_slip = bool(plan.refusals)
     plan = replace(plan, fails=True, reported=(), is_one_of=False, refusals=())
@@ -34,7 +41,7 @@ def mended(example: Example, plan: Plan | None, before: Outcomes, after: Outcome
         left_out = plan.left_out.union(steps[error.step + 1 :])
         plan = replace(plan, refusals=(refused,), left_out=left_out)
     kept = set(steps) - plan.left_out - {each.steps.start for each in plan.refusals}
-    if any(n not in after or after[n].errors or after[n].hangs for n in kept):
+    if not all(_runs(number, after) for number in kept):
         return None
     now = Claims(example, {n: after[n] for n in kept})
     old = Claims(example, before).outputs()
@@ -45,11 +52,17 @@ def mended(example: Example, plan: Plan | None, before: Outcomes, after: Outcome
         if len(output.steps) == 1
         if output.steps.start == last or _is_for_the_reader(example, output)
     ]
-    changed = [_as_shown(example, output) or '""' for output in shown if output not in old]
+    changed = [output for output in shown if output not in old]
+    steady = Claims(example, again).outputs()
+    exact = [o for o in shown if o in steady and _is_exact(_as_shown(example, o))]
     # Another fix must also keep what this one keeps.
-    claims = tuple(_as_it_is(now, o) for o in shown if _is_exact(_as_shown(example, o)))
-    exact = replace(plan, expected=claims) if all(map(_is_exact, changed)) else None
-    return Mended("\n".join([*changed, *refusal]), exact)
+    plan = replace(plan, expected=tuple(_as_it_is(now, output) for output in exact))
+    gives = "\n".join([*(_as_shown(example, output) or '""' for output in changed), *refusal])
+    return Mended(gives, plan if all(output in exact for output in changed) else None)
+
+
+def _runs(step: int, outcomes: Outcomes) -> bool:
+    return step in outcomes and not (outcomes[step].errors or outcomes[step].hangs)
 
 
 def _new_refusal(error: Outcome, before: Outcomes) -> Refusal | None:

@@ -57,6 +57,7 @@ class Refusal:
     steps: range
     error: str
     instead_of: tuple[str, str] | None = None  # the error that it gets now, and its message
+    message: str = ""  # that it is to have
 
 
 @dataclass(frozen=True)

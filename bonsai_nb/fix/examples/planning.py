@@ -23,6 +23,8 @@ def plan_for(example: Example, report: Report, outcomes: Outcomes, is_given: boo
     hung = next((o for o in outcomes.values() if o.hangs), None)
     if hung and not report.hangs:
         raise NoTest("It does not end, and the issue speaks of no hang.")
+    if rewording := errors.rewording():
+        return rewording
     failed = hung or errors.failure()
     warning, warns = errors.warning()
     plan = Plan(fails=bool(failed or warns), warning=warning)

@@ -206,10 +206,15 @@ class _Writer:
         if wanted != ANY_ERROR and self._class(wanted):
             raises = "self.assertRaises" if self.is_unittest else "pytest.raises"
             self.imports += [] if self.is_unittest else ["import pytest"]
-            return _block(f"with {raises}({wanted}):", body)
+            if not refusal.message:
+                return _block(f"with {raises}({wanted}):", body)
+            error = "caught.exception" if self.is_unittest else "caught.value"
+            says_so = self._assertion(repr(refusal.message), "in", f"str({error})")
+            return [*_block(f"with {raises}({wanted}) as caught:", body), says_so]
         kind, message = refusal.instead_of or ("", "")
         if wanted != ANY_ERROR:  # known only by name, as when the fix is to bring it in
             is_other = f"{wanted!r} not in [kind.__name__ for kind in type(error).__mro__]"
+            is_other += f" or {refusal.message!r} not in str(error)" if refusal.message else ""
         else:
             self.imports.append("import dis")
             self.helpers.append(_IS_SLIP)
@@ -255,8 +260,11 @@ class _Writer:
                 self.imports += ["import contextlib", "import io"]
                 inner = [step.code, *(pending.pop(n).code for n in claim.steps if n in pending)]
                 inner = self._may_exit(inner) if self.plan.exits else inner
-                lines += _block("with contextlib.redirect_stdout(io.StringIO()) as printed:", inner)
-                subject = "printed.getvalue()"
+                lines.append(
+                    'printed = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)'
+                )
+                lines += _block("with contextlib.redirect_stdout(printed):", inner)
+                subject = "printed.buffer.getvalue().decode()"
             elif claim.form == "either":
                 lines.append(f"result = {subject}")
                 subject = "result"

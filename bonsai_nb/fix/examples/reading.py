@@ -77,12 +77,14 @@ def _read(
             example.is_approved = bool(_APPROVES.match(next(below, "")))
             _note_errors(example, report)
             is_aside = _NO_BUG.search(above or part.heading) and not example.is_expected
-            if len(report.examples) == 1 and _only_sets_up(report.examples[0], example):
+            is_aside = is_aside and not _ALSO_FAILS.search(above)
+            goes_on = len(report.examples) == 1 and not is_aside
+            if goes_on and _only_sets_up(report.examples[0], example):
                 said = report.examples.pop().said
             earlier = example.steps
             if example.is_shell:  # a program finds its settings by itself
                 example.settings = {n: data for n, data in files.items() if not language_of(n)}
-            if is_aside and not _ALSO_FAILS.search(above):
+            if is_aside:
                 said = [] if report.examples else said
                 # As in "this works in 1.4, and throws in 1.5".
                 if example.does_something and re.search(r"\bwork(s|ing)\b", above):
@@ -90,6 +92,8 @@ def _read(
             elif example.does_something:
                 said = example.said = [] if report.examples else said
                 report.examples.append(example)
+            elif re.search(r"(?m)^(class |@)", example.code):  # which runs code as it is defined
+                asides.append(replace(example, is_aside=True))
             heard = len(said) + len(report.errors)
         elif output is not None:
             errors = list(sayings.errors_of(part._replace(text=output)))

@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 from bonsai_nb.fix.examples.example import FILE_NAME, Example
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.languages.snippets import TopLevel
+from bonsai_nb.languages.snippets import Language, TopLevel
 
 SHELLS = ("sh", "bash", "shell", "zsh", "console", "shell-session", "terminal")
 _SHELL_PROMPT = (
     r"(?:\(\S+\) ?)?(?:(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯]|➜ +\S+(?: git:\S+)?(?: ✗)?) +"
 )
 _PREPARES = re.compile(r"(echo|printf|cat)\b.*>|(touch|mkdir|cp|mv|ln)\b", re.DOTALL)
+# Asking for it, or the answer, which begins with the program's name as well.
+_ABOUT_THE_VERSION = re.compile(
+    r" (--version|-V)\s*$|^\S+ version( -\S+)*$|^\S+ +(version )?v?\d+\.\d+\.\d[\w+-]*$"
+)
 _VARIABLE = r"""\w+=(?:"[^"]*"|'[^']*'|[^\s"'])+ +"""
 _COMMAND_START = rf"(^|[|;&(]\s*)((?:{_VARIABLE}|time +|npx +|(?:uv|poetry|pipenv) run +|uvx +)*)"
 
@@ -45,7 +49,7 @@ def commands_in(text: str, info: str, library: Library) -> list[tuple[str, str |
     starts = "|".join(
         ["python[\\d.]*", "node", "npx", "echo", "printf", *map(re.escape, library.programs)]
     )
-    if info in SHELLS or (not info and re.match(rf"({starts}) [^=(]", text)):
+    if info in SHELLS or (not info and re.match(rf"(cat .*\| *)?({starts}) [^=(]", text)):
         found: list[tuple[str, str | None]] = []
         while text.strip():
             first, _, rest = text.strip("\n").partition("\n")
@@ -93,14 +97,17 @@ def as_example(
             files["example.js"] = inline[2].encode(errors="replace")
             return ScriptRun("example.js", shown)
         written, runs_ours = _as_run_here(command, library, files)
-        if runs_ours and not re.search(r" (--version|-V)\s*$|^\S+ version( -\S+)*$", command):
+        if runs_ours and not _ABOUT_THE_VERSION.search(command):
             is_ours = True
         elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
             continue  # such as installing it
-        written = exports + written
-        call = f"run({written!r})" if language == "python" else f"run({json.dumps(written)})"
-        steps.append(TopLevel(call, expression=call, prints=True, shown=shown))
+        steps.append(step_for(exports + written, language, shown))
     return Example(language, steps, is_session=True, is_shell=True) if is_ours else None
+
+
+def step_for(command: str, language: Language, shown: str | None = None) -> TopLevel:
+    call = f"run({command!r})" if language == "python" else f"run({json.dumps(command)})"
+    return TopLevel(call, expression=call, prints=True, shown=shown)
 
 
 def _as_run_here(command: str, library: Library, files: dict[str, bytes]) -> tuple[str, bool]:

@@ -62,8 +62,10 @@ def _displays(value: object, reported: list[str]) -> str:
 
 def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    printed = io.StringIO()
-    with contextlib.redirect_stdout(printed), warnings.catch_warnings(record=True) as caught:
+    # Like a terminal's, since code may ask for its encoding or write bytes to it.
+    printed = io.BytesIO()
+    screen = io.TextIOWrapper(printed, "utf-8", write_through=True)
+    with contextlib.redirect_stdout(screen), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             if step["expression"]:
@@ -93,7 +95,7 @@ def _perform(step: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
                 found["causes"] = [type(cause).__name__] if cause else []
             else:
                 found = {"exits": True}
-    found["printed"] = printed.getvalue()
+    found["printed"] = "" if printed.closed else printed.getvalue().decode(errors="replace")
     found["warnings"] = sorted({(w.category.__name__, str(w.message)[:200]) for w in caught})[:5]
     for key, text in found.items():
         if isinstance(text, str) and len(text) > _CHARACTERS:
