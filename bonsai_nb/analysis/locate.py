@@ -24,6 +24,8 @@ WEIGHTS: dict[str, tuple[float, float]] = {
     "prose in its text": (1.2, 1.2),
     "class in the title": (1.3, 1.0),
     "registered": (1.1, 0.6),
+    "quoted": (1.1, 0.8),
+    "file named": (2.1, 1.6),
     "file in the traceback": (0.6, 0.2),
     "in the traceback": (1.4, 0.5),
     "innermost": (1.8, 1.5),

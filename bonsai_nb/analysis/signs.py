@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from bonsai_nb.analysis.failures import Mention, frames_in
 from bonsai_nb.analysis.other_runs import Executed, OtherRuns
@@ -19,6 +20,7 @@ from bonsai_nb.languages.functions import Span
 WORD = re.compile(r"[A-Za-z_]\w*")
 
 _SHORTLIST = 60  # files whose definitions are looked at, since parsing is the slow part
+_FEW_NAMESAKES = 3
 _NOT_SOURCE = re.compile(
     r"(^|/)(docs?|examples?|bench\w*|vendor|third_party|dist|static|scripts|tools)/|\.min\.js$|\.d\.ts$"
 )
@@ -28,6 +30,8 @@ _DECISION = re.compile(
 _ENTRY = re.compile(r"""["']([\w-]+)["']\s*[:,]\s*(?:\w+\.)*([A-Za-z_]\w+)""")  # "name": function
 _PATTERN = re.compile(r"re\.compile|= /|\br['\"]")
 _LIBRARY_FRAME = re.compile(r'(?m)^\s*File ".*\n(?: {4}.*\n)*|^\S+:\d+: in .*\n(?: {4}.*\n)*')
+_NOTEBOOK_FRAME = re.compile(r"(?m)^(-*>)? *\d+ .*\n")
+_FILE = re.compile(r"(?<![\w./-])[\w./-]{1,300}\.[a-z]{1,4}\b")
 
 
 @dataclass(eq=False)
@@ -55,12 +59,15 @@ def gather(
     paths = Index(path.rpartition(".")[0] for path in sources)
     rows = zip(sources, files.scores(query), files.scores(title), paths.scores(query), strict=True)
     framed = {frame.path for frame in frames_in(text, sources)}
+    written = _NOTEBOOK_FRAME.sub("", _LIBRARY_FRAME.sub("", issue or text))  # by the reporter
+    named = _named_files(written, sources)
     of_files = {
         path: {
             "words in its file": words,
             "title in its file": in_title,
             "words in its path": in_path,
             "file in the traceback": path in framed,
+            "file named": path in named,
             "file ran": path in executed,
             "not the product": bool(_NOT_SOURCE.search(path)),
         }
@@ -69,7 +76,7 @@ def gather(
     by_words = sorted(sources, key=lambda path: (-of_files[path]["words in its file"], path))
     suspects: list[Suspect] = []
     for place, path in enumerate(by_words):
-        if place < _SHORTLIST or path in framed or path in executed:
+        if place < _SHORTLIST or path in framed or path in named or path in executed:
             found = list(_suspects(path, sources[path], executed.get(path, ())))
             for suspect in found:
                 suspect.signs = {**of_files[path], "neighbours": math.log(len(found)) / 3}
@@ -78,9 +85,28 @@ def gather(
     _note_code(suspects)
     _note_words(suspects, query, title, query_of(re.sub(r"(?s)```.*?```", "", issue or text)))
     _note_names(suspects, text, first_line)
+    _note_quotes(suspects, written)
     _note_frames(suspects, text, sources)
     _note_run(suspects, usual)
     return by_words, suspects
+
+
+def _named_files(text: str, paths: Collection[str]) -> set[str]:
+    """By the end of their path, or by a longer one such as a link's. `__init__.py` names no one."""
+    by_ending = defaultdict(set)
+    for path in paths:
+        for ending in _endings(path):
+            by_ending[ending].add(path)
+    longest = (
+        next((by_ending[ending] for ending in _endings(name) if ending in by_ending), set())
+        for name in set(_FILE.findall(text.replace("\\", "/")))
+    )
+    return {path for found in longest if len(found) <= _FEW_NAMESAKES for path in found}
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _suspects(path: str, text: str, executed: Collection[int]) -> Iterator[Suspect]:
@@ -148,6 +174,15 @@ def _note_names(suspects: list[Suspect], text: str, title: str) -> None:
         name = suspect.definition.name
         suspect.signs["registered"] = (name in registered) / namesakes[name]
         suspect.signs["class in the title"] = suspect.definition.owner in in_title
+
+
+def _note_quotes(suspects: list[Suspect], text: str) -> None:
+    """A report may quote a line of the code, or a message that it prints."""
+    said = set(pairwise(WORD.findall(text)))
+    shared = [said.intersection(pairwise(WORD.findall(suspect.code))) for suspect in suspects]
+    spread = Counter(pair for pairs in shared for pair in pairs)
+    for suspect, pairs in zip(suspects, shared, strict=True):
+        suspect.signs["quoted"] = math.log1p(math.fsum(1 / spread[pair] for pair in pairs)) / 2
 
 
 def _note_frames(suspects: list[Suspect], text: str, sources: Mapping[str, str]) -> None:

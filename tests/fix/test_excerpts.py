@@ -117,3 +117,22 @@ def test_a_wrapped_library_is_taken_apart():
         ("function", "Money.m0"),
     ]
     assert len(found) == 41 and found[-1].span.lines == range(120, 123)
+
+
+@pytest.mark.parametrize(
+    "clue",
+    [
+        "See https://example.org/calc/blob/1a2b/pkg/tally.py#L2",
+        "I suspect `tally.py`.",
+        'It says "row count is wrong".',
+    ],
+)
+def test_a_file_that_the_issue_names_or_quotes_comes_first(clue):
+    files = {
+        "pkg/a.py": "def sums(rows):\n    return 'wrong is count row'\n",
+        "pkg/tally.py": "def sums(rows):\n    return 'row count is wrong'\n",
+        "pkg/sub/tally/b.py": "def other(rows):\n    return rows\n",
+    }
+    snapshot = Snapshot({path: File(text.encode()) for path, text in files.items()})
+    assert locate(snapshot, "Bad sums")[0].path != "pkg/tally.py"
+    assert locate(snapshot, f"Bad sums\n{clue}")[0].path == "pkg/tally.py"
