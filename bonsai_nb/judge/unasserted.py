@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from bonsai_nb.core.paths import is_strangers
 from bonsai_nb.judge.assertions import (
     changes,
     deciding,
@@ -29,6 +30,7 @@ def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Stat
     """The steps of a failure that no assertion vouches for, or None if one vouches for all."""
     start = failure.steps[0] if failure.steps else None
     is_placed = start and (protection.is_test(start) or start.path == protection.sources.main)
+    is_placed = is_placed or (start and _asserts_nothing(failure.test, protection))
     if failure.is_group or protection.comparing_commands or not (is_placed or protection.is_blind):
         return None
     steps: list[Statement] = []
@@ -44,6 +46,14 @@ def unchecked_steps(failure: PlacedFailure, protection: Protection) -> list[Stat
         if not is_test:
             steps.append(step)
     return steps if steps or protection.is_blind else None
+
+
+def _asserts_nothing(test: str, protection: Protection) -> bool:
+    """Then it does not matter where it was when a program that it started crashed."""
+    path = test.partition("::")[0]
+    if not is_strangers(path) or path not in protection.sources.files:
+        return False
+    return not any(map(is_assertion, protection.sources.module(path).descendants))
 
 
 def avoidable_assertions(failure: PlacedFailure, protection: Protection) -> Iterator[Statement]:
@@ -127,9 +137,16 @@ def _calls_checker(statement: Statement, protection: Protection) -> bool:
         found = [d for s in found for d in (sources.through(s, call.text) if s.imports else [s])]
         if call.root == "self":  # a method of the test's own class, or of its base
             return True
-        if any(only_checks(s) and (call.arguments or protection.is_test(s)) for s in found):
+        checkers = (s for s in found if only_checks(s) and not _only_asks_for_success(s))
+        if any(call.arguments or protection.is_test(s) for s in checkers):
             return protection.is_test(statement) or bool(call.arguments)
     return False
+
+
+def _only_asks_for_success(function: Statement) -> bool:
+    """Such as a helper that runs a command, and asserts that its status is 0."""
+    assertions = [*filter(is_assertion, function.body)]
+    return bool(assertions) and all(map(is_about_status, assertions))
 
 
 def exits_before(statement: Statement) -> list[Statement]:
