@@ -91,6 +91,11 @@ _REFUSAL = re.compile(
 )
 # "It does not raise `E` any more" and "there is no `E`" may as well be good news.
 _NO_COMPLAINT = re.compile(r"(?i)\b(any ?more|did|didn|was|there|now|v?\d+\.\d+)\b")
+_STATUS = re.compile(r"(?i)\b(exit|return)[ -]?(code|status)\b|\bexit(s|ed)?(?= (with|`?\d))")
+_STATUS_NUMBER = re.compile(
+    r"(?<![\w.=-])(?<!than )(?<!not )\d{1,3}(?=`?([,;)]|\.?$| (but|and|instead)\b))"
+)
+_SKETCH = re.compile(r"(?i)\b(something (more )?like|similar to|roughly)\b|\w, for example:$")
 APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected|passes)\b")
 CRASHES = re.compile(r"(?i)\b(crash\w*|raises?|throws?|blows up|exception|traceback|dies)\b")
 FAILS = re.compile(rf"{CRASHES.pattern}|\b(fails?|broken)\b")  # which a wrong value does too
@@ -111,7 +116,7 @@ class Said(NamedTuple):
 class Error(NamedTuple):
     name: str
     message: str
-    role: Role  # none if the report says that it does not come
+    role: Role  # none if the report says that it does not come, or only sketches it
     is_missed: bool = False  # and says so as a complaint
 
 
@@ -131,9 +136,7 @@ def role_of(before: str, heading: str = "") -> Role:
         elif role or not (cue["clause"] and heading and role_of(heading)):
             role = "actual" if cue["actual"] else "expected"
     role = role or (role_of(heading) if heading else "")
-    if role == "expected" and re.search(
-        r"(?i)\b(something (more )?like|similar to|roughly)\b|\w, for example:$", sentence
-    ):
+    if role == "expected" and _SKETCH.search(sentence):
         return ""  # a sketch, which no fix need match
     if role == "expected" and re.match(
         r"(If|When|Without) .*\b(as|what \w+( would|[’']d)?) expect", sentence
@@ -231,6 +234,8 @@ def errors_in(text: str, heading: str = "", role: Role | None = None) -> Iterato
             if not (role or is_wanted or message) and _is_absent(before, after, heading):
                 sentence = f"{_sentences(before)[-1]} {_sentences(after)[0]}"
                 yield Error(name, message, "", not _NO_COMPLAINT.search(sentence))
+            elif not role and message and _is_a_sketch(before, heading):
+                yield Error(name, message, "")
             elif not (is_wanted and _is_one_choice(before, after)):
                 yield Error(name, message, "expected" if is_wanted else "actual")
     for name, message in _LAST_LINE.findall(text):
@@ -281,6 +286,29 @@ def wants_an_error(prose: str, heading: str) -> bool:
     return False
 
 
+def wants_a_message(prose: str, heading: str) -> bool:
+    for found in re.finditer(r"\bmessage\b", prose):
+        before = prose[max(0, found.start() - 600) : found.start()]
+        after = prose[found.end() : found.end() + 60]
+        if re.match(r" (should|must|ought) ", after) or _is_asked_for(before, after, heading):
+            return True
+    return False
+
+
+def statuses_in(report: str) -> Iterator[Said]:
+    """A command's exit statuses. One with no text is spoken of, but not as a number."""
+    for part in passages(report[:REPORT_CHARACTERS]):
+        if part.is_block and "$?" in part.text:
+            yield Said("", "")
+        for sentence in re.split(r"(?<=[.!?])\s+|\n", part.text) if not part.is_block else ():
+            if named := _STATUS.search(sentence):
+                numbers = list(_STATUS_NUMBER.finditer(sentence, named.end()))
+                for found in numbers:
+                    yield Said(found[0], role_of(sentence[: found.start()], part.heading))
+                if not numbers:
+                    yield Said("", role_of(sentence, part.heading))
+
+
 def _is_asked_for(before: str, after: str, heading: str) -> bool:
     """Of an error. What is expected is often that there is none."""
     is_denied = re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
@@ -290,6 +318,14 @@ def _is_asked_for(before: str, after: str, heading: str) -> bool:
     _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")
     is_other = comma and role_of(clause) != "expected" and not re.search(r"raise|throw", clause)
     return role_of(before, heading) == "expected" and not is_denied and not is_other
+
+
+def _is_a_sketch(before: str, heading: str) -> bool:
+    """ "It would be better to get something like `E: this`" is neither got nor asked for."""
+    sentence = _sentences(before)[-1]
+    return (
+        bool(_SKETCH.search(sentence)) and role_of(_SKETCH.sub("", sentence), heading) == "expected"
+    )
 
 
 def _is_absent(before: str, after: str, heading: str) -> bool:

@@ -229,3 +229,13 @@ def test_a_crash_that_is_gone_can_be_taken_by_what_comes_in_its_place(project, e
     assert (right.verdict, other.verdict) == ("UNCHECKED", "UNCHECKED")
     again = session.reproduce(expected=right).children
     assert [node.verdict for node in again] == ["PASS", "FAIL"] and session.best == again[0]
+
+
+def test_the_none_of_a_method_that_changes_its_object_cannot_be_taken(tmp_path):
+    code = "class Bag(list):\n    def drop(self, n):\n        del self[n + 1]\n"
+    project = write(tmp_path / "bags", {"urls.py": code})
+    report = "Drop\n```\nbag = Bag([1, 2])\nbag.drop(1)\n```\nIndexError: list assignment index"
+    session = bonsai.repo(project).session(report, ["python", "-V"])
+    fix = session.reproduce().edit(code.replace("n + 1", "n"), path="urls.py")
+    with pytest.raises(bonsai.InputError, match="no new result that a test could ask for"):
+        session.reproduce(expected=fix)

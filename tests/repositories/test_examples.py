@@ -235,11 +235,17 @@ REPORTS = {
     f"{TOTAL}Expected:\n```\n50000 30000\ntotal 80000\n```": "run('cat n.txt')",
     f"{TOTAL}I get:\n```\n50000 30000\ntotal 20000\n```": "assertNotEqual(run('cat n.txt')",
     "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n### Expected\n"
-    "```\nValueError: A share must be from 0 to 1.\n```": "0 to 1.', str(caught.exception))",
+    "```\nValueError: A share must be from 0 to 1.\n```": "(str(caught.exception), 'A share",
+    "```\nprint(add(1, 0))  # 1, as expected\nprint(add(5, 3))  # should be 8\n```": "(add(1, 0), 1)",
+    "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n\nThe message should name 1.": "def test_differs",
+    "```\nput({}, 'a')\n```\nKeyError: 'a'\n\nIt would be better to get something like "
+    "`ValueError: no 'a'`.": "def test_differs",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    "```\nprint(' ', add(5, 3))\n```\nActual:\n```\n  2\n```\nExpected:\n```\n2\n```": "blanks at their ends",
+    "```\nshare(5)\n```\nValueError: A share must be from 0 to {n}\n\nThe message should name it.": "may be that",
     "```sh\nsum-up -5 3\n```\nThat should be rejected.": "asks a command for an error",
     "`n.txt`:\n```\n5 3\n```\n```sh\nsum-up 500 30 < n.txt\n```\nExpected:\n```\n5 3 8\n```": "does not say",
     "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n### Expected\n"

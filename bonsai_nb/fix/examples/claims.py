@@ -131,6 +131,24 @@ class Claims:
                 if output.steps in named:
                     yield self._claim(*named[output.steps], output)
 
+    def approved(self) -> Iterator[Claim]:
+        """The results that a comment gives and calls right, which a fix must keep."""
+        for output in (each for each in self.outputs() if len(each.steps) == 1):
+            comment = self.example.steps[output.steps.start].comment
+            verdict = APPROVED.search(comment)
+            said = Said(comment[: verdict.start()].strip(" ,;(-") if verdict else "", "expected")
+            if said.text and (form := form_of(said, output)):
+                yield self.worded(said.text, form, output)
+
+    def differs_only_at_the_ends(self) -> bool:
+        """We compare without the blanks there, which a paste may add or lose."""
+        shown = [s for n in range(len(self.example.steps)) for s in self.said_of(n)]
+        actual = [s for s in (*shown, *self.in_text("actual")) if s.is_block and s.role == "actual"]
+        right = [said for said in self.in_text("expected") if said.is_block]
+        return any(
+            a.text != b.text and a.text.strip() == b.text.strip() for a in actual for b in right
+        )
+
     def expected_in_text(self) -> list[tuple[Claim, bool]]:
         """The same claim for each output that the prose may speak of."""
         for expected in self.in_text("expected"):
@@ -219,9 +237,6 @@ class Claims:
             return False
         if expected.is_users or form_of(expected, output) or nearness(expected, output) > 0.5:
             return True
-        given = (data.decode(errors="replace") for data in self.example.files.values())
-        if self.example.is_shell and any(is_near(text, expected.text) for text in given):
-            return False  # that is what a file should become
         if "printed" in output.forms or self.example.is_shell:
             return not 0 < 2 * len(expected.text.split()) <= len(seen.split())
         return output.is_text or output.is_plain or is_literal(expected.text)
@@ -291,6 +306,8 @@ class Claims:
         last = failed.step if self.example.is_session else len(self.example.steps) - 1
         step = self.example.steps[last]
         others = sum(each.prints or "print(" in each.code for each in self.example.steps[:last])
+        if self.example.is_shell:  # most commands before it only write its input
+            others = sum(bool(o.text) for number, o in self.outcomes.items() if number < last)
         said = [
             each for each in self.said_of(last) if each.role == "expected" and is_literal(each.text)
         ]
@@ -299,6 +316,9 @@ class Claims:
             is_number = NUMBER.fullmatch(each.text) and not step.prints  # 0.0 will do for 0
             if is_number or (members(each.text) and is_literal(each.text)):
                 yield Claim(range(last, last + 1), "value", each.text)
+            elif self.example.is_shell and len(each.text.split()) > 3 and "\n" not in each.text:
+                # A program puts its name or its usage before a message.
+                yield Claim(range(last, last + 1), "text", each.text, "holds", is_text=True)
             elif is_literal(each.text) or (step.prints and not others):
                 yield Claim(
                     range(last, last + 1),

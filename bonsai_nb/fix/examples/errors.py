@@ -1,6 +1,7 @@
 """Holds the errors that a report shows, or asks for, against those of its example's run."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -14,6 +15,7 @@ from bonsai_nb.fix.examples.example import Example, Report, errors_shown
 from bonsai_nb.fix.examples.matching import is_literal
 from bonsai_nb.fix.examples.plan import (
     ANY_ERROR,
+    Claim,
     NoTest,
     Outcome,
     Outcomes,
@@ -159,13 +161,29 @@ class Errors:
             # It may be only a sketch, or run on into the next sentence.
             is_exact = right.message and not re.search(r"\.\.\.|…|<\w+>|\. ", right.message)
             if is_one_class and is_exact and wrong.message and right.message not in wrong.message:
-                is_met = right.message in outcome.message
+                is_met = right.message == outcome.message
                 if is_met or wrong.message in outcome.message:
                     step = range(outcome.step, outcome.step + 1)
                     refusal = Refusal(step, right.name, message=right.message)
                     later = frozenset(range(step.stop, len(self.example.steps)))
                     return Plan(fails=not is_met, refusals=(refusal,), left_out=later)
         return None
+
+    def other_message(self, plan: Plan, failed: Outcome, expected: Sequence[Claim]) -> Plan | None:
+        """Where the report wants a better error, which may be any but this one."""
+        is_sketched = any(error.message and not error.role for error in self.report.errors)
+        is_wanted = self.report.wants_a_message or is_sketched or self.report.wants_an_error
+        if self.example.is_shell:
+            return replace(plan, is_vague=True) if is_wanted and not expected else None
+        if not (self.report.wants_a_message or is_sketched) or failed.hangs:
+            return None
+        is_same = any(error.message and error.message in failed.message for error in self.reported)
+        if not (is_same or failed.is_slip):
+            raise NoTest("The issue asks for another message, and this one may be that.")
+        now = failed.errors[0], failed.message.partition("\n")[0]
+        steps = range(failed.step, len(self.example.steps))
+        refusal = Refusal(steps, ANY_ERROR, now, is_optional=True)
+        return replace(plan, refusals=(refusal,), is_vague=True)
 
     def refusal(self, plan: Plan, failed: Outcome | None) -> Plan | None:
         """Where the report wants an error that it does not get."""

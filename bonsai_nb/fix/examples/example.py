@@ -72,6 +72,7 @@ class Report:
     errors: list[Error] = field(default_factory=list)
     said: list[Said] = field(default_factory=list)  # in its prose
     wants_an_error: bool = False
+    wants_a_message: bool = False  # in place of the one that it gets
     hangs: bool = False
     crashes: bool = False
 

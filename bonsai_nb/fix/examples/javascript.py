@@ -17,9 +17,10 @@ const root = process.cwd();
 // What a shell command prints. It must not crash.
 function run(command) {
   const options = { shell: true, encoding: "utf8", env: { ...process.env, ROOT: root } };
-  const { stdout, stderr } = childProcess.spawnSync(command, { ...options, timeout: SECONDS * 1000 });
-  if (/^\\s+at .*:\\d+:\\d+/m.test(stderr)) throw new Error(stderr);
-  return stdout + stderr;
+  const done = childProcess.spawnSync(command, { ...options, timeout: SECONDS * 1000 });
+  run.status = done.status;
+  if (/^\\s+at .*:\\d+:\\d+/m.test(done.stderr)) throw new Error(done.stderr);
+  return done.stdout + done.stderr;
 }"""
 _PRINTED = """\
 async function printedBy(work) {
@@ -149,7 +150,7 @@ def write_test(example: Example, plan: Plan, library: Library, folder: str, runn
                 "const before = process.cwd();",
                 _block("try {", [*_folder(example), *body], "\n".join(back)),
             ]
-        name = ONLY_DIFFERS if plan.reported else "example"
+        name = ONLY_DIFFERS if plan.only_differs else "example"
         parts = [_RUN.replace("SECONDS", str(plan.seconds))] if example.is_shell else []
         parts += [_IS_SLIP] if "isSlip" in "".join(body) else []
         parts += [_PRINTED] if "printedBy" in "".join(body) else []
@@ -164,12 +165,13 @@ def write_test(example: Example, plan: Plan, library: Library, folder: str, runn
 def _matcher(refusal: Refusal) -> str:
     if refusal.message:
         name, message = json.dumps(refusal.error), json.dumps(refusal.message)
-        is_right = f"error.name === {name} && error.message.includes({message})"
+        is_right = f"error.name === {name} && error.message === {message}"
         return f"(error) => {{ assert.ok({is_right}, `It gets ${{error}}`); return true; }}"
     if refusal.error != ANY_ERROR:
         return f"{{ name: {json.dumps(refusal.error)} }}"
     kind, message = refusal.instead_of or ("", "")
-    is_new = f" && !String(error).includes({json.dumps(message or kind)})" if kind else ""
+    said = "error?.message ?? error" if message else "error"
+    is_new = f" && !String({said}).startsWith({json.dumps(message or kind)})" if kind else ""
     # Node's own message would quote the error on a line by itself, as if the test had crashed.
     return f"(error) => {{ assert.ok(!isSlip(error){is_new}, `It gets ${{error}}`); return true; }}"
 
@@ -188,7 +190,10 @@ def _steps(kept: dict[int, TopLevel], plan: Plan) -> list[str]:
             inner = [step, *(pending.pop(n) for n in refusal.steps if n in pending)]
             work = [f"await {s.expression};" if s.expression else _closed(s.code) for s in inner]
             closing = f"}}, {_matcher(refusal)});"
-            lines.append(_block("await assert.rejects(async () => {", work, closing))
+            opening = "await assert.rejects(async () => {"
+            if refusal.is_optional:
+                opening, closing = "await (async () => {", f"}})().catch({_matcher(refusal)});"
+            lines.append(_block(opening, work, closing))
             continue
         if claim is None:
             lines.append(_closed(step.code))
@@ -234,6 +239,8 @@ def _sides(claim: Claim, subject: str) -> tuple[str, str]:
         return subject, claim.text
     if claim.form != "printed" and not claim.is_text:
         subject = f"util.{'inspect' if claim.form == 'repr' else 'format'}({subject})"
+    if claim.relation == "is the file":
+        return f'{subject}.replace(/\\n+$/, "")', json.dumps(claim.text)
     if claim.relation == "has the words of":
         return f"{subject}.trim().split(/\\s+/)", json.dumps(claim.text.split())
     return f"{subject}.trim()" if claim.is_stripped else subject, json.dumps(claim.text)

@@ -17,13 +17,13 @@ from bonsai_nb.core.snapshot import Changes, Snapshot
 from bonsai_nb.fix import reproducing
 from bonsai_nb.fix.examples import javascript, python
 from bonsai_nb.fix.examples.dry_run import DryRun, try_out
+from bonsai_nb.fix.examples.effects import Effects, with_looks, without_the_program
 from bonsai_nb.fix.examples.example import Example, Report
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.mended import mended
-from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
+from bonsai_nb.fix.examples.plan import Claim, NoTest, Outcome, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.fix.examples.reading import Attached, read_example, read_report
-from bonsai_nb.fix.examples.written import showing_files, with_its_file
 from bonsai_nb.languages.functions import functions_of
 from bonsai_nb.run.coverage import Lines
 from bonsai_nb.run.js_commands import runner_of
@@ -56,7 +56,7 @@ class _Tried(NamedTuple):
     @property
     def is_sure(self) -> bool:
         """It fails, and the report says what it should do."""
-        return bool(self.plan and self.plan.fails and not self.plan.reported)
+        return bool(self.plan and self.plan.fails and not self.plan.only_differs)
 
 
 @dataclass(frozen=True)
@@ -183,6 +183,7 @@ def _joined(first: _Tried, second: _Tried) -> _Tried:
             reported=first.plan.reported + moved(second.plan.reported),
             refusals=first.plan.refusals + moved(second.plan.refusals),
             left_out=left_out,
+            is_vague=first.plan.is_vague or second.plan.is_vague,
         ),
     )
 
@@ -238,7 +239,7 @@ def _try(
     errors = [error.name for error in report.errors if error.message and error.role != "expected"]
     ways = re.findall(r"_repr_[a-z]+_", report.text)  # in a notebook's traceback
     trial = try_out(
-        showing_files(example),
+        with_looks(example) if example.is_shell else example,
         library,
         place,
         job,
@@ -246,12 +247,16 @@ def _try(
         reported=[*errors, *ways],
         build=check.build,
     )
-    example, trial = with_its_file(example, trial)
     example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
     try:
-        plan = plan_for(example, report, trial.outcomes, is_given)
-        if not (plan.fails or is_given or example.is_shell) and _misses(report, library, trial):
-            raise NoTest("It runs well, but enters no function of the issue's traceback.")
+        if example.is_shell:
+            commands, example = example, with_looks(example)
+            given = try_out(without_the_program(example), library, place, job)
+            plan = Effects(commands, report, trial.outcomes, given.outcomes).plan(is_given)
+        else:
+            plan = plan_for(example, report, trial.outcomes, is_given)
+            if not (plan.fails or is_given) and _misses(report, library, trial):
+                raise NoTest("It runs well, but enters no function of the issue's traceback.")
     except NoTest as error:
         return _Tried(example, None, trial, f"The example gives no test. {error}")
     return _Tried(example, plan, trial)
@@ -294,8 +299,8 @@ def _without_inner_values(example: Example, library: Library, run: DryRun) -> Ex
 def _fit_for_a_test(example: Example, run: DryRun) -> Example:
     steps = list(example.steps)
     words = set(re.findall(r"\w+", example.code))
-    for number, outcome in run.outcomes.items():
-        step = steps[number]
+    for number, step in enumerate(example.steps):
+        outcome = run.outcomes.get(number, Outcome(number))
         if outcome.shown_by:  # which a prompt or a notebook calls by itself
             steps[number] = replace(step, code=f"{step.expression}.{outcome.shown_by}()")
         elif used := sorted(words.intersection(outcome.imported)):
@@ -322,4 +327,4 @@ def _written(
         runner = runner_of(suite, files) or ""
         text = javascript.write_test(example, plan, library, posixpath.dirname(path), runner)
     changes = reproducing.as_change(files, path, text)
-    return ExampleTest(changes, "", bool(plan.reported), not plan.fails, lines, bool(run.outcomes))
+    return ExampleTest(changes, "", plan.only_differs, not plan.fails, lines, bool(run.outcomes))

@@ -1,5 +1,6 @@
 """What an example newly gives once a fix is in, and the plan of a test that asks for just that."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from bonsai_nb.fix.examples.claims import Claims
 from bonsai_nb.fix.examples.example import Example
 from bonsai_nb.fix.examples.matching import ADDRESS, QUOTED, Output
 from bonsai_nb.fix.examples.plan import ANY_ERROR, Claim, Form, Outcome, Outcomes, Plan, Refusal
+from bonsai_nb.fix.examples.shell import STATUS
 
 _CUT = "…"
 
@@ -27,11 +29,11 @@ def mended(
     if plan is None:  # a session may hold a step that cannot run here
         broken = (n for n, o in after.items() if o.errors and n in before and before[n].errors)
         plan = Plan(fails=True, left_out=frozenset(broken if example.is_session else ()))
-    if any(outcome.errors for outcome in before.values()):  # a session now gets further
-        plan = replace(plan, left_out=frozenset(n for n in plan.left_out if not _runs(n, after)))
+    # A session now gets further, and a command's exit status and files count too.
+    plan = replace(plan, left_out=frozenset(n for n in plan.left_out if not _runs(n, after)))
     # Where the issue asks for an error, a fix may just let Python's own through.
     may_slip = bool(plan.refusals)
-    plan = replace(plan, fails=True, reported=(), is_one_of=False, refusals=())
+    plan = replace(plan, fails=True, reported=(), is_one_of=False, refusals=(), is_vague=False)
     steps = range(len(example.steps))
     ran = sorted(after.keys() - plan.left_out)
     error = next((after[n] for n in ran if after[n].errors), None)
@@ -57,8 +59,23 @@ def mended(
     exact = [o for o in shown if o in steady and _is_exact(_as_shown(example, o))]
     # Another fix must also keep what this one keeps.
     plan = replace(plan, expected=tuple(_as_it_is(now, output) for output in exact))
-    gives = "\n".join([*(_as_shown(example, output) or '""' for output in changed), *refusal])
-    return Mended(gives, plan if all(output in exact for output in changed) else None)
+    gives = "\n".join([*(_labelled(example, output) for output in changed), *refusal])
+    is_known = all(output in exact and not _is_mute(example, output) for output in changed)
+    return Mended(gives, plan if is_known else None)
+
+
+def _labelled(example: Example, output: Output) -> str:
+    text = _as_shown(example, output) or '""'
+    is_status = example.steps[output.steps.start].expression == STATUS
+    return f"exit status {text}" if is_status else text
+
+
+def _is_mute(example: Example, output: Output) -> bool:
+    """`rows.drop(2)` is there for what it does to `rows`, of which its `None` says nothing."""
+    step = example.steps[output.steps.start]
+    method = re.match(r"(\w+)\.\w+\(", step.expression)
+    is_own = method and re.search(rf"(?m)^(\w+ )?{method[1]} ?=(?! ?require)", example.code)
+    return bool(is_own) and not step.prints and output.forms.get("repr") in ("None", "undefined")
 
 
 def _runs(step: int, outcomes: Outcomes) -> bool:

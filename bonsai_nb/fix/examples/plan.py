@@ -9,7 +9,9 @@ from bonsai_nb.core.errors import BonsaiError
 # How a step's result is turned into text: the value itself as a literal, its str, its repr, any
 # of those two, or what was printed while it ran.
 Form = Literal["value", "text", "repr", "either", "printed"]
-Relation = Literal["is", "has the words of", "holds", "holds the lines", "has the line"]
+Relation = Literal[
+    "is", "is the file", "has the words of", "holds", "holds the lines", "has the line"
+]
 ANY_ERROR = "Exception"
 
 
@@ -58,6 +60,7 @@ class Refusal:
     error: str
     instead_of: tuple[str, str] | None = None  # the error that it gets now, and its message
     message: str = ""  # that it is to have
+    is_optional: bool = False  # no error will do as well
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,9 @@ class Plan:
     left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
     exits: bool = False  # it may end by exiting with success
     keeps_imports: bool = False  # inside the test, since one of them is what fails
+    is_vague: bool = False  # the report wants another message, and no test can tell a good one
+
+    @property
+    def only_differs(self) -> bool:
+        """It knows the wrong result, and not the right one."""
+        return bool(self.reported) or self.is_vague

@@ -53,18 +53,21 @@ def plan_for(example: Example, report: Report, outcomes: Outcomes, is_given: boo
             raise NoTest(_NEITHER)
         return refusing
     if failed:
-        return replace(plan, expected=tuple(quoted.expected_of_failed(failed)))
+        expected = tuple(quoted.expected_of_failed(failed))
+        return errors.other_message(plan, failed, expected) or replace(plan, expected=expected)
+    if quoted.differs_only_at_the_ends():
+        raise NoTest("The issue's two results differ only in the blanks at their ends.")
     marked = list(quoted.expected_of_steps())
     if claims := marked or quoted.expected_in_text():
         is_met = (all if marked else any)(holds for _, holds in claims)
         if is_other and not is_met:
             raise NoTest(_NEITHER)
-        return replace(
-            plan,
-            fails=plan.fails or not is_met,
-            expected=tuple(claim for claim, _ in claims),
-            is_one_of=not marked and len(claims) > 1,
-        )
+        asked = [claim for claim, _ in claims]
+        is_one_of = not marked and len(claims) > 1
+        used = {number for claim in asked for number in claim.steps}
+        kept = (claim for claim in quoted.approved() if claim.steps.start not in used)
+        expected = tuple(asked if is_one_of else [*asked, *kept])
+        return replace(plan, fails=plan.fails or not is_met, expected=expected, is_one_of=is_one_of)
     if lacks_its_error and not is_gone:
         raise NoTest("It shows the error that the issue reports, but does not stop on it.")
     if errors.absent and not errors.reported and not quoted.is_as_reported():

@@ -23,6 +23,7 @@ def run(command, seconds={seconds}, root={root}):
     pipes = {{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}}
     shell = shutil.which("bash") or "sh"
     done = subprocess.run([shell, "-c", command], env=env, text=True, timeout=seconds, **pipes)
+    run.status = done.returncode
     has_crashed = "Traceback (most recent call last)" in done.stdout
     status = (done.returncode or 1) if has_crashed else 0
     assert status == 0, done.stdout
@@ -108,7 +109,7 @@ class _Writer:
             self.imports += _RUN_IMPORTS
             self.helpers.append(_RUN.format(seconds=plan.seconds or None, root="os.getcwd()"))
 
-        name = ONLY_DIFFERS if plan.reported else "test_example"
+        name = ONLY_DIFFERS if plan.only_differs else "test_example"
         if self.is_unittest:
             self.imports.append("import unittest")
             test = _block("class Example(unittest.TestCase):", _block(f"def {name}(self):", body))
@@ -209,22 +210,22 @@ class _Writer:
             if not refusal.message:
                 return _block(f"with {raises}({wanted}):", body)
             error = "caught.exception" if self.is_unittest else "caught.value"
-            says_so = self._assertion(repr(refusal.message), "in", f"str({error})")
+            says_so = self._assertion(f"str({error})", "==", repr(refusal.message))
             return [*_block(f"with {raises}({wanted}) as caught:", body), says_so]
         kind, message = refusal.instead_of or ("", "")
         if wanted != ANY_ERROR:  # known only by name, as when the fix is to bring it in
             is_other = f"{wanted!r} not in [kind.__name__ for kind in type(error).__mro__]"
-            is_other += f" or {refusal.message!r} not in str(error)" if refusal.message else ""
+            is_other += f" or str(error) != {refusal.message!r}" if refusal.message else ""
         else:
             self.imports.append("import dis")
             self.helpers.append(_IS_SLIP)
-            same = f"{message!r} in str(error)" if message else f"type(error).__name__ == {kind!r}"
+            same = f"str(error).startswith({message!r})"
+            same = same if message else f"type(error).__name__ == {kind!r}"
             is_other = f"is_slip(error) or {same}" if kind else "is_slip(error)"
-        return [
-            *_block("try:", body),
-            *_block("except Exception as error:", _block(f"if {is_other}:", ["raise"])),
-            *_block("else:", ['raise AssertionError("It raises no error")']),
-        ]
+        lines = _block("try:", body)
+        lines += _block("except Exception as error:", _block(f"if {is_other}:", ["raise"]))
+        otherwise = _block("else:", ['raise AssertionError("It raises no error")'])
+        return lines if refusal.is_optional else [*lines, *otherwise]
 
     def _class(self, name: str) -> str:
         """Its name, which is now imported, if there is such a class."""
@@ -308,6 +309,8 @@ def _comparison(claim: Claim, subject: str) -> tuple[str, str, str]:
         subject = f"repr({subject})"
     elif claim.form == "text" and not claim.is_text:
         subject = f"str({subject})"
+    if claim.relation == "is the file":  # a block does not show how its last line ends
+        return f'{subject}.rstrip("\\n")', "==", repr(claim.text)
     if claim.relation == "holds":
         return repr(claim.text), "in", subject
     if claim.relation == "holds the lines":

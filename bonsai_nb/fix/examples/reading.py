@@ -8,6 +8,7 @@ from bonsai_nb.analysis import sayings
 from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
 from bonsai_nb.analysis.sayings import Role, Said
 from bonsai_nb.core.edits import parse_python
+from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.blocks import LANGUAGES, read_block
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report, errors_shown
 from bonsai_nb.fix.examples.library import Library
@@ -49,6 +50,7 @@ def _read(
     report = Report(text)
     parts = list(passages(text[: sayings.REPORT_CHARACTERS]))
     files: dict[str, bytes] = {}
+    named: dict[str, Said] = {}  # the same, in case they are results
     earlier: list[TopLevel] = []
     said: list[Said] = []  # about the latest example, or else about the first
     heard = 0  # values and errors, up to the end of the latest example
@@ -64,8 +66,12 @@ def _read(
         above = _last_sentence(re.sub(r"^(is fine|works)\b", "", lead))  # ends the last block's
         report.crashes |= sayings.shows_a_stack(part.text)
         is_under_heading = not index or parts[index - 1].heading != part.heading
-        if name := _name_of(part, is_under_heading):
+        name = _name_of(part, is_under_heading)
+        if name in files and any(each.is_shell and name in each.code for each in report.examples):
+            name = ""  # as the command has left it
+        if name:
             files[name] = part.text.encode(errors="replace")
+            named[name] = Said(part.text.rstrip("\n"), role, is_block=True)
         is_script = is_indirect and bool(re.search(r"(?m)^(>>> )?(from \S+ )?import ", part.text))
         is_set_up = heard == len(said) + len(report.errors)
         example, output = read_block(part, library, files, earlier, is_script, is_set_up)
@@ -116,6 +122,9 @@ def _read(
     for example in report.examples:
         _add_subjects(example)
         _add_files(example, library, files, unnamed, attached)
+        for name in sorted(shell.targets(example) & named.keys()):
+            example.files.pop(name, None)
+            example.said.append(named[name])
     if given:
         given.said = report.examples[0].said if report.examples else said
         _note_errors(given, report)
@@ -160,6 +169,7 @@ def _note_words(text: str, heading: str, report: Report) -> None:
     report.hangs |= speaks_of_a_hang(text)
     report.crashes |= bool(sayings.CRASHES.search(text))
     report.wants_an_error |= sayings.wants_an_error(text, heading)
+    report.wants_a_message |= sayings.wants_a_message(text, heading)
 
 
 def _note_errors(example: Example, report: Report) -> None:

@@ -9,6 +9,7 @@ from bonsai_nb.fix.examples.example import FILE_NAME, Example
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.languages.snippets import Language, TopLevel
 
+STATUS = "run.status"  # of the latest command
 SHELLS = ("sh", "bash", "shell", "zsh", "console", "shell-session", "terminal")
 _SHELL_PROMPT = (
     r"(?:\(\S+\) ?)?(?:(?:[\w.-]+@\S+ ?\S*|\[[^\]\n]+\]|~\S* ?)?[$%❯]|➜ +\S+(?: git:\S+)?(?: ✗)?) +"
@@ -79,14 +80,14 @@ def as_example(
 ) -> Example | ScriptRun | None:
     language = library.language
     steps: list[TopLevel] = []
-    is_ours = False
+    has_run = False
     exports = ""  # each command gets a shell of its own
     for command, shown in commands:
         if re.match(r"(export|unset) ", command):
             is_search_path = re.match(r"export +(PYTHON)?PATH=\S*\s*$", command)
             exports += "" if is_search_path else f"{command}\n"
             continue
-        if (listed := re.fullmatch(rf"cat +({FILE_NAME})\s*", command)) and shown and not is_ours:
+        if (listed := re.fullmatch(rf"cat +({FILE_NAME})\s*", command)) and shown and not has_run:
             files[listed[1]] = f"{shown}\n".encode(errors="replace")
             continue
         if script := re.fullmatch(rf"(?:python[\d.]*|node) +(?:\./)?({FILE_NAME})\s*", command):
@@ -98,16 +99,27 @@ def as_example(
             return ScriptRun("example.js", shown)
         written, runs_ours = _as_run_here(command, library, files)
         if runs_ours and not _ABOUT_THE_VERSION.search(command):
-            is_ours = True
-        elif not _PREPARES.match(command) and not (is_ours and command.startswith("cat ")):
+            has_run = True
+        elif not _PREPARES.match(command) and not (has_run and command.startswith("cat ")):
             continue  # such as installing it
         steps.append(step_for(exports + written, language, shown))
-    return Example(language, steps, is_session=True, is_shell=True) if is_ours else None
+    return Example(language, steps, is_session=True, is_shell=True) if has_run else None
 
 
 def step_for(command: str, language: Language, shown: str | None = None) -> TopLevel:
     call = f"run({command!r})" if language == "python" else f"run({json.dumps(command)})"
     return TopLevel(call, expression=call, prints=True, shown=shown)
+
+
+def is_ours(step: TopLevel) -> bool:
+    """Whether it runs the project, and does not just prepare or show a file."""
+    return bool(re.search(r"\$PYTHON|\bnode ", step.code))
+
+
+def targets(example: Example) -> set[str]:
+    """The files that the project's program is told to write."""
+    commands = (step.code for step in example.steps if example.is_shell and is_ours(step))
+    return set(re.findall(rf"(?:(?<!>)> ?| -o | --output[= ])({FILE_NAME})", "\n".join(commands)))
 
 
 def _as_run_here(command: str, library: Library, files: dict[str, bytes]) -> tuple[str, bool]:
