@@ -298,8 +298,8 @@ def wants_a_message(prose: str, heading: str) -> bool:
 def statuses_in(report: str) -> Iterator[Said]:
     """A command's exit statuses. One with no text is spoken of, but not as a number."""
     for part in passages(report[:REPORT_CHARACTERS]):
-        if part.is_block and "$?" in part.text:
-            yield Said("", "")
+        for shown in re.findall(r"\$\?[\"']?(?:\n(\d+)$)?", part.text * part.is_block, re.M):
+            yield Said(shown, "expected" if role_of_example(part.lead) == "expected" else "actual")
         for sentence in re.split(r"(?<=[.!?])\s+|\n", part.text) if not part.is_block else ():
             if named := _STATUS.search(sentence):
                 numbers = list(_STATUS_NUMBER.finditer(sentence, named.end()))

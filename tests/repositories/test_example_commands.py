@@ -71,8 +71,18 @@ def verdicts(session, buggy, *fixes):
             f"I expect this `out.cfg`:\n```\nwidth = 100\n```\n{GIVEN}```sh\ntidy -o out.cfg a.cfg\n```",
             RIGHT.replace("tidy = text", 'tidy = " " + text'),
         ),
+        (
+            INDENTS,
+            f"{GIVEN}```sh\ntidy -o -v a.cfg\n```\nExpected `out.cfg`:\n```\nwidth = 100\n```",
+            RIGHT.replace("tidy = text", 'tidy = " " + text'),
+        ),
+        (
+            CRASHES,
+            f"{WIDE}Expected result:\n```\nwidth = 100\n```",
+            RIGHT.replace("1 // len", "0 // len"),
+        ),
     ],
-    ids=["status", "in place", "output file"],
+    ids=["status", "in place", "output file", "unnamed output file", "after a crash"],
 )
 def test_what_it_should_do_is_asked_for(start, buggy, report, wrong):
     session = start(buggy, report)
@@ -85,12 +95,22 @@ def test_what_it_should_do_is_asked_for(start, buggy, report, wrong):
     "report",
     [
         f"{CHECKED}It should give a non-zero exit code.",
+        f"{CHECKED}That should go to stderr.",
         f"{TIDIED}That ruins the file.",
+        f"{GIVEN}```\n$ tidy -o -v a.cfg\nOne file is done\n```\nWhat it generates is cut off.",
         f"{TIDIED}The file becomes:\n```\nwidth = = 100\n```",
     ],
 )
 def test_a_status_line_is_not_taken_for_the_wrong_result(start, report):
     assert start(RIGHT, report).reproduce().verdict == "INCONCLUSIVE"
+
+
+def test_a_status_that_is_named_in_passing_is_not_asked_for(start):
+    buggy = RIGHT.replace("It would change", "It wuold change")
+    report = CHECKED.replace("would", "wuold") + "Expected:\n```\nIt would change\n```\n"
+    report += "Our script expects exit code 0, so this blocks us."
+    assert verdicts(start(buggy, report), buggy, RIGHT) == ["UNCHECKED"]
+    assert start(RIGHT, report).reproduce().verdict != "REPRODUCED"
 
 
 def test_a_result_that_is_taken_has_the_status_and_the_files(start, capsys):

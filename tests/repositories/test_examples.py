@@ -546,6 +546,15 @@ def test_an_error_that_should_have_another_message(tmp_path, path, code, check):
     assert [fix.verdict for fix in fixes] == ["PASS", "FAIL"]
 
 
+def test_a_better_message_may_begin_as_the_old_one(project, make):
+    error = "ValueError: A share must be from 0 to 100"
+    report = f"```\nshare(5)\n```\n{error}\n\nThe message should say what it got."
+    (test,) = make(report).changes.values()
+    better = BUGGY.replace("to 100", "to 100, not 5")
+    assert failing(project, better, [test.data.decode()]) == [False]
+    assert "may be that" in make(report, better).problem
+
+
 def snapshot(files):
     return Snapshot({path: File(text.encode()) for path, text in files.items()})
 

@@ -4,70 +4,83 @@ A report may be about either, while what the command prints is the same with the
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from bonsai_nb.analysis import sayings
 from bonsai_nb.analysis.sayings import Said
 from bonsai_nb.fix.examples import shell
+from bonsai_nb.fix.examples.dry_run import DryRun
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report
 from bonsai_nb.fix.examples.matching import agree, likeness
 from bonsai_nb.fix.examples.plan import Claim, NoTest, Outcomes, Plan
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.languages.snippets import TopLevel
 
-_MOST_FILES = 4
-
-
-def with_looks(example: Example) -> Example:
-    """With steps at its end that show the exit status, and each file that it names."""
-    names = re.findall(rf"(?<![\w./$-])(?:\./)?({FILE_NAME})(?![\w/(])", _arguments(example))
-    files = [*dict.fromkeys(names)][:_MOST_FILES] if example.needs_a_folder else []
-    looks = [shell.step_for(f"cat {name}", example.language) for name in files]
-    status = TopLevel(shell.STATUS, expression=shell.STATUS, prints=True)
-    return replace(example, steps=[*example.steps, status, *looks])
-
-
-def without_the_program(example: Example) -> Example:
-    """Its looks then show the files as the program was given them."""
-    nothing = shell.step_for("true", example.language)
-    return replace(example, steps=[nothing if shell.is_ours(s) else s for s in example.steps])
-
-
-def _arguments(example: Example) -> str:
-    """Less the code by which we start the project's program."""
-    return re.sub(r"import sys, .*?\(\)\)|\"\$ROOT\\?\"\S+", "", example.code)
+_MOST_FILES = 6
+_LISTING = "find . -type f ! -path '*/.*/*' ! -name '*.pyc' | sort"  # less caches
 
 
 @dataclass
 class Effects:
-    example: Example  # without its looks
+    """Looks are steps after the example's own: its status, a list of its files, and each file."""
+
+    example: Example  # with its looks
+    size: int  # without them, which is also the number of the status's step
     report: Report
-    outcomes: Outcomes  # with them
-    given: Outcomes  # of `without_the_program`
+    run: DryRun
+    given: Outcomes  # of a run without the project's program: the files as it was given them
 
     def __post_init__(self) -> None:
-        self.size = len(self.example.steps)  # which is also the number of the status's step
-        self.own = {n: outcome for n, outcome in self.outcomes.items() if n < self.size}
-        self.files = [n for n in self.outcomes.keys() & self.given.keys() if n > self.size]
+        outcomes = self.run.outcomes
+        self.own = {n: outcome for n, outcome in outcomes.items() if n < self.size}
+        self.has_crashed = any(outcome.errors or outcome.hangs for outcome in self.own.values())
+        self.looks = sorted(n for n in outcomes.keys() & self.given.keys() if n > self.size)
+        self.files = self.looks[1:]
         self.quoted = {said: n for said in self.example.said if (n := self._file_of(said))}
-        # With `echo $?` the status is printed like anything else.
+        # With `echo $?` in a command, the status is printed like anything else.
         is_printed = "$?" in self.example.code
         self.statuses = [] if is_printed else list(sayings.statuses_in(self.report.text))
 
     def plan(self, is_given: bool) -> Plan:
-        numbers = {said.text for said in self.statuses}
+        plan = self._after_a_crash(is_given) if self.has_crashed else self._of_results(is_given)
+        if self.statuses and not any(claim.steps.start == self.size for claim in plan.expected):
+            if not plan.fails:
+                raise NoTest("The issue may be about its exit status, and does not show both.")
+            plan = replace(plan, is_vague=True)
+        used = {claim.steps.start for claim in (*plan.expected, *plan.reported)}
+        looks = range(self.size, len(self.example.steps))
+        return replace(plan, left_out=plan.left_out.union(looks) - used)
+
+    def _of_printing(self, is_given: bool) -> Plan:
+        numbers = {said.text for said in self.statuses} - {""}
         said = [s for s in self.example.said if s not in self.quoted and s.text not in numbers]
-        example = replace(self.example, said=said)
-        has_crashed = any(outcome.errors or outcome.hangs for outcome in self.own.values())
+        example = replace(self.example, steps=self.example.steps[: self.size], said=said)
+        return plan_for(example, self.report, self.own, is_given)
+
+    def _after_a_crash(self, is_given: bool) -> Plan:
+        """Nothing shows yet where its result will go."""
+        plan = self._of_printing(is_given)
+        blocks = [said for said in self.example.said if said.role == "expected" and said.is_block]
+        if plan.fails and blocks and (blocks[0] in self.quoted or shell.targets(self.example)):
+            places = (range(n, n + 1) for n in (self.size - 1, *self.files))
+            text = blocks[0].text
+            claims = (
+                Claim(each, "text", text, "has the words of", is_text=True) for each in places
+            )
+            return replace(plan, expected=tuple(claims), is_one_of=True)
+        return plan
+
+    def _of_results(self, is_given: bool) -> Plan:
         asked = [*self._asked_status(), *self._asked_of_files()]
         is_met = all(holds for _, holds in asked)
         got = self._got_in_files()
         try:
-            plan = plan_for(example, self.report, self.own, is_given)
+            plan = self._of_printing(is_given)
         except NoTest:
-            is_quoted = any(s.shown for s in example.steps) or any(s.is_block for s in said)
-            if has_crashed or not (asked or got) or (is_quoted and not (asked and is_met)):
+            is_shown = any(step.shown for step in self.example.steps)
+            is_shown |= any(s.is_block and s not in self.quoted for s in self.example.said)
+            if not (asked or got) or (is_shown and not (asked and is_met)):
                 raise
             plan = Plan(fails=False)
         if got and plan.expected and not plan.fails and is_met:
@@ -75,40 +88,39 @@ class Effects:
         if asked:
             fails = not is_met or (plan.fails and not plan.reported)
             claims = (*(() if plan.is_one_of else plan.expected), *(claim for claim, _ in asked))
-            plan = replace(plan, fails=fails, expected=claims, reported=(), is_one_of=False)
-        elif got and not (plan.expected or has_crashed):
-            plan = Plan(fails=True, reported=tuple(got))
-        elif plan.reported and (self.statuses or any(map(self._may_be_meant, self.files))):
-            raise NoTest("The issue may be about its exit status or a file, and not its output.")
-        elif not has_crashed and not plan.fails and self.statuses:
-            raise NoTest("The issue speaks of its exit status, and does not say which is right.")
-        used = {claim.steps.start for claim in (*plan.expected, *plan.reported)}
-        looks = range(self.size, len(with_looks(self.example).steps))
-        return replace(plan, left_out=plan.left_out.union(looks) - used)
+            return replace(plan, fails=fails, expected=claims, reported=(), is_one_of=False)
+        if got and not plan.expected:
+            return Plan(fails=True, reported=tuple(got))
+        is_of_a_stream = re.search(r"\b(stderr|standard error)\b", self.report.text)
+        is_open = self.statuses or is_of_a_stream or any(map(self._may_be_meant, self.looks))
+        if plan.reported and is_open:
+            raise NoTest("The issue may be about its exit status, its stream or a file.")
+        return plan
 
     def _asked_status(self) -> Iterator[tuple[Claim, bool]]:
+        """Only where the report also has the one that it got. Many name one in passing."""
         wanted = {said.text for said in self.statuses if said.role == "expected"}
         actual = {said.text for said in self.statuses if said.role != "expected"} - {""}
-        programs = [step for step in self.example.steps if shell.is_ours(step)]
-        seen = self.outcomes.get(self.size)
-        if len(wanted) != 1 or "" in wanted or programs != self.example.steps[-1:] or not seen:
-            return
-        (number,) = wanted
-        if actual and seen.repr not in (number, *actual):
-            raise NoTest(f"It exits with {seen.repr}, which the issue neither got nor expects.")
-        yield Claim(range(self.size, self.size + 1), "value", number), seen.repr == number
+        own = self.example.steps[: self.size]
+        seen = self.run.outcomes.get(self.size)
+        is_last = [*filter(shell.is_ours, own)] == own[-1:]
+        if len(wanted) == 1 and "" not in wanted and actual - wanted and is_last and seen:
+            (number,) = wanted
+            if seen.repr not in (number, *actual):
+                raise NoTest(f"It exits with {seen.repr}, which the issue neither got nor expects.")
+            yield Claim(range(self.size, self.size + 1), "value", number), seen.repr == number
 
     def _asked_of_files(self) -> Iterator[tuple[Claim, bool]]:
         for number in self.files:
-            now, given = self._texts(number)
+            now = self._texts(number)[0]
             actual = self._blocks(number, is_expected=False)
-            # Of a file that it leaves alone, as a linter does, the block is only another input.
             for text in self._blocks(number, is_expected=True)[:1]:
                 if text in actual:
                     raise NoTest("The issue's two files differ only in their last line breaks.")
                 if text != now and actual and not any(agree(each, now) for each in actual):
                     raise NoTest("The file that it leaves is neither of those in the issue.")
-                if actual or now != given:
+                # Alone, it may be a part of the file, or another input for a linter.
+                if actual or (self._is_written(number) and text.count("\n") >= now.count("\n")):
                     yield _is(number, text), text == now
 
     def _got_in_files(self) -> list[Claim]:
@@ -123,14 +135,12 @@ class Effects:
         return bool(is_quoted) or self._is_written(number)
 
     def _is_written(self, number: int) -> bool:
-        return self.outcomes[number].text != self.given[number].text
+        return self.run.outcomes[number].text != self.given[number].text
 
     def _texts(self, number: int) -> tuple[str, str]:
         """As the file is now, and as it was."""
-        now, given = (
-            (each[number].text or "").rstrip("\n") for each in (self.outcomes, self.given)
-        )
-        return now, given
+        now, given = self.run.outcomes[number].text or "", self.given[number].text or ""
+        return now.rstrip("\n"), given.rstrip("\n")
 
     def _blocks(self, number: int, is_expected: bool) -> list[str]:
         """The input, if it is quoted again, is no result that the reporter got."""
@@ -151,6 +161,27 @@ class Effects:
             if (near := max(likeness(said.text, text) for text in self._texts(number))) > least
         ]
         return max(alike)[-1] if alike and said.is_block else None
+
+
+def observe(example: Example, report: Report, run: Callable[[Example], DryRun]) -> Effects:
+    size = len(example.steps)
+
+    def looking_at(names: list[str]) -> Effects:
+        commands = [_LISTING, *(f"cat {name}" for name in names)] if example.needs_a_folder else []
+        status = TopLevel(shell.STATUS, expression=shell.STATUS, prints=True)
+        looks = [status, *(shell.step_for(command, example.language) for command in commands)]
+        nothing = shell.step_for("true", example.language)
+        others = [nothing if shell.is_ours(step) else step for step in example.steps]
+        given = run(replace(example, steps=[*others, *looks])).outcomes
+        whole = replace(example, steps=[*example.steps, *looks])
+        return Effects(whole, size, report, run(whole), given)
+
+    # Which files there are shows only once it has run. A crash may leave none at its target.
+    first = looking_at([])
+    listed = (each[n].text or "" for n in first.looks for each in (first.run.outcomes, first.given))
+    names = {*re.findall(rf"(?m)^\./({FILE_NAME})$", "\n".join(listed)), *shell.targets(example)}
+    by_mention = sorted(names, key=lambda name: (name.rpartition("/")[2] not in report.text, name))
+    return looking_at(by_mention[:_MOST_FILES]) if names else first
 
 
 def _is(number: int, text: str) -> Claim:

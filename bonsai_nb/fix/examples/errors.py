@@ -177,10 +177,10 @@ class Errors:
             return replace(plan, is_vague=True) if is_wanted and not expected else None
         if not (self.report.wants_a_message or is_sketched) or failed.hangs:
             return None
-        is_same = any(error.message and error.message in failed.message for error in self.reported)
+        now = failed.errors[0], failed.message.partition("\n")[0]
+        is_same = any(now[1] in error.message for error in self.reported)
         if not (is_same or failed.is_slip):
             raise NoTest("The issue asks for another message, and this one may be that.")
-        now = failed.errors[0], failed.message.partition("\n")[0]
         steps = range(failed.step, len(self.example.steps))
         refusal = Refusal(steps, ANY_ERROR, now, is_optional=True)
         return replace(plan, refusals=(refusal,), is_vague=True)

@@ -172,6 +172,8 @@ def _matcher(refusal: Refusal) -> str:
     kind, message = refusal.instead_of or ("", "")
     said = "error?.message ?? error" if message else "error"
     is_new = f" && !String({said}).startsWith({json.dumps(message or kind)})" if kind else ""
+    if refusal.is_optional and message:  # a better message may begin as this one does
+        is_new = f' && String({said}).split("\\n")[0] !== {json.dumps(message)}'
     # Node's own message would quote the error on a line by itself, as if the test had crashed.
     return f"(error) => {{ assert.ok(!isSlip(error){is_new}, `It gets ${{error}}`); return true; }}"
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 from bonsai_nb.analysis.failures import frames_in
@@ -15,13 +15,12 @@ from bonsai_nb.core.job import Job
 from bonsai_nb.core.paths import FROM_THE_ISSUE
 from bonsai_nb.core.snapshot import Changes, Snapshot
 from bonsai_nb.fix import reproducing
-from bonsai_nb.fix.examples import javascript, python
+from bonsai_nb.fix.examples import effects, javascript, python
 from bonsai_nb.fix.examples.dry_run import DryRun, try_out
-from bonsai_nb.fix.examples.effects import Effects, with_looks, without_the_program
 from bonsai_nb.fix.examples.example import Example, Report
 from bonsai_nb.fix.examples.library import Library
 from bonsai_nb.fix.examples.mended import mended
-from bonsai_nb.fix.examples.plan import Claim, NoTest, Outcome, Plan, Refusal
+from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.fix.examples.reading import Attached, read_example, read_report
 from bonsai_nb.languages.functions import functions_of
@@ -238,22 +237,23 @@ def _try(
         return _Tried(example, Plan(fails=True), DryRun())
     errors = [error.name for error in report.errors if error.message and error.role != "expected"]
     ways = re.findall(r"_repr_[a-z]+_", report.text)  # in a notebook's traceback
-    trial = try_out(
-        with_looks(example) if example.is_shell else example,
-        library,
-        place,
-        job,
+    run = partial(
+        try_out,
+        library=library,
+        place=place,
+        job=job,
         may_hang=report.hangs,
         reported=[*errors, *ways],
         build=check.build,
     )
-    example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
     try:
         if example.is_shell:
-            commands, example = example, with_looks(example)
-            given = try_out(without_the_program(example), library, place, job)
-            plan = Effects(commands, report, trial.outcomes, given.outcomes).plan(is_given)
+            seen = effects.observe(example, report, run)
+            example, trial = seen.example, seen.run
+            plan = seen.plan(is_given)
         else:
+            trial = run(example)
+            example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
             plan = plan_for(example, report, trial.outcomes, is_given)
             if not (plan.fails or is_given) and _misses(report, library, trial):
                 raise NoTest("It runs well, but enters no function of the issue's traceback.")
@@ -299,8 +299,8 @@ def _without_inner_values(example: Example, library: Library, run: DryRun) -> Ex
 def _fit_for_a_test(example: Example, run: DryRun) -> Example:
     steps = list(example.steps)
     words = set(re.findall(r"\w+", example.code))
-    for number, step in enumerate(example.steps):
-        outcome = run.outcomes.get(number, Outcome(number))
+    for number, outcome in run.outcomes.items():
+        step = steps[number]
         if outcome.shown_by:  # which a prompt or a notebook calls by itself
             steps[number] = replace(step, code=f"{step.expression}.{outcome.shown_by}()")
         elif used := sorted(words.intersection(outcome.imported)):

@@ -77,7 +77,7 @@ class Plan:
     left_out: frozenset[int] = frozenset()  # steps of a session that have no part in it
     exits: bool = False  # it may end by exiting with success
     keeps_imports: bool = False  # inside the test, since one of them is what fails
-    is_vague: bool = False  # the report wants another message, and no test can tell a good one
+    is_vague: bool = False  # the report asks for more than a test can, such as a better message
 
     @property
     def only_differs(self) -> bool:

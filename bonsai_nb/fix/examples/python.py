@@ -220,6 +220,8 @@ class _Writer:
             self.imports.append("import dis")
             self.helpers.append(_IS_SLIP)
             same = f"str(error).startswith({message!r})"
+            if refusal.is_optional:  # a better message may begin as this one does
+                same = f'str(error).partition("\\n")[0] == {message!r}'
             same = same if message else f"type(error).__name__ == {kind!r}"
             is_other = f"is_slip(error) or {same}" if kind else "is_slip(error)"
         lines = _block("try:", body)

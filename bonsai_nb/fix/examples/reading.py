@@ -122,9 +122,10 @@ def _read(
     for example in report.examples:
         _add_subjects(example)
         _add_files(example, library, files, unnamed, attached)
-        for name in sorted(shell.targets(example) & named.keys()):
-            example.files.pop(name, None)
-            example.said.append(named[name])
+        for name, block in named.items() if example.is_shell else ():
+            if name in shell.targets(example) or (block.role and name not in example.files):
+                example.files.pop(name, None)
+                example.said.append(block)
     if given:
         given.said = report.examples[0].said if report.examples else said
         _note_errors(given, report)
