@@ -78,7 +78,7 @@ def verdicts(session, buggy, *fixes):
         ),
         (
             CRASHES,
-            f"{WIDE}Expected result:\n```\nwidth = 100\n```",
+            f"{WIDE}The file should be formatted as:\n```\nwidth = 100\n```",
             RIGHT.replace("1 // len", "0 // len"),
         ),
     ],
@@ -111,6 +111,12 @@ def test_a_status_that_is_named_in_passing_is_not_asked_for(start):
     report += "Our script expects exit code 0, so this blocks us."
     assert verdicts(start(buggy, report), buggy, RIGHT) == ["UNCHECKED"]
     assert start(RIGHT, report).reproduce().verdict != "REPRODUCED"
+
+
+def test_a_status_of_zero_does_not_show_that_the_work_is_done(start):
+    report = f"{CHECKED}It exits with 1, but should exit with 0."
+    idle = RIGHT.replace("    *options", "    return 0\n    *options")
+    assert verdicts(start(RIGHT, report), RIGHT, idle) == ["UNCHECKED"]
 
 
 def test_a_result_that_is_taken_has_the_status_and_the_files(start, capsys):

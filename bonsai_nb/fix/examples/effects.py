@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.analysis.sayings import Said
 from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.dry_run import DryRun
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report
@@ -37,7 +36,8 @@ class Effects:
         self.has_crashed = any(outcome.errors or outcome.hangs for outcome in self.own.values())
         self.looks = sorted(n for n in outcomes.keys() & self.given.keys() if n > self.size)
         self.files = self.looks[1:]
-        self.quoted = {said: n for said in self.example.said if (n := self._file_of(said))}
+        blocks = (said for said in self.example.said if said.is_block)
+        self.quoted = {said: n for said in blocks if (n := self._file_like(said.text))}
         # With `echo $?` in a command, the status is printed like anything else.
         is_printed = "$?" in self.example.code
         self.statuses = [] if is_printed else list(sayings.statuses_in(self.report.text))
@@ -61,10 +61,13 @@ class Effects:
     def _after_a_crash(self, is_given: bool) -> Plan:
         """Nothing shows yet where its result will go."""
         plan = self._of_printing(is_given)
-        blocks = [said for said in self.example.said if said.role == "expected" and said.is_block]
-        if plan.fails and blocks and (blocks[0] in self.quoted or shell.targets(self.example)):
+        blocks = (
+            said.text for said in self.example.said if said.role == "expected" and said.is_block
+        )
+        text = next(blocks, plan.expected[0].text if plan.expected else "")
+        is_a_files = self._file_like(text) or shell.targets(self.example)
+        if plan.fails and text and is_a_files:
             places = (range(n, n + 1) for n in (self.size - 1, *self.files))
-            text = blocks[0].text
             claims = (
                 Claim(each, "text", text, "has the words of", is_text=True) for each in places
             )
@@ -88,7 +91,9 @@ class Effects:
         if asked:
             fails = not is_met or (plan.fails and not plan.reported)
             claims = (*(() if plan.is_one_of else plan.expected), *(claim for claim, _ in asked))
-            return replace(plan, fails=fails, expected=claims, reported=(), is_one_of=False)
+            plan = replace(plan, fails=fails, expected=claims, reported=(), is_one_of=False)
+            # A program that does nothing also exits with 0.
+            return replace(plan, is_vague=[claim.text for claim in claims] == ["0"])
         if got and not plan.expected:
             return Plan(fails=True, reported=tuple(got))
         is_of_a_stream = re.search(r"\b(stderr|standard error)\b", self.report.text)
@@ -151,16 +156,16 @@ class Effects:
             if is_expected or said.text != self._texts(number)[1]
         ]
 
-    def _file_of(self, said: Said) -> int | None:
-        """The one that a block is more like than anything that was printed."""
-        printed = (likeness(said.text, outcome.text or "") for outcome in self.own.values())
+    def _file_like(self, block: str) -> int | None:
+        """The one that it is more like than anything that was printed."""
+        printed = (likeness(block, outcome.text or "") for outcome in self.own.values())
         least = max([0.5, *printed])
         alike = [
             (self._is_written(number), near, number)  # an output is much like its input
             for number in self.files
-            if (near := max(likeness(said.text, text) for text in self._texts(number))) > least
+            if (near := max(likeness(block, text) for text in self._texts(number))) > least
         ]
-        return max(alike)[-1] if alike and said.is_block else None
+        return max(alike)[-1] if alike else None
 
 
 def observe(example: Example, report: Report, run: Callable[[Example], DryRun]) -> Effects:
