@@ -19,6 +19,7 @@ _LAST_LINE = re.compile(r"[);\]}] *((#|//).*)?$|^\s|^(assert|del) |^[\w.]+ = ")
 _SENTENCE = re.compile(r"[A-Z][\w'’]*,? [A-Za-z]")
 _PARAGRAPH = 100  # lines
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
+_LAST_FENCE = re.compile(r"(?<=[^`\n])```\Z")  # typed at the end of the block's last line
 _FENCED_OR_PROSE = re.compile(
     r"(?m)(?P<fenced>^ *(?P<fence>`{3,}+)[^`\n]*\n(?s:.*?)(?:^ *(?P=fence)`*\s*?$|\Z))|^.+"
 )
@@ -63,6 +64,7 @@ def _fenced_lines(text: str) -> Iterator[str]:
     text = re.sub(r"<!--(?:(?!<!--|```).)*?-->", _unless_in_code, text, flags=re.DOTALL)
     text = _FENCED_OR_PROSE.sub(lambda found: found["fenced"] or _plain(found[0]), text)
     text = _RESULT.sub(lambda found: found[0] if _is_in_code(found) else f" {found[1]}", text)
+    text = _LAST_FENCE.sub(lambda found: "\n```" if _is_in_code(found) else found[0], text.rstrip())
     lines = _TABLE.sub(_rows_as_sentences, text).split("\n")
     fence = ""
     position = 0

@@ -240,6 +240,7 @@ REPORTS = {
     "```\nshare(5)\n```\nValueError: A share must be from 0 to 100\n\nThe message should name 1.": "def test_differs",
     "```\nput({}, 'a')\n```\nKeyError: 'a'\n\nIt would be better to get something like "
     "`ValueError: no 'a'`.": "def test_differs",
+    f"{SUM}Output:\n```\n2```": "assertNotEqual(add(5, 3), 2)",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
