@@ -123,7 +123,8 @@ def test_a_result_that_is_taken_has_the_status_and_the_files(start, capsys):
     session = start(INDENTS, f"{TIDIED}That ruins the file.")
     others = RIGHT.replace("write(tidy)", 'write("")'), f"{RIGHT}    return 4\n"
     right, *_ = session.patch(*(patch(INDENTS, fix) for fix in (RIGHT, *others)))
-    assert "exit status 4" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "exit status 4" in shown and "$ cat a.cfg\nwidth = 100" in shown
     again = session.reproduce(expected=right).children
     assert [node.verdict for node in again] == ["PASS", "FAIL", "FAIL"]
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bonsai_nb.core.secrets import REDACTED
+from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.claims import Claims
 from bonsai_nb.fix.examples.example import Example
 from bonsai_nb.fix.examples.matching import ADDRESS, QUOTED, Output
 from bonsai_nb.fix.examples.plan import ANY_ERROR, Claim, Form, Outcome, Outcomes, Plan, Refusal
-from bonsai_nb.fix.examples.shell import STATUS
 
 _CUT = "…"
 
@@ -66,8 +66,11 @@ def mended(
 
 def _labelled(example: Example, output: Output) -> str:
     text = _as_shown(example, output) or '""'
-    is_status = example.steps[output.steps.start].expression == STATUS
-    return f"exit status {text}" if is_status else text
+    step = example.steps[output.steps.start]
+    if step.expression == shell.STATUS:
+        return f"exit status {text}"
+    is_of_files = example.is_shell and not shell.is_ours(step)
+    return f"$ {shell.command_of(step)}\n{text}" if is_of_files else text
 
 
 def _is_mute(example: Example, output: Output) -> bool:

@@ -1,5 +1,6 @@
 """Reads shell commands as an example that runs the project."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
@@ -109,6 +110,10 @@ def as_example(
 def step_for(command: str, language: Language, shown: str | None = None) -> TopLevel:
     call = f"run({command!r})" if language == "python" else f"run({json.dumps(command)})"
     return TopLevel(call, expression=call, prints=True, shown=shown)
+
+
+def command_of(step: TopLevel) -> str:
+    return str(ast.literal_eval(step.code.removeprefix("run")))
 
 
 def is_ours(step: TopLevel) -> bool:
