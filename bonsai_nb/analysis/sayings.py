@@ -34,7 +34,7 @@ GIVES = re.compile(
 )
 # What stands before a result. "It should accept `None`" names an input.
 _LEADS_TO_A_RESULT = re.compile(
-    r"""(?ix)(^|[=>.\n]|(^|[.\n(,])\W*(\w+\W+){0,2}\w+[*_]*:|\b(this|following|instead|happen):|\b(be|been|is|was|are|were|got|see|receive|say|read|expect\w*|want\w*|like
+    r"""(?ix)(^|[>.\n]|(?<!\w)=|(^|[.\n(,])\W*(\w+\W+){0,2}\w+[*_]*:|\b(this|following|instead|happen):|\b(be|been|is|was|are|were|got|see|receive|say|read|expect\w*|want\w*|like
         |(get|give|return|print|output|result|yield|produce|show|become|equal|remain|stay)\w*
         |value|answer|string|as|into|(?<!default\ )to|results?\ in|instead\ of|than|(?<!is\ )not))
         (\ (an?|the|just|simply|only|still|always|me|us|back))*[\s*_(,:-]*$"""
@@ -135,7 +135,9 @@ def role_of(before: str, heading: str = "") -> Role:
             role = ("actual" if role == "expected" else "expected") if is_of_this else ""
         elif role or not (cue["clause"] and heading and role_of(heading)):
             role = "actual" if cue["actual"] else "expected"
-    role = role or (role_of(heading) if heading else "")
+    # "What is wrong, and what you expected" stands above both.
+    is_one_sided = len({cue.lastgroup for cue in _CUE.finditer(heading)}) < 2
+    role = role or (role_of(heading) if heading and is_one_sided else "")
     if role == "expected" and _SKETCH.search(sentence):
         return ""  # a sketch, which no fix need match
     if role == "expected" and re.match(

@@ -241,10 +241,18 @@ REPORTS = {
     "```\nput({}, 'a')\n```\nKeyError: 'a'\n\nIt would be better to get something like "
     "`ValueError: no 'a'`.": "def test_differs",
     f"{SUM}Output:\n```\n2```": "assertNotEqual(add(5, 3), 2)",
+    "```\nimport calc\nn = 5\ncalc.add(n, 3)\n```\nReturns\n```\n2\n```\nExpected:\n```\n8\n```\n"
+    "Inside, it does:\n```\ncalc.check(n)\n```": "(calc.add(n, 3), 8)",
+    "```\nhead([])\n```\nIndexError: list index\n\nOne row is expected when strict=False.": "  head([])",
     "It hangs:\n```\nhalve(3)\n```": "with within(",
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    "### What is wrong, and what you expected\nIt gives an error.\n```\ndepth(-1)\n```": "does not report",
+    "```ini\n[sums]\nwide = 1\n```\n```\n$ sum-up 5 3\nKeyError: 'wide'\n```": "has no file name",
+    "```\n$ python -c 'import calc' rows.txt\nKeyError: 'wide'\n```": "lacks rows.txt",
+    "```\ndef test_it(): assert calc.add(1, 0) == 1\n```\nOr:\n"
+    "```\ndef test_it(): assert calc.add(5, 3) == 8\n```": "in two ways",
     "```\nprint(' ', add(5, 3))\n```\nActual:\n```\n  2\n```\nExpected:\n```\n2\n```": "blanks at their ends",
     "```\nshare(5)\n```\nValueError: A share must be from 0 to {n}\n\nThe message should name it.": "may be that",
     "```sh\nsum-up -5 3\n```\nThat should be rejected.": "asks a command for an error",
@@ -473,6 +481,13 @@ def test_a_fix_that_holds_in_one_order_of_sets_is_no_pass(project, monkeypatch):
         diff = difflib.unified_diff([code], [fixed], "a/unique.py", "b/unique.py")
         verdicts += [node.verdict for node in session.patch("".join(diff))]
     assert verdicts == ["FAIL", "PASS"]
+
+
+def test_the_tests_of_all_blocks_are_run(project):
+    block = "```python\ndef test_{}():\n    assert calc.add(5, {}) == {}\n```\n"
+    report = f"Sums\n{block.format('zero', 0, 5)}Then:\n{block.format('three', 3, 8)}"
+    node = bonsai.repo(project).session(report, ["python", "-m", "pytest"]).reproduce()
+    assert node.verdict == "REPRODUCED" and "test_three" in node.reason
 
 
 def test_a_test_below_the_examples_own_decorator_is_still_a_test(make):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from bonsai_nb.analysis import sayings
 from bonsai_nb.fix.examples import shell
+from bonsai_nb.fix.examples.claims import Claims
 from bonsai_nb.fix.examples.dry_run import DryRun
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report
 from bonsai_nb.fix.examples.matching import agree, likeness
@@ -56,7 +57,25 @@ class Effects:
         numbers = {said.text for said in self.statuses} - {""}
         said = [s for s in self.example.said if s not in self.quoted and s.text not in numbers]
         example = replace(self.example, steps=self.example.steps[: self.size], said=said)
-        return plan_for(example, self.report, self.own, is_given)
+        plan = plan_for(example, self.report, self.own, is_given)
+        if not (self.has_crashed or is_given) and (lack := self._lack(example)):
+            is_borne_out = Claims(example, self.own).is_as_reported()
+            is_by_absence = not (plan.expected or plan.fails) or (plan.expected and plan.fails)
+            if is_by_absence and not is_borne_out:
+                raise NoTest(f"It does not go as the issue shows, and it lacks {lack}.")
+        return plan
+
+    def _lack(self, example: Example) -> str:
+        """What the reporter's run may have had, and ours has not."""
+        listed = [
+            each[n].text or "" for n in self.looks[:1] for each in (self.run.outcomes, self.given)
+        ]
+        commands = " ".join(shell.command_of(step) for step in example.steps if shell.is_ours(step))
+        for name in re.findall(rf"(?<!-m) ({FILE_NAME})(?!\S)", commands) if listed else ():
+            if f"./{name}\n" not in "".join(listed) and name not in shell.targets(example):
+                return str(name)
+        is_unused = any(said.is_block and not said.role for said in example.said)
+        return "a block of the issue that has no file name" if is_unused else ""
 
     def _after_a_crash(self, is_given: bool) -> Plan:
         """Nothing shows yet where its result will go."""

@@ -29,6 +29,7 @@ from bonsai_nb.run.js_commands import runner_of
 from bonsai_nb.run.place import Place
 
 _Asked = TypeVar("_Asked", Claim, Refusal)
+_DEFINED = re.compile(r"(?m)^(?:(?:async )?(?:def|class|function|const|let|var) (\w+)|(\w+) ?=)")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,13 @@ def try_report(
     library = Library(files, text)
     report = read_report(text, library, attached)
     tried: list[_Tried] = []
-    for example in report.examples:
+    try:
+        examples = _as_one_suite(report.examples)
+    except NoTest as error:
+        return Trials(
+            report, library, check, [_Tried(report.examples[0], None, DryRun(), str(error))]
+        )
+    for example in examples:
         if expected is not None:
             actual = [said for said in example.said if said.role != "expected"]
             example = replace(example, said=[Said(expected, "expected", True, True), *actual])
@@ -95,6 +102,19 @@ def try_report(
             return Trials(report, library, check, [latest])
         tried.append(latest)
     return Trials(report, library, check, tried)
+
+
+def _as_one_suite(examples: list[Example]) -> list[Example]:
+    """Blocks of tests go into one file, since the first may be the one that passes."""
+    suites = [example for example in examples if example.defines_tests]
+    if len(suites) < 2 or len({example.language for example in suites}) > 1:
+        return examples
+    steps = list({step.code: step for example in suites for step in example.steps}.values())
+    whole = replace(suites[0], steps=steps)
+    names = ["".join(found) for found in _DEFINED.findall(whole.code)]
+    if len(names) > len(set(names)):
+        raise NoTest("The issue's blocks of tests define a name in two ways.")
+    return [whole if e is suites[0] else e for e in examples if e is suites[0] or e not in suites]
 
 
 def as_test(trials: Trials) -> ExampleTest | None:

@@ -54,6 +54,7 @@ def _read(
     earlier: list[TopLevel] = []
     said: list[Said] = []  # about the latest example, or else about the first
     heard = 0  # values and errors, up to the end of the latest example
+    below_it = 0  # where those in `said` begin that follow it
     unnamed: list[Passage] = []
     asides: list[Example] = []
     for index, part in enumerate(parts):
@@ -84,7 +85,8 @@ def _read(
             _note_errors(example, report)
             is_aside = _NO_BUG.search(above or part.heading) and not example.is_expected
             is_aside = is_aside and not _ALSO_FAILS.search(above)
-            goes_on = len(report.examples) == 1 and not is_aside
+            has_a_result = any(each.is_block and each.role for each in said[below_it:])
+            goes_on = len(report.examples) == 1 and not (is_aside or has_a_result)
             if goes_on and _only_sets_up(report.examples[0], example):
                 said = report.examples.pop().said
             earlier = example.steps
@@ -100,7 +102,7 @@ def _read(
                 report.examples.append(example)
             elif re.search(r"(?m)^(class |@)", example.code):  # which runs code as it is defined
                 asides.append(replace(example, is_aside=True))
-            heard = len(said) + len(report.errors)
+            heard, below_it = len(said) + len(report.errors), len(said)
         elif output is not None:
             errors = list(sayings.errors_of(part._replace(text=output)))
             report.errors += errors
