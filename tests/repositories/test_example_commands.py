@@ -119,6 +119,15 @@ def test_a_status_of_zero_does_not_show_that_the_work_is_done(start):
     assert verdicts(start(RIGHT, report), RIGHT, idle) == ["UNCHECKED"]
 
 
+def test_the_module_of_a_program_is_no_file_that_it_lacks(tmp_path):
+    files = {"tidy/__init__.py": "", "tidy/cli.py": RIGHT}
+    files["pyproject.toml"] = MANIFEST.replace("tidy:main", "tidy.cli:main")
+    session = bonsai.repo(write(tmp_path / "tidy", files)).session(
+        f"A bug\n{WIDE}", ["python", "-V"]
+    )
+    assert session.reproduce().verdict == "NOT_REPRODUCED"
+
+
 def test_a_result_that_is_taken_has_the_status_and_the_files(start, capsys):
     session = start(INDENTS, f"{TIDIED}That ruins the file.")
     others = RIGHT.replace("write(tidy)", 'write("")'), f"{RIGHT}    return 4\n"

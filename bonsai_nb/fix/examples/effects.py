@@ -12,7 +12,7 @@ from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.claims import Claims
 from bonsai_nb.fix.examples.dry_run import DryRun
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report
-from bonsai_nb.fix.examples.matching import agree, likeness
+from bonsai_nb.fix.examples.matching import QUOTED, agree, likeness
 from bonsai_nb.fix.examples.plan import Claim, NoTest, Outcomes, Plan
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.languages.snippets import TopLevel
@@ -71,7 +71,9 @@ class Effects:
             each[n].text or "" for n in self.looks[:1] for each in (self.run.outcomes, self.given)
         ]
         commands = " ".join(shell.command_of(step) for step in example.steps if shell.is_ours(step))
-        for name in re.findall(rf"(?<!-m) ({FILE_NAME})(?!\S)", commands) if listed else ():
+        for name in (
+            re.findall(rf"(?<!-m) ({FILE_NAME})(?!\S)", QUOTED.sub("", commands)) if listed else ()
+        ):
             if f"./{name}\n" not in "".join(listed) and name not in shell.targets(example):
                 return str(name)
         is_unused = any(said.is_block and not said.role for said in example.said)

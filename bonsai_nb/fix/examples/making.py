@@ -107,14 +107,16 @@ def try_report(
 def _as_one_suite(examples: list[Example]) -> list[Example]:
     """Blocks of tests go into one file, since the first may be the one that passes."""
     suites = [example for example in examples if example.defines_tests]
-    if len(suites) < 2 or len({example.language for example in suites}) > 1:
+    if len({example.language for example in suites}) != 1:
         return examples
-    steps = list({step.code: step for example in suites for step in example.steps}.values())
-    whole = replace(suites[0], steps=steps)
+    first, *others = suites
+    more = {step.code: step for other in others for step in other.steps if step not in first.steps}
+    whole = replace(first, steps=[*first.steps, *more.values()])
     names = ["".join(found) for found in _DEFINED.findall(whole.code)]
+    names = [name for name in names if others or name.lower().startswith("test")]
     if len(names) > len(set(names)):
-        raise NoTest("The issue's blocks of tests define a name in two ways.")
-    return [whole if e is suites[0] else e for e in examples if e is suites[0] or e not in suites]
+        raise NoTest("The issue's tests define a name in two ways.")
+    return [whole if each is first else each for each in examples if each not in others]
 
 
 def as_test(trials: Trials) -> ExampleTest | None:
