@@ -91,6 +91,7 @@ _REFUSAL = re.compile(
 )
 # "It does not raise `E` any more" and "there is no `E`" may as well be good news.
 _NO_COMPLAINT = re.compile(r"(?i)\b(any ?more|did|didn|was|there|now|v?\d+\.\d+)\b")
+_MESSAGE = re.compile(r"\bmessage\b")
 _STATUS = re.compile(r"(?i)\b(exit|return)[ -]?(code|status)\b|\bexit(s|ed)?(?= (with|`?\d))")
 _STATUS_NUMBER = re.compile(
     r"(?<![\w.=-])(?<!than )(?<!not )\d{1,3}(?=`?([,;)]|\.?$| (but|and|instead)\b))"
@@ -280,29 +281,34 @@ def shows_a_stack(text: str) -> bool:
 
 def wants_an_error(prose: str, heading: str) -> bool:
     """ "It should be rejected", with no word on how."""
-    for found in _REFUSAL.finditer(prose):
-        before = prose[max(0, found.start() - 600) : found.start()]
-        after = prose[found.end() : found.end() + 60]
-        if _is_asked_for(before, after, heading) and not _is_one_choice(before, after):
-            return True
-    return False
+    return any(
+        _is_asked_for(before, after, heading) and not _is_one_choice(before, after)
+        for before, after in _around(_REFUSAL, prose)
+    )
 
 
 def wants_a_message(prose: str, heading: str) -> bool:
-    for found in re.finditer(r"\bmessage\b", prose):
-        before = prose[max(0, found.start() - 600) : found.start()]
-        after = prose[found.end() : found.end() + 60]
-        if re.match(r" (should|must|ought) ", after) or _is_asked_for(before, after, heading):
-            return True
-    return False
+    return any(
+        re.match(r" (should|must|ought) ", after) or _is_asked_for(before, after, heading)
+        for before, after in _around(_MESSAGE, prose)
+    )
+
+
+def _around(word: re.Pattern[str], prose: str) -> Iterator[tuple[str, str]]:
+    for found in word.finditer(prose):
+        start, end = found.span()
+        yield prose[max(0, start - 600) : start], prose[end : end + 60]
 
 
 def statuses_in(report: str) -> Iterator[Said]:
     """A command's exit statuses. One with no text is spoken of, but not as a number."""
     for part in passages(report[:REPORT_CHARACTERS]):
-        for shown in re.findall(r"\$\?[\"']?(?:\n(\d+)$)?", part.text * part.is_block, re.M):
-            yield Said(shown, "expected" if role_of_example(part.lead) == "expected" else "actual")
-        for sentence in re.split(r"(?<=[.!?])\s+|\n", part.text) if not part.is_block else ():
+        if part.is_block:
+            for shown in re.findall(r"\$\?[\"']?(?:\n(\d+)$)?", part.text, re.M):
+                is_expected = role_of_example(part.lead) == "expected"
+                yield Said(shown, "expected" if is_expected else "actual")
+            continue
+        for sentence in re.split(r"(?<=[.!?])\s+|\n", part.text):
             if named := _STATUS.search(sentence):
                 numbers = list(_STATUS_NUMBER.finditer(sentence, named.end()))
                 for found in numbers:

@@ -37,5 +37,6 @@ def activity_named(name: str) -> Activity:
 
 # The strategies of reproductions that neither a model nor the user wrote.
 ISSUES_EXAMPLE = "the issue's example"
-TAKEN = "with a result taken as right"  # the hint of such a test
 PATCHS_TEST = "the patch's test"
+
+TAKEN = "with a result taken as right"  # the hint of an example's test that asks for a fix's result

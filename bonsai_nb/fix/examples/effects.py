@@ -53,6 +53,13 @@ class Effects:
         looks = range(self.size, len(self.example.steps))
         return replace(plan, left_out=plan.left_out.union(looks) - used)
 
+    def names(self) -> set[str]:
+        """Of the files in its folder, before the program ran or after."""
+        lists = (
+            each[n].text or "" for n in self.looks[:1] for each in (self.run.outcomes, self.given)
+        )
+        return set(re.findall(rf"(?m)^\./({FILE_NAME})$", "\n".join(lists)))
+
     def _of_printing(self, is_given: bool) -> Plan:
         numbers = {said.text for said in self.statuses} - {""}
         said = [s for s in self.example.said if s not in self.quoted and s.text not in numbers]
@@ -60,22 +67,19 @@ class Effects:
         plan = plan_for(example, self.report, self.own, is_given)
         if not (self.has_crashed or is_given) and (lack := self._lack(example)):
             is_borne_out = Claims(example, self.own).is_as_reported()
-            is_by_absence = not (plan.expected or plan.fails) or (plan.expected and plan.fails)
+            # It fails only for want of the right output, or passes only for want of the error.
+            is_by_absence = plan.fails == bool(plan.expected)
             if is_by_absence and not is_borne_out:
                 raise NoTest(f"It does not go as the issue shows, and it lacks {lack}.")
         return plan
 
     def _lack(self, example: Example) -> str:
         """What the reporter's run may have had, and ours has not."""
-        listed = [
-            each[n].text or "" for n in self.looks[:1] for each in (self.run.outcomes, self.given)
-        ]
         commands = " ".join(shell.command_of(step) for step in example.steps if shell.is_ours(step))
-        for name in (
-            re.findall(rf"(?<!-m) ({FILE_NAME})(?!\S)", QUOTED.sub("", commands)) if listed else ()
-        ):
-            if f"./{name}\n" not in "".join(listed) and name not in shell.targets(example):
-                return str(name)
+        arguments = re.findall(rf"(?<!-m) ({FILE_NAME})(?!\S)", QUOTED.sub("", commands))
+        known = self.names() | shell.targets(example)
+        if self.looks and (missing := [name for name in arguments if name not in known]):
+            return str(missing[0])
         is_unused = any(said.is_block and not said.role for said in example.said)
         return "a block of the issue that has no file name" if is_unused else ""
 
@@ -204,8 +208,7 @@ def observe(example: Example, report: Report, run: Callable[[Example], DryRun]) 
 
     # Which files there are shows only once it has run. A crash may leave none at its target.
     first = looking_at([])
-    listed = (each[n].text or "" for n in first.looks for each in (first.run.outcomes, first.given))
-    names = {*re.findall(rf"(?m)^\./({FILE_NAME})$", "\n".join(listed)), *shell.targets(example)}
+    names = first.names() | shell.targets(example)
     by_mention = sorted(names, key=lambda name: (name.rpartition("/")[2] not in report.text, name))
     return looking_at(by_mention[:_MOST_FILES]) if names else first
 
