@@ -7,6 +7,7 @@ import posixpath
 import re
 import shlex
 import sys
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -41,6 +42,7 @@ class Library:
     def __init__(self, files: Snapshot, report: str = ""):
         self.files = files
         self.report = report  # which may name the module that is meant
+        self._names: dict[str, set[str]] = {}  # that each file binds
 
     @cached_property
     def language(self) -> Language:
@@ -138,12 +140,24 @@ class Library:
 
     def _binders(self, name: str) -> Iterator[str]:
         """The modules that define this name, and the packages that offer it."""
+        word = re.escape(name.encode())
+        # Parsing is the slow part, and most files have an `x` somewhere.
+        defined = re.compile(rb"\n(?:async def |def |class |)%b\b" % word)
         for module, path in self.modules.items():
-            if name.encode() in self.files[path].data:
-                tree = parse_python(text_of(path, self.files[path]))
-                is_package = path.endswith("__init__.py")
-                if any(name in self._bound(s, is_package) for s in (tree.body if tree else ())):
-                    yield module
+            data = self.files[path].data
+            is_offered = path.endswith("__init__.py") and name.encode() in data
+            if (
+                is_offered or defined.search(b"\n" + data.removeprefix(BOM_UTF8))
+            ) and name in self._names_in(path):
+                yield module
+
+    def _names_in(self, path: str) -> set[str]:
+        if path not in self._names:
+            tree = parse_python(text_of(path, self.files[path]))
+            is_package = path.endswith("__init__.py")
+            bound = (self._bound(each, is_package) for each in (tree.body if tree else ()))
+            self._names[path] = {name for names in bound for name in names}
+        return self._names[path]
 
     def _bound(self, statement: ast.stmt, is_package: bool) -> list[str]:
         match statement:
