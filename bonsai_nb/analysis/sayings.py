@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from typing import Literal, NamedTuple
 
+from bonsai_nb.core.edits import parse_python
 from bonsai_nb.languages.markdown import Passage, passages
 
 Role = Literal["expected", "actual", ""]
@@ -82,7 +83,7 @@ _RELEASE_THAT_GIVES = re.compile(
     r"\b(\d+(?:\.\d+)+)\b(?=,?(?: (?:it|this|I|we))? (?:print|give|gave|return|output|show|get|got))"
 )
 _REMARK = re.compile(
-    r"[\s,;(#]*((<[-=]+|!+|(?:(?<= )|(?<=[Tt]rue)|(?<=[Ff]alse))\?+)[^'\"]*|\((wrong|bug)\w*\))?$"
+    r"[\s,;(#]*((<[-=]+|!+|(?<= )#|(?:(?<= )|(?<=[Tt]rue)|(?<=[Ff]alse))\?+)[^'\"]*|\((wrong|bug)\w*\))?$"
 )
 _SILENCE = re.compile(r"(?i)\b(no (output|errors?|warnings?|messages?)|nothing|be empty)\b")
 _REFUSAL = re.compile(
@@ -97,7 +98,11 @@ _STATUS_NUMBER = re.compile(
     r"(?<![\w.=-])(?<!than )(?<!not )\d{1,3}(?=`?([,;)]|\.?$| (but|and|instead)\b))"
 )
 _SKETCH = re.compile(r"(?i)\b(something (more )?like|similar to|roughly)\b|\w, for example:$")
-APPROVED = re.compile(r"(?i)(?<!not )\b(ok|good|fine|correct(ly)?|as expected|passes)\b")
+# No denial may come before it in its clause, as in "this is not handled correctly".
+APPROVED = re.compile(
+    r"""(?ix)(?:^|[.,;(\n]) (?:(?!\b(?:not|never|should)\b|n[’']t\b)[^.,;(\n]){0,200}?
+        \b(?P<word>ok|good|fine|correct(ly)?|as\ expected|passes)\b"""
+)
 CRASHES = re.compile(r"(?i)\b(crash\w*|raises?|throws?|blows up|exception|traceback|dies)\b")
 FAILS = re.compile(rf"{CRASHES.pattern}|\b(fails?|broken)\b")  # which a wrong value does too
 
@@ -148,13 +153,27 @@ def role_of(before: str, heading: str = "") -> Role:
     return role or ("actual" if GIVES.search(sentence) else "")
 
 
+def is_regression(earlier: str, later: str) -> bool:
+    """Of the leads of two results: "1.9 gives", and then "but 1.10 gives"."""
+    leads = [_sentences(lead[-600:])[-1] for lead in (earlier, later)]
+    old, new = (release_in(lead) for lead in leads)
+    cues = [[cue.lastgroup for cue in _CUE.finditer(lead)] for lead in leads]
+    return bool(old) and old < new and not cues[0] and cues[1][-1:] == ["actual"]
+
+
+def release_in(text: str) -> tuple[int, ...]:
+    found = re.findall(r"\d+(?:\.\d+)+", text)
+    return tuple(map(int, found[-1].split("."))) if found else ()
+
+
 def role_of_example(lead: str) -> Role | None:
     """Of the outputs in it. None below "it should be let through:", where they may be either."""
     is_label = lead.rstrip("*_ ").endswith(":") or len(lead.split()) < 5
     sentence = _sentences(lead[-600:])[-1]
     cues = [cue for cue in _CUE.finditer(sentence) if cue["actual"] or cue["expected"]]
     if not (is_label and cues and cues[-1]["expected"]):
-        return role_of(lead) if is_label else ""
+        # A contrast, as in "not even for these:", does not make them right.
+        return "actual" if is_label and role_of(lead) == "actual" else ""
     rest = sentence[cues[-1].end() :]
     if re.search(r"(?i)\b(not sure|n[’']t know|wonder)\b", sentence):
         return ""
@@ -270,8 +289,18 @@ def reported_errors(report: str) -> tuple[Error, ...]:
 def errors_of(part: Passage) -> Iterator[Error]:
     if not part.is_block:
         return errors_in(part.text, part.heading)
+    if _is_code(part.text):  # whose names report nothing
+        return errors_in("\n".join(re.findall(r"# .*", part.text)), role="actual")
     is_wanted = role_of(part.lead, part.heading) == "expected" and not shows_a_stack(part.text)
     return errors_in(part.text, role="expected" if is_wanted else "actual")
+
+
+def _is_code(block: str) -> bool:
+    """A patch, or a program that is more than the line of an error."""
+    is_program = re.match(r"(import|from|def|class) ", block) and parse_python(block)
+    has_last_line = re.search(r"(?m)^[\w.]*(Error|Exception|Warning)\b(?!\()", block)
+    is_patch = re.search(r"(?m)^@@ -\d", block) and not shows_a_stack(block)
+    return bool(is_patch or is_program) and not has_last_line
 
 
 def shows_a_stack(text: str) -> bool:
@@ -322,6 +351,8 @@ def _is_asked_for(before: str, after: str, heading: str) -> bool:
     is_denied = re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
     is_denied = is_denied or re.search(r"(?i)(^|[.!?]\s)no \w+ \w+ be $", _without_spans(before))
     is_denied = is_denied or re.match(r"(?i)[\w `]{0,25}(\b(not|never|no longer)|n[’']t)\b", after)
+    # As in "it should have an `else: raise E`", which a caller may well catch.
+    is_denied = is_denied or re.search(r"`(if|elif|else|except)\b[^`]*: (raise )?$", before)
     # "It should give 0, TypeError is raised."
     _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")
     is_other = comma and role_of(clause) != "expected" and not re.search(r"raise|throw", clause)

@@ -28,6 +28,8 @@ _TABLE = re.compile(r"(?m)^\|.*\n\|[ :|-]+\n(?:\|.*\n?)+")
 _RESULT = re.compile(
     r"(?m)(?<=:) *\n\n(?:> )?(`[^`\n]+`|True|False|None|true|false|null|-?[\d.]+) *$"
 )
+# Lines of code between single backticks, which Markdown would run together.
+_LONG_SPAN = re.compile(r"(?m)^`([^`\n]++(?:\n[^`\n]*+){1,200})` *$")
 _LABEL = re.compile(r"\*\*([^*\n]+)\*\*:?\s*|__([^_\n]+)__:?\s*")
 
 
@@ -64,6 +66,7 @@ def _fenced_lines(text: str) -> Iterator[str]:
     text = re.sub(r"<!--(?:(?!<!--|```).)*?-->", _unless_in_code, text, flags=re.DOTALL)
     text = _FENCED_OR_PROSE.sub(lambda found: found["fenced"] or _plain(found[0]), text)
     text = _RESULT.sub(lambda found: found[0] if _is_in_code(found) else f" {found[1]}", text)
+    text = _LONG_SPAN.sub(lambda f: f[0] if _is_in_code(f) else f"```\n{f[1]}\n```", text)
     text = _LAST_FENCE.sub(lambda found: "\n```" if _is_in_code(found) else found[0], text.rstrip())
     lines = _TABLE.sub(_rows_as_sentences, text).split("\n")
     fence = ""

@@ -59,6 +59,14 @@ def steps_of(text: str, language: Language) -> list[TopLevel]:
     return list(_python_steps(text) if language == "python" else _script_steps(text))
 
 
+def is_part_of_a_function(text: str) -> bool:
+    """Python with a `return` of its own, as people quote the code that they suspect."""
+    pending: list[ast.AST] = [parse_python(text) or ast.Pass()]
+    for node in pending:
+        pending += (n for n in ast.iter_child_nodes(node) if not isinstance(n, Definition))
+    return any(isinstance(node, ast.Return) for node in pending)
+
+
 def free_names(text: str, language: Language) -> dict[str, Use]:
     bound: set[str] = set()
     uses: dict[str, set[str]] = {}
@@ -90,8 +98,6 @@ def indented(code: str, margin: str, language: Language) -> str:
 
 def _comment(lines: list[str], rest: str, row: int, mark: str) -> str:
     """`rest` is what follows the statement on its last line, and `row` is the line below."""
-    if mark in rest:
-        return rest.partition(mark)[2].strip()
     found = []
     while row < len(lines) and lines[row].lstrip().startswith(mark):
         found.append(lines[row].lstrip().removeprefix(mark).removeprefix(" "))
@@ -100,6 +106,12 @@ def _comment(lines: list[str], rest: str, row: int, mark: str) -> str:
     is_output = found and re.match(
         r"(?i)=>|->|>|(output|expected|actual|prints|returns)\b", found[0]
     )
+    if mark in rest:  # which may be only a remark on the result below
+        beside = rest.partition(mark)[2].strip()
+        is_remark = is_output and not re.search(
+            r"[\d'\"`\[{(]|True|False|None|true|false|null", beside
+        )
+        return "\n".join(found) if is_remark else beside
     return "\n".join(found) if is_output or not is_about_the_next else ""
 
 

@@ -85,6 +85,22 @@ TOTAL = (
 
 # Each with a line that its test must have.
 REPORTS = {
+    "```\n>>> check(5)\n5\n>>> add(_, 3)\n2\n```\nThe last should be 8.": "(_ := check(5))",
+    "```\nIn [4]: check(5)\nOut[4]: 5\nIn [5]: check(1)\nOut[5]: 1\nIn [6]: add(Out[4], 3)\n"
+    "Out[6]: 2\n```\nThe last should be 8.": "add(_4, 3)",
+    "```\nfrom calc import add\nadd = add(5, 3)\nprint(add)  # expected 8\n```": "global add",
+    "```\nmax = max(add(5, 3), 0)\nprint(max)  # expected 8\n```": "global max",
+    "`import calc\nprint(calc.add(5, 3))`\n\nIt should be 8.": "3), 8)",
+    f"{SUM}1.9 gives\n```\n8\n```\nBut 1.10 gives\n```\n2\n```": "3), 8)",
+    "```\nadd(5, 3)  # too low\n# output: 2\n```": "assertNotEqual(add(5, 3), 2)",
+    "```\nadd(5, 3)\n# result: 2 # it subtracts\n```": "assertNotEqual(add(5, 3), 2)",
+    "```\nfrom fractions import Fraction\nadd(Fraction(5), 3)\n```\nIt gives:\n```\nFraction(2, 1)\n```": "Fraction(2, 1)",
+    "`add(5, 3)` gives `2`, and should give `8`. See:\n```\nif a:\n    return add(a, b)\n```": "3), 8)",
+    "```\nCell In[7], line 3\n      1     0)\n      2 rows = []\n----> 3 calc.head(\n      4     rows)\n"
+    "      5 print(rows)\n\nIndexError: list index out of range\n```": "rows = []",
+    '```\nTraceback (most recent call last):\n  File "mine.py", line 9, in <module>\n    calc.head([])\n'
+    "IndexError: list index out of range\n```": "calc.head([])",
+    "```\nhead([])\n```\nIndexError: list index\n\nIt should have an `else: raise TooBig`.": "  head([])",
     "```\nprint(head([]))\n```\nIndexError: list index\n\nThere, `items` should be `[7]`.": "head([])",
     f"{SUM}`stdout` should be `8`.": "8",
     "```python\nimport calc, functools\napp = functools.singledispatch(print)\n@app.register(list)\n"
@@ -248,6 +264,13 @@ REPORTS = {
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    "```\nimport calc, functools\napp = functools.singledispatch(print)\n@app.register(list)\n"
+    "def show(rows): return calc.head(rows)\n```\nIt crashes when I open the page.": "nothing calls",
+    "```\nprint(f'n{add(8, 0)}')\nprint(add(5, 3))\n```\nIt should be `'n8'`.": "a later one",
+    "```\n>>> pair(5)\n```\nIts label gives:\n```\n'[5, 2] in all'\n```": "may not be right",
+    "It does not add, not even here:\n```\n>>> pair(5)\n<5, 2>\n```": "may not be right",
+    "```\n>>> depth(-1)\nValueError: below zero\n>>> depth(-0.5)  # this is not handled correctly\n0\n```": "does not stop",
+    "```\nCell In[7], line 9\n----> 9 calc.head(rows)\n\nIndexError: list index out of range\n```": "may not be the code",
     "### What is wrong, and what you expected\nIt gives an error.\n```\ndepth(-1)\n```": "does not report",
     "```ini\n[sums]\nwide = 1\n```\n```\n$ sum-up 5 3\nKeyError: 'wide'\n```": "has no file name",
     "```\n$ python -c 'import calc' rows.txt\nKeyError: 'wide'\n```": "lacks rows.txt",
@@ -369,6 +392,19 @@ def test_an_example_says_that_a_crash_is_gone_only_if_it_gets_to_where_that_was(
 )
 def test_a_notebooks_traceback_is_read_like_pythons(frame):
     assert frames_in(frame, ["lib/calc.py", "other.py"]) == [("lib/calc.py", 9, "head")]
+
+
+def test_a_tracebacks_line_does_not_stand_in_for_an_example_that_runs(make):
+    example = "try:\n    calc.depth(-1)\nexcept ValueError:\n    pass"
+    stack = 'File "mine.py", line 2, in <module>\n    calc.depth(-1)\nValueError: below zero'
+    assert make(f"```\n{example}\n```\n```\n{stack}\n```").should_pass
+
+
+@pytest.mark.parametrize(
+    "block", ["from calc import TooBigError\nprint(1)", "@@ -1 +1 @@\n-pass\n+raise KeyError"]
+)
+def test_the_errors_that_code_names_are_not_reported(block):
+    assert not sayings.reported_errors(f"It is too low\n```\n{block}\n```")
 
 
 def test_an_error_in_an_older_pythons_words(project):

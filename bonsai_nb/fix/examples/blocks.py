@@ -13,7 +13,13 @@ from bonsai_nb.fix.examples.matching import is_literal
 from bonsai_nb.fix.examples.shell import SHELLS, exchanges
 from bonsai_nb.languages.markdown import Passage
 from bonsai_nb.languages.pasted import to_python
-from bonsai_nb.languages.snippets import Language, TopLevel, free_names, steps_of
+from bonsai_nb.languages.snippets import (
+    Language,
+    TopLevel,
+    free_names,
+    is_part_of_a_function,
+    steps_of,
+)
 
 _MOST_STEPS = 200
 LANGUAGES: dict[str, Language] = {
@@ -143,6 +149,8 @@ def _statements(code: str, language: Language) -> list[TopLevel]:
 
 
 def _script(text: str, language: Language) -> Example | None:
+    if language == "python" and is_part_of_a_function(text):
+        return None
     if steps := _statements(text, language):
         return Example(language, steps)
     # What it gave is often pasted into the same block.
@@ -177,16 +185,42 @@ def _session(text: str) -> Example | None:
         before = re.split(rf"(?m)^{prompt}", text)[0]
         steps = []
         is_cut_short = False  # we cannot read the call that it leads up to
-        for code, shown in exchanges(text, prompt, more):
+        numbers = ("".join(filter(str.isdigit, p)) for p in re.findall(rf"(?m)^{prompt}", text))
+        numbered: dict[int, str] = {}
+        for (code, shown), number in zip(exchanges(text, prompt, more), numbers, strict=True):
+            code = re.sub(r"(?<![\w.])Out\[(\d+)\]", r"_\1", code)
             found = _statements(code, language) or _statements(_as_remark(code, language), language)
             if not found and (found := _statements(f"{code}\n{shown}", language)):
                 shown = ""  # its later lines were pasted without their prompts
             is_cut_short = not found and (is_cut_short or bool(re.match(r"[\w.]+ ?[(=]", code)))
             if found and not re.match(r"(exit|quit)\(", code) and not is_literal(code):
                 steps += [*found[:-1], replace(found[-1], shown=_COMMENTED_OUTPUT.sub("", shown))]
+                numbered[len(steps) - 1] = f"_{number}"
         if steps and not is_cut_short:
+            steps = _with_history(steps, numbered, language)
             return Example(language, _statements(before, language) + steps, is_session=True)
     return None
+
+
+def _with_history(
+    steps: list[TopLevel], numbered: dict[int, str], language: Language
+) -> list[TopLevel]:
+    """A prompt keeps its last result as `_`, and IPython each as `_7`. A test has to do so itself."""
+    steps = list(steps)
+    results: dict[str, int] = {}
+    kept: dict[tuple[int, str], None] = {}
+    for number, step in enumerate(steps):
+        names = free_names(step.code, language).keys() & results.keys()
+        kept |= dict.fromkeys((results[name], name) for name in sorted(names))
+        if step.expression and step.shown and not step.prints:
+            if not any(sayings.errors_in(step.shown)):
+                results |= {"_": number, numbered.get(number, "_"): number}
+        elif re.match(r"[\w, ]*\b_\b[\w, ]*=[^=]", step.code):
+            results.pop("_", None)
+    for number, name in kept if language == "python" else ():
+        code = f"({name} := {steps[number].expression})"
+        steps[number] = replace(steps[number], code=code, expression=code)
+    return steps
 
 
 def _script_run(

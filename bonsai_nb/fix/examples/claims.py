@@ -1,7 +1,7 @@
 """Holds the outputs that a report quotes against those of its example's run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -136,7 +136,9 @@ class Claims:
         for output in (each for each in self.outputs() if len(each.steps) == 1):
             comment = self.example.steps[output.steps.start].comment
             verdict = APPROVED.search(comment)
-            said = Said(comment[: verdict.start()].strip(" ,;(-") if verdict else "", "expected")
+            said = Said(
+                comment[: verdict.start("word")].strip(" ,;(-") if verdict else "", "expected"
+            )
             if said.text and (form := form_of(said, output)):
                 yield self.worded(said.text, form, output)
 
@@ -159,6 +161,12 @@ class Claims:
             if len(claims) == 1 or (len(ways) == 1 and claims[0][0].relation == "is"):
                 return claims
         return []
+
+    def goes_on_after(self, claims: Iterable[Claim]) -> bool:
+        """Whether the reader is shown a later result, which the report does not account for."""
+        last = max(claim.steps.stop for claim in claims)
+        later = (self.example.steps[o.steps.start] for o in self.outputs() if o.steps.start >= last)
+        return any(step.prints and not step.shown and not step.comment for step in later)
 
     def _meant_by(self, expected: Said) -> list[tuple[list[Said], Output]]:
         """The outputs that the prose may speak of, each with what it is said to be now.
@@ -343,7 +351,9 @@ class Claims:
             text = output.forms[shown] if is_borne_out else said.text
             claims.append(self.worded(text, shown, output))
             # More than data or a word also differs by a setting, the time, or how it was pasted.
-            is_plain = is_literal(said.text) or re.fullmatch(r"[\w./-]+", said.text.strip())
+            is_plain = is_literal(said.text) or bool(re.fullmatch(r"[\w./-]+", said.text.strip()))
+            # Text, for a value that is none, is some other way of showing it.
+            is_plain = is_plain and (output.is_text or not QUOTED.fullmatch(said.text.strip()))
             # The same items in another order may come from a set.
             is_shuffled = sorted(said.text.strip()) == sorted(output.forms[shown].strip())
             if not is_borne_out and (is_shuffled or not is_plain):

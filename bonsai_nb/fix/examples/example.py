@@ -24,6 +24,7 @@ class Example:
     is_approved: bool = False  # the text below it says that it works
     is_aside: bool = False  # it may be there for another reason, and counts only by the error
     reads_the_project: bool = False  # it names one of the project's files
+    as_result: Said | None = None  # if it may only be a result that reads as code: `Point(1, 2)`
 
     @property
     def is_expected(self) -> bool:

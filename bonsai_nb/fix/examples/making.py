@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
@@ -19,6 +19,7 @@ from bonsai_nb.fix.examples import effects, javascript, python
 from bonsai_nb.fix.examples.dry_run import DryRun, try_out
 from bonsai_nb.fix.examples.example import Example, Report
 from bonsai_nb.fix.examples.library import Library
+from bonsai_nb.fix.examples.matching import is_spelt_alike
 from bonsai_nb.fix.examples.mended import mended
 from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
@@ -88,7 +89,10 @@ def try_report(
         return Trials(
             report, library, check, [_Tried(report.examples[0], None, DryRun(), str(error))]
         )
-    for example in examples:
+    run = partial(try_out, library=library, place=place, job=job, build=check.build)
+    for example in _less_results(examples, run):
+        if example.is_aside and any(each.plan or not each.run.has_raised for each in tried):
+            continue  # a piece, which can only stand in for an example that cannot run
         if expected is not None:
             actual = [said for said in example.said if said.role != "expected"]
             example = replace(example, said=[Said(expected, "expected", True, True), *actual])
@@ -100,8 +104,25 @@ def try_report(
             continue  # our run is not the reporter's, so it will not give their right outputs either
         if latest.is_sure and (expected is None or (latest.plan and latest.plan.expected)):
             return Trials(report, library, check, [latest])
-        tried.append(latest)
+        if not (example.is_aside and tried):
+            tried.append(latest)
     return Trials(report, library, check, tried)
+
+
+def _less_results(examples: list[Example], run: Callable[[Example], DryRun]) -> list[Example]:
+    """Code that shows itself when it is run is a result of the example above, and no example."""
+    kept = examples[:1]
+    for example in examples[1:]:
+        said = example.as_result
+        own = (n for n, step in enumerate(example.steps) if said and step.code in said.text)
+        steps = [n for n in own if example.steps[n].expression]
+        outcomes = run(example).outcomes if steps else {}
+        shown = ((example.steps[n].code, outcomes[n].repr) for n in steps if n in outcomes)
+        if said and steps and sum(is_spelt_alike(*pair) for pair in shown) == len(steps):
+            kept[-1] = replace(kept[-1], said=[*kept[-1].said, said, *example.said])
+        else:
+            kept.append(example)
+    return kept
 
 
 def _as_one_suite(examples: list[Example]) -> list[Example]:
@@ -279,6 +300,8 @@ def _try(
             plan = plan_for(example, report, trial.outcomes, is_given)
             if not (plan.fails or is_given) and _misses(report, library, trial):
                 raise NoTest("It runs well, but enters no function of the issue's traceback.")
+            if not (plan.fails or is_given) and example.steps[-1].kind == "definition":
+                raise NoTest("It runs well, but ends by defining something that nothing calls.")
     except NoTest as error:
         return _Tried(example, None, trial, f"The example gives no test. {error}")
     return _Tried(example, plan, trial)

@@ -71,6 +71,11 @@ def agree(said: str, seen: str, is_words: bool = False) -> bool:
     return unquoted(said) == unquoted(seen) if both_quoted else tidied(said) == tidied(seen)
 
 
+def is_spelt_alike(code: str, shown: str | None) -> bool:
+    both = (parse_python(text or "") for text in (code, shown))
+    return len({module and ast.dump(module) for module in both}) == 1
+
+
 def form_of(said: Said, output: Output, is_words: bool = False) -> Form | None:
     """The form in which the output is what was said, if there is one."""
     for form, seen in output.forms.items():

@@ -62,6 +62,8 @@ def plan_for(example: Example, report: Report, outcomes: Outcomes, is_given: boo
         is_met = (all if marked else any)(holds for _, holds in claims)
         if is_other and not is_met:
             raise NoTest(_NEITHER)
+        if is_met and not marked and quoted.goes_on_after(c for c, holds in claims if holds):
+            raise NoTest("One result is what the issue expects, but it may mean a later one.")
         asked = [claim for claim, _ in claims]
         is_one_of = not marked and len(claims) > 1
         used = {number for claim in asked for number in claim.steps}

@@ -95,15 +95,14 @@ class _Writer:
         kept = {n: step for n, step in enumerate(example.steps) if n not in plan.left_out}
         own_imports = self._hoisted(kept)
         body = self._steps(kept)
+        declared = self._globals(kept)
         if re.search(
             r"\b(await|async (for|with))\b",
             "\n".join(s.code for s in kept.values() if s.kind == "statement"),
         ):
             self.imports.append("import asyncio")
-            body = [*_block("async def main():", [*self._globals(), *body]), "asyncio.run(main())"]
+            body = [*_block("async def main():", [*declared, *body]), "asyncio.run(main())"]
             declared = []
-        else:
-            declared = self._globals()
         body = [*declared, *self._folder(), *self._guarded(body)]
         if example.is_shell:
             self.imports += _RUN_IMPORTS
@@ -141,7 +140,7 @@ class _Writer:
                 found.append(kept.pop(number).code)
         return found
 
-    def _globals(self) -> list[str]:
+    def _globals(self, kept: dict[int, TopLevel]) -> list[str]:
         """What was the script's top level is now a function's, which pickle and `global` notice."""
         module = parse_python(self.example.code)
         nodes = list(ast.walk(module)) if module else []
@@ -149,6 +148,7 @@ class _Writer:
         defined = [node for node in (module.body if module else ()) if isinstance(node, Definition)]
         is_pickled = re.search("pickle|multiprocessing|concurrent", self.example.code)
         names |= {node.name for node in defined if is_pickled or isinstance(node, ast.ClassDef)}
+        names |= _used_before_bound("\n".join(step.code for step in kept.values()))
         return [f"global {', '.join(sorted(names))}"] if names else []
 
     def _folder(self) -> list[str]:
@@ -297,6 +297,28 @@ class _Writer:
             "not in": "NotIn",
         }
         return f"self.assert{methods[operator]}({left}, {right})"
+
+
+def _used_before_bound(code: str) -> set[str]:
+    """Such as an import's name in `rows = rows()`. In a function it would have no value yet."""
+    module = parse_python(code)
+    used: set[str] = set()
+    bound: set[str] = set()
+    early: set[str] = set()
+    for statement in module.body if module else ():
+        nodes = [] if isinstance(statement, Definition) else list(ast.walk(statement))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        reads = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+        binds = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        if isinstance(statement, ast.Assign):  # its value comes first
+            targets = (n for target in statement.targets for n in ast.walk(target))
+            early |= reads & binds & {n.id for n in targets if isinstance(n, ast.Name)} - bound
+        binds |= {n.asname or n.name.partition(".")[0] for n in nodes if isinstance(n, ast.alias)}
+        binds |= {statement.name} if isinstance(statement, Definition) else set()
+        early |= used & binds - bound
+        used |= reads
+        bound |= binds
+    return early
 
 
 def _comparison(claim: Claim, subject: str) -> tuple[str, str, str]:

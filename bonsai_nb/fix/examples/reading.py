@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
+from bonsai_nb.analysis.failures import frames_in, own_lines, speaks_of_a_hang
 from bonsai_nb.analysis.sayings import Role, Said
 from bonsai_nb.core.edits import parse_python
 from bonsai_nb.fix.examples import shell
@@ -39,7 +39,8 @@ def read_report(
     """What it says is also taken to be about the example that the user has `given`."""
     report = _read(text, library, attached, given, is_indirect=False)
     # An example may reach the project through another package, as its traceback then shows.
-    if not report.examples and not given and frames_in(text, library.modules.values()):
+    has_none = all(example.is_aside for example in report.examples)
+    if has_none and not given and frames_in(text, library.modules.values()):
         return _read(text, library, attached, given, is_indirect=True)
     return report
 
@@ -64,6 +65,9 @@ def _read(
             said += sayings.values_in(part.text, part.heading)
             continue
         role = sayings.role_of(lead, part.heading)
+        following = next((each for each in parts[index + 1 : index + 3] if each.is_block), part)
+        if role == "actual" and sayings.is_regression(lead, following.lead):
+            role = "expected"
         above = _last_sentence(re.sub(r"^(is fine|works)\b", "", lead))  # ends the last block's
         report.crashes |= sayings.shows_a_stack(part.text)
         is_under_heading = not index or parts[index - 1].heading != part.heading
@@ -78,8 +82,8 @@ def _read(
         example, output = read_block(part, library, files, earlier, is_script, is_set_up)
         if example:
             _take_role(example, lead, part.heading)
-            release = re.findall(r"\d+(?:\.\d+)+", lead or part.heading)
-            example.release = tuple(map(int, release[-1].split("."))) if release else ()
+            example.as_result = _as_result(part.text, role, example)
+            example.release = sayings.release_in(lead or part.heading)
             below = (each.text for each in parts[index + 1 : index + 2] if not each.is_block)
             example.is_approved = bool(_APPROVES.match(next(below, "")))
             _note_errors(example, report)
@@ -121,6 +125,9 @@ def _read(
     report.errors = sayings.settled(report.errors, [*report.said, *said])
     report.examples = _merged(report.examples or (asides[:1] if report.errors else []))
     del report.examples[_MOST_EXAMPLES:]
+    if report.errors and not given and (quoted := _in_traceback(parts, library, earlier)):
+        if quoted.code not in (example.code for example in report.examples):
+            report.examples.append(replace(quoted, said=list(said), is_aside=True))
     for example in report.examples:
         _add_subjects(example)
         _add_files(example, library, files, unnamed, attached)
@@ -141,6 +148,14 @@ def read_example(text: str, info: str, library: Library, attached: Attached) -> 
     if example:
         _add_files(example, library, files, [], attached)
     return example
+
+
+def _as_result(text: str, role: Role, example: Example) -> Said | None:
+    own = [step for step in example.steps if step.kind != "import" and step.code in text]
+    is_bare = all(step.expression and not (step.prints or step.shown) for step in own)
+    return (
+        Said(text.rstrip("\n"), role, is_block=True) if is_bare and "import" not in text else None
+    )
 
 
 def _only_sets_up(earlier: Example, example: Example) -> bool:
@@ -216,11 +231,23 @@ def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> list[
                 sentence = re.split(r"\.\s", "".join(pieces[start:index]))[0]
                 latest.said += sayings.values_in(sentence, part.heading)
             if example:
+                role = sayings.role_of("".join(pieces[:index]), part.heading)
+                example.as_result = _as_result(piece[1:-1], role, example)
                 latest, start = found.setdefault(piece[1:-1], example), index
     for example in found.values():
         own = said if len(found) == 1 else example.said
         example.said = [each for each in own if each.text not in found]
     return list(found.values())
+
+
+def _in_traceback(
+    parts: list[Passage], library: Library, earlier: list[TopLevel]
+) -> Example | None:
+    """The reporter's own lines in it, after what they need of the report's code."""
+    for part in (part for part in parts if part.is_block):
+        if code := own_lines(part.text):
+            return read_block(Passage(code, "", True, "python"), library, {}, earlier)[0]
+    return None
 
 
 def _call(code: str, library: Library) -> Example | None:
