@@ -119,10 +119,11 @@ def frames_in(text: str, paths: Iterable[str]) -> list[Mention]:
 
 
 _CELL = re.compile(
-    r"""(?mx)^(?:Cell\ In\ ?\[|Input\ In\ \[|<ipython-input-|\S*ipykernel_\d+\S*\ in\ <).*\n
-        (?P<above>(?:\ +\d+(?:\ .*)?\n){0,20}+) -*>\ ?\d+\ (?P<line>.*)
-        (?P<below>(?:\n\ +\d+(?:\ .*)?){0,20}+)"""
+    r"""(?mx)^(?:Cell\ In\ ?\[|Input\ In\ \[|.{0,300}\.ipynb\ Cell\ |\[?<ipython-input-|\S{0,300}ipykernel_\d+\S*\ in\ <).*\n
+        (?P<above>(?:\ +\d+(?:\ .*)?\n){0,8}+) -*>\ ?\d+\ (?P<line>.*)
+        (?P<below>(?:\n\ +\d+(?:\ .*)?){0,8}+)"""
 )
+_LINKED_NUMBER = re.compile(r"<a href=[^>\n]{1,500}>(\d+)</a>|\[(\d+)\]\(vscode-[^)\n]{1,500}\)")
 _SCRIPT_LINE = re.compile(
     r'\A(?:.*\n){0,9}? *File ".*", line \d+, in <module>\n +(?!File |sys.exit)(.*)'
 )
@@ -130,7 +131,7 @@ _SCRIPT_LINE = re.compile(
 
 def own_lines(traceback: str) -> str:
     """Of the cell or script that failed, as far as they are quoted, up to the failing statement."""
-    cell = _CELL.search(traceback)
+    cell = _CELL.search(_LINKED_NUMBER.sub(r"\1\2", traceback))
     if not cell:
         return found[1] if (found := _SCRIPT_LINE.search(traceback)) else ""
     above, below = (re.findall(r"(?m)^ +\d+ ?(.*)", cell[side]) for side in ("above", "below"))

@@ -14,6 +14,7 @@ from bonsai_nb.languages.markdown import Passage, passages
 Role = Literal["expected", "actual", ""]
 
 REPORT_CHARACTERS = 60_000  # what follows is logs and discussion
+_COMMENT_CHARACTERS = 2000  # as much as is kept of a result
 
 # The last of these before a value says which it is.
 _CUE = re.compile(
@@ -97,11 +98,14 @@ _STATUS = re.compile(r"(?i)\b(exit|return)[ -]?(code|status)\b|\bexit(s|ed)?(?= 
 _STATUS_NUMBER = re.compile(
     r"(?<![\w.=-])(?<!than )(?<!not )\d{1,3}(?=`?([,;)]|\.?$| (but|and|instead)\b))"
 )
-_SKETCH = re.compile(r"(?i)\b(something (more )?like|similar to|roughly)\b|\w, for example:$")
+_SKETCH = re.compile(
+    r"(?i)\b(something (more )?like|similar to|same as|roughly)\b|\w, for example:$"
+)
 # No denial may come before it in its clause, as in "this is not handled correctly".
 APPROVED = re.compile(
     r"""(?ix)(?:^|[.,;(\n]) (?:(?!\b(?:not|never|should)\b|n[’']t\b)[^.,;(\n]){0,200}?
-        \b(?P<word>ok|good|fine|correct(ly)?|as\ expected|passes)\b"""
+        \b(?P<word>ok|good|fine|correctly|as\ expected|passes
+                  |correct(?!(?:\ \w+)?\ (?:would|should|is)\b))\b"""
 )
 CRASHES = re.compile(r"(?i)\b(crash\w*|raises?|throws?|blows up|exception|traceback|dies)\b")
 FAILS = re.compile(rf"{CRASHES.pattern}|\b(fails?|broken)\b")  # which a wrong value does too
@@ -151,19 +155,6 @@ def role_of(before: str, heading: str = "") -> Role:
     ):
         return ""  # of other input
     return role or ("actual" if GIVES.search(sentence) else "")
-
-
-def is_regression(earlier: str, later: str) -> bool:
-    """Of the leads of two results: "1.9 gives", and then "but 1.10 gives"."""
-    leads = [_sentences(lead[-600:])[-1] for lead in (earlier, later)]
-    old, new = (release_in(lead) for lead in leads)
-    cues = [[cue.lastgroup for cue in _CUE.finditer(lead)] for lead in leads]
-    return bool(old) and old < new and not cues[0] and cues[1][-1:] == ["actual"]
-
-
-def release_in(text: str) -> tuple[int, ...]:
-    found = re.findall(r"\d+(?:\.\d+)+", text)
-    return tuple(map(int, found[-1].split("."))) if found else ()
 
 
 def role_of_example(lead: str) -> Role | None:
@@ -230,7 +221,7 @@ def values_in_comment(comment: str) -> Iterator[Said]:
         r"(?i)(?:^|(?<=[\s(]))(expected|expect|should|actual(?:ly)?|got|received|but|instead of)\b"
     )
     filler = r"(?:\W*\b(?:to|be|is|it|was|returns?|gives?|prints?|output|result|value|equal)\b)*"
-    pieces = re.split(cue, comment)
+    pieces = re.split(cue, comment[:_COMMENT_CHARACTERS])
     role: Role = ""
     for word, piece in zip(["", *pieces[1::2]], pieces[::2], strict=True):
         role = role_of(f"{'expected' if role == 'expected' else ''} {word}") if word else ""
@@ -292,6 +283,8 @@ def errors_of(part: Passage) -> Iterator[Error]:
     if _is_code(part.text):  # whose names report nothing
         return errors_in("\n".join(re.findall(r"# .*", part.text)), role="actual")
     is_wanted = role_of(part.lead, part.heading) == "expected" and not shows_a_stack(part.text)
+    if is_wanted and re.fullmatch(r"(?i)\W*or\W*", part.lead):  # one choice of two
+        return (error._replace(role="") for error in errors_in(part.text, role="expected"))
     return errors_in(part.text, role="expected" if is_wanted else "actual")
 
 
@@ -323,6 +316,17 @@ def wants_a_message(prose: str, heading: str) -> bool:
     )
 
 
+def allows_an_error(prose: str, heading: str) -> bool:
+    """ "It should work, or raise a clear error"."""
+    return any(
+        role_of(before, heading) == "expected"
+        and _is_one_choice(before, after)
+        and not _is_denied(before, after)
+        for word in (_REFUSAL, _MESSAGE)
+        for before, after in _around(word, prose)
+    )
+
+
 def _around(word: re.Pattern[str], prose: str) -> Iterator[tuple[str, str]]:
     for found in word.finditer(prose):
         start, end = found.span()
@@ -347,16 +351,23 @@ def statuses_in(report: str) -> Iterator[Said]:
 
 
 def _is_asked_for(before: str, after: str, heading: str) -> bool:
-    """Of an error. What is expected is often that there is none."""
-    is_denied = re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
-    is_denied = is_denied or re.search(r"(?i)(^|[.!?]\s)no \w+ \w+ be $", _without_spans(before))
-    is_denied = is_denied or re.match(r"(?i)[\w `]{0,25}(\b(not|never|no longer)|n[’']t)\b", after)
+    """Of an error."""
     # As in "it should have an `else: raise E`", which a caller may well catch.
-    is_denied = is_denied or re.search(r"`(if|elif|else|except)\b[^`]*: (raise )?$", before)
+    is_a_patch = re.search(r"`(if|elif|else|except)\b[^`]*: (raise )?$", before)
     # "It should give 0, TypeError is raised."
     _, comma, clause = re.split(r"[.!?]\s", _without_spans(before[-120:]))[-1].rpartition(",")
     is_other = comma and role_of(clause) != "expected" and not re.search(r"raise|throw", clause)
-    return role_of(before, heading) == "expected" and not is_denied and not is_other
+    is_wanted = role_of(before, heading) == "expected" and not _is_denied(before, after)
+    return is_wanted and not (is_other or is_a_patch)
+
+
+def _is_denied(before: str, after: str) -> bool:
+    """What is expected is often that there is no error."""
+    return bool(
+        re.search(r"(?i)(\b(no|not|without|never|avoid)|n[’']t)\b[\w `]{0,25}$", before)
+        or re.search(r"(?i)(^|[.!?]\s)no \w+ \w+ be $", _without_spans(before))
+        or re.match(r"(?i)[\w `]{0,25}(\b(not|never|no longer)|n[’']t)\b", after)
+    )
 
 
 def _is_a_sketch(before: str, heading: str) -> bool:

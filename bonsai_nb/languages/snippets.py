@@ -111,7 +111,7 @@ def _comment(lines: list[str], rest: str, row: int, mark: str) -> str:
         is_remark = is_output and not re.search(
             r"[\d'\"`\[{(]|True|False|None|true|false|null", beside
         )
-        return "\n".join(found) if is_remark else beside
+        return "\n".join(found) if is_remark and not is_about_the_next else beside
     return "\n".join(found) if is_output or not is_about_the_next else ""
 
 

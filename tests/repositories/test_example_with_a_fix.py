@@ -239,3 +239,22 @@ def test_the_none_of_a_method_that_changes_its_object_cannot_be_taken(tmp_path):
     fix = session.reproduce().edit(code.replace("n + 1", "n"), path="urls.py")
     with pytest.raises(bonsai.InputError, match="no new result that a test could ask for"):
         session.reproduce(expected=fix)
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [
+        "It should give an empty text, or raise a clear error.",
+        "### Expected\nEither no error is thrown, or a more helpful error message.",
+        "### Expected\nNo error\n\nOR\n```\nValueError: It has no rows\n```",
+    ],
+)
+def test_a_fix_that_takes_either_choice_of_the_issue_is_no_fail(tmp_path, wish):
+    code = "def first(rows):\n    return rows[0]\n"
+    report = f"A bug\n```\nfirst([])\n```\nIndexError: list index out of range\n\n{wish}"
+    session = bonsai.repo(write(tmp_path, {"rows.py": code})).session(report, ["python", "-V"])
+    assert session.reproduce().verdict == "REPRODUCED"
+    head = "--- a/rows.py\n+++ b/rows.py\n@@ -1,2 +1,3 @@\n def first(rows):\n"
+    guards = ["raise ValueError('It has no rows')", "return ''", "return rows.top"]
+    fixes = (f"{head}+    if not rows: {guard}\n     return rows[0]\n" for guard in guards)
+    assert [node.verdict for node in session.patch(*fixes)] == ["UNCHECKED", "UNCHECKED", "FAIL"]

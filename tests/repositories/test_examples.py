@@ -85,13 +85,30 @@ TOTAL = (
 
 # Each with a line that its test must have.
 REPORTS = {
+    f"This stopped working:\n{SUM}It should be 8.": "3), 8)",
     "```\n>>> check(5)\n5\n>>> add(_, 3)\n2\n```\nThe last should be 8.": "(_ := check(5))",
     "```\nIn [4]: check(5)\nOut[4]: 5\nIn [5]: check(1)\nOut[5]: 1\nIn [6]: add(Out[4], 3)\n"
     "Out[6]: 2\n```\nThe last should be 8.": "add(_4, 3)",
     "```\nfrom calc import add\nadd = add(5, 3)\nprint(add)  # expected 8\n```": "global add",
     "```\nmax = max(add(5, 3), 0)\nprint(max)  # expected 8\n```": "global max",
     "`import calc\nprint(calc.add(5, 3))`\n\nIt should be 8.": "3), 8)",
-    f"{SUM}1.9 gives\n```\n8\n```\nBut 1.10 gives\n```\n2\n```": "3), 8)",
+    "On 1.9 (wrong):\n```\n>>> add(5, 3)\n2\n```\nOn 2.0 (correct):\n```\n>>> add(5, 3)\n8\n```": "3), 8)",
+    "```\nfrom fractions import Fraction\nprint(add(Fraction(5), 3))\n```\n"
+    "It prints `2`. Expected:\n```\nFraction(8, 1)\n```": "'8')",
+    "```\nfrom fractions import Fraction\nadd(Fraction(5), 3)  # Fraction(2, 1)\n```\n"
+    "I expect it to also work for\n```\nFraction(7, 1)\n```": "NotEqual",
+    f"It should be:\n```\ndef add(a, b): return a + b\n```\n{SUM}It prints `2`, expected `8`.": "3), 8)",
+    f"{SUM}It prints `2`. It should be the same as\n```\nsum([5, 3])\n```": "NotEqual",
+    "```\nhead([])\n```\n```\n"
+    ">       return items[:1][0]\nE       IndexError: list index\n```": "head([])",
+    "```\nprint(head([1]))\n```\n"
+    "```\nCell In[2], line 1\n----> 1 print(head([]))\n\nIndexError: list index\n```": "head([])",
+    "```\nc:/a.ipynb Cell 3 line 1\n----> <a href='vscode-notebook-cell:/a.ipynb#W2?line=0'>1</a> head([])\n\n"
+    "IndexError: list index\n```": "head([])",
+    "```\n>>> check([1])\n[1]\n>>> []\n[]\n>>> head(_)\nIndexError: list index\n```": "(_ := ([]))",
+    "```\nIn [1]: add(len('Out[1]'), 2)  # should be 8\n```": "'Out[1]'",
+    "```\nprint(add(1, 0))  # fine\n# Expected: 8\nprint(add(5, 3))  # 2, should be 8\n```": "  print(add(1, 0))",
+    "```\nprint(add(1, 1))  # 0, correct would be 2\nprint(add(5, 3))  # 2, should be 8\n```": "3), 8)",
     "```\nadd(5, 3)  # too low\n# output: 2\n```": "assertNotEqual(add(5, 3), 2)",
     "```\nadd(5, 3)\n# result: 2 # it subtracts\n```": "assertNotEqual(add(5, 3), 2)",
     "```\nfrom fractions import Fraction\nadd(Fraction(5), 3)\n```\nIt gives:\n```\nFraction(2, 1)\n```": "Fraction(2, 1)",
@@ -264,6 +281,7 @@ REPORTS = {
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    f"{SUM}Python 3.8 gives\n```\n2\n```\nBut Python 3.12 gives\n```\n8\n```": "does not say",
     "```\nimport calc, functools\napp = functools.singledispatch(print)\n@app.register(list)\n"
     "def show(rows): return calc.head(rows)\n```\nIt crashes when I open the page.": "nothing calls",
     "```\nprint(f'n{add(8, 0)}')\nprint(add(5, 3))\n```\nIt should be `'n8'`.": "a later one",

@@ -9,7 +9,7 @@ from bonsai_nb.core.errors import InputError
 from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.example import Example, errors_shown
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.fix.examples.matching import is_literal
+from bonsai_nb.fix.examples.matching import QUOTED, is_literal
 from bonsai_nb.fix.examples.shell import SHELLS, exchanges
 from bonsai_nb.languages.markdown import Passage
 from bonsai_nb.languages.pasted import to_python
@@ -36,6 +36,7 @@ _ABOUT_THE_MACHINE = re.compile(
 )
 _OUTPUT_MARK = re.compile(r"(?m)^(?:>>>?|=>|-+>|Out(?:put)?:) |(?<=[)\];]) +(?:=+>|-+>) ")
 _COMMENTED_OUTPUT = re.compile(r"\A(?:#|//) *(?:=>|(?:prints|outputs?|returns|gives):) *")
+_OUT = re.compile(rf"{QUOTED.pattern}|(?<![\w.])Out\[(\d+)\]")
 _MOST_LINES = 200  # of a script that has its output below it
 
 
@@ -51,14 +52,17 @@ def read_block(
     text = textwrap.dedent(part.text).replace("\xa0", " ")
     info = re.split(r"[\s:{]", part.info.lower())[0]
     is_mistyped = re.match(r">> ?\w", text)  # later in a block, that marks an output
+    language = LANGUAGES.get(info, library.language)
     example = _session(re.sub(r"(?m)^>>(?!>)", ">>>", text) if is_mistyped else text)
+    if example and example.language == "javascript" != language:
+        example = None  # pytest marks a line with Node's prompt
     if example is None and (commands := shell.commands_in(text, info, library)):
         found = shell.as_example(commands, library, files)
         if isinstance(found, shell.ScriptRun):
             return _script_run(found.name, found.shown, library, files)
         return found, None
     if example is None and (info in LANGUAGES or not info or info in (*SHELLS, "text")):
-        example = _script(text, LANGUAGES.get(info, library.language))
+        example = _script(text, language)
     if example is None or (
         not example.is_session and all(is_literal(s.code) for s in example.steps)
     ):
@@ -188,12 +192,13 @@ def _session(text: str) -> Example | None:
         numbers = ("".join(filter(str.isdigit, p)) for p in re.findall(rf"(?m)^{prompt}", text))
         numbered: dict[int, str] = {}
         for (code, shown), number in zip(exchanges(text, prompt, more), numbers, strict=True):
-            code = re.sub(r"(?<![\w.])Out\[(\d+)\]", r"_\1", code)
+            code = _OUT.sub(lambda found: f"_{found[1]}" if found[1] else found[0], code)
             found = _statements(code, language) or _statements(_as_remark(code, language), language)
             if not found and (found := _statements(f"{code}\n{shown}", language)):
                 shown = ""  # its later lines were pasted without their prompts
             is_cut_short = not found and (is_cut_short or bool(re.match(r"[\w.]+ ?[(=]", code)))
-            if found and not re.match(r"(exit|quit)\(", code) and not is_literal(code):
+            is_output = is_literal(code) and not shown  # with a prompt as its mark
+            if found and not re.match(r"(exit|quit)\(", code) and not is_output:
                 steps += [*found[:-1], replace(found[-1], shown=_COMMENTED_OUTPUT.sub("", shown))]
                 numbered[len(steps) - 1] = f"_{number}"
         if steps and not is_cut_short:

@@ -170,8 +170,9 @@ class Errors:
         return None
 
     def other_message(self, plan: Plan, failed: Outcome, expected: Sequence[Claim]) -> Plan | None:
-        """Where the report wants a better error, which may be any but this one."""
+        """Where the report wants or allows a better error, which may be any but this one."""
         is_sketched = any(error.message and not error.role for error in self.report.errors)
+        is_sketched |= self.report.allows_an_error
         is_wanted = self.report.wants_a_message or is_sketched or self.report.wants_an_error
         if self.example.is_shell:
             return replace(plan, is_vague=True) if is_wanted and not expected else None

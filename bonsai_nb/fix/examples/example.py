@@ -74,6 +74,7 @@ class Report:
     said: list[Said] = field(default_factory=list)  # in its prose
     wants_an_error: bool = False
     wants_a_message: bool = False  # in place of the one that it gets
+    allows_an_error: bool = False  # another one, as a choice
     hangs: bool = False
     crashes: bool = False
 

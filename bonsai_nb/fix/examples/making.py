@@ -19,7 +19,7 @@ from bonsai_nb.fix.examples import effects, javascript, python
 from bonsai_nb.fix.examples.dry_run import DryRun, try_out
 from bonsai_nb.fix.examples.example import Example, Report
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.fix.examples.matching import is_spelt_alike
+from bonsai_nb.fix.examples.matching import is_its_repr
 from bonsai_nb.fix.examples.mended import mended
 from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
@@ -91,8 +91,8 @@ def try_report(
         )
     run = partial(try_out, library=library, place=place, job=job, build=check.build)
     for example in _less_results(examples, run):
-        if example.is_aside and any(each.plan or not each.run.has_raised for each in tried):
-            continue  # a piece, which can only stand in for an example that cannot run
+        if example.is_aside and any(_has_its_line(each, example) for each in tried):
+            continue
         if expected is not None:
             actual = [said for said in example.said if said.role != "expected"]
             example = replace(example, said=[Said(expected, "expected", True, True), *actual])
@@ -113,16 +113,25 @@ def _less_results(examples: list[Example], run: Callable[[Example], DryRun]) -> 
     """Code that shows itself when it is run is a result of the example above, and no example."""
     kept = examples[:1]
     for example in examples[1:]:
-        said = example.as_result
-        own = (n for n, step in enumerate(example.steps) if said and step.code in said.text)
-        steps = [n for n in own if example.steps[n].expression]
-        outcomes = run(example).outcomes if steps else {}
-        shown = ((example.steps[n].code, outcomes[n].repr) for n in steps if n in outcomes)
-        if said and steps and sum(is_spelt_alike(*pair) for pair in shown) == len(steps):
-            kept[-1] = replace(kept[-1], said=[*kept[-1].said, said, *example.said])
+        said, above = example.as_result, kept[-1]
+        own = {n: s.code for n, s in enumerate(example.steps) if said and s.code in said.text}
+        outcomes = run(example).outcomes if own else {}
+        alike = [
+            outcomes[n] for n in own if n in outcomes and is_its_repr(own[n], outcomes[n].repr)
+        ]
+        if said and own and len(alike) == len(own):
+            if said.role == "expected" and above.steps[-1].prints:
+                said = said._replace(text="\n".join(each.text or "" for each in alike))
+            kept[-1] = replace(above, said=[*above.said, said, *example.said])
         else:
             kept.append(example)
     return kept
+
+
+def _has_its_line(tried: _Tried, piece: Example) -> bool:
+    """Then it knows more than a piece does, such as that the error is caught, if only it can run."""
+    can_run = bool(tried.plan) or not tried.run.has_raised
+    return can_run and piece.steps[-1].code in tried.example.code
 
 
 def _as_one_suite(examples: list[Example]) -> list[Example]:

@@ -71,7 +71,8 @@ def agree(said: str, seen: str, is_words: bool = False) -> bool:
     return unquoted(said) == unquoted(seen) if both_quoted else tidied(said) == tidied(seen)
 
 
-def is_spelt_alike(code: str, shown: str | None) -> bool:
+def is_its_repr(code: str, shown: str | None) -> bool:
+    """However the two are spaced and quoted."""
     both = (parse_python(text or "") for text in (code, shown))
     return len({module and ast.dump(module) for module in both}) == 1
 
@@ -120,6 +121,8 @@ def is_plausible(said: Said, output: Output) -> bool:
         return "printed" in output.forms or output.is_text
     if said.is_users or form_of(said, output) or nearness(said, output) > 0.5:
         return True
+    if said.is_block and re.match(r"(def|class|function) \w", text):
+        return False  # the reporter's own fix
     if said.is_block:  # a form puts its answers in blocks, and they may only describe the result
         is_sentence = _SENTENCE.fullmatch(text)
         return not is_sentence or bool(

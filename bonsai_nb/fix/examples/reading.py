@@ -20,11 +20,12 @@ from bonsai_nb.languages.table import language_of
 Attached = Callable[[str], bytes | None]  # the file of this name that came with the report
 
 _MOST_EXAMPLES = 5
+_MOST_READ = 30  # of which several may be the same
 _NO_BUG = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(works|working|is (fine|correct)|correctly|work-?around|"
     r"for (comparison|reference)|(proposed|possible|suggested) (fix|solution))\b"
 )
-_ALSO_FAILS = re.compile(r"(?i)\b(but|not|fails?)\b")
+_ALSO_FAILS = re.compile(r"(?i)\b(but|not|fails?|stopped|no longer)\b")
 _APPROVES = re.compile(
     r"(?:(?:This|That|It|which) )?(?:works|is (?:fine|correct|right|ok))\b(?![^.]*(?:\d|:$))"
 )
@@ -65,9 +66,6 @@ def _read(
             said += sayings.values_in(part.text, part.heading)
             continue
         role = sayings.role_of(lead, part.heading)
-        following = next((each for each in parts[index + 1 : index + 3] if each.is_block), part)
-        if role == "actual" and sayings.is_regression(lead, following.lead):
-            role = "expected"
         above = _last_sentence(re.sub(r"^(is fine|works)\b", "", lead))  # ends the last block's
         report.crashes |= sayings.shows_a_stack(part.text)
         is_under_heading = not index or parts[index - 1].heading != part.heading
@@ -79,11 +77,16 @@ def _read(
             named[name] = Said(part.text.rstrip("\n"), role, is_block=True)
         is_script = is_indirect and bool(re.search(r"(?m)^(>>> )?(from \S+ )?import ", part.text))
         is_set_up = heard == len(said) + len(report.errors)
-        example, output = read_block(part, library, files, earlier, is_script, is_set_up)
+        example: Example | None = None
+        output: str | None = part.text
+        if len(report.examples) < _MOST_READ:
+            example, output = read_block(part, library, files, earlier, is_script, is_set_up)
         if example:
             _take_role(example, lead, part.heading)
-            example.as_result = _as_result(part.text, role, example)
-            example.release = sayings.release_in(lead or part.heading)
+            example.as_result = _as_result(part.text, lead, part.heading, example)
+            release = re.findall(r"\d+(?:\.\d+)+", lead or part.heading)
+            if release and not sayings.APPROVED.search(above):  # then it may be the newer one
+                example.release = tuple(map(int, release[-1].split(".")))
             below = (each.text for each in parts[index + 1 : index + 2] if not each.is_block)
             example.is_approved = bool(_APPROVES.match(next(below, "")))
             _note_errors(example, report)
@@ -150,12 +153,14 @@ def read_example(text: str, info: str, library: Library, attached: Attached) -> 
     return example
 
 
-def _as_result(text: str, role: Role, example: Example) -> Said | None:
+def _as_result(text: str, lead: str, heading: str, example: Example) -> Said | None:
     own = [step for step in example.steps if step.kind != "import" and step.code in text]
-    is_bare = all(step.expression and not (step.prints or step.shown) for step in own)
-    return (
-        Said(text.rstrip("\n"), role, is_block=True) if is_bare and "import" not in text else None
-    )
+    if "import" in text or any(not s.expression or s.prints or s.shown for s in own):
+        return None
+    role = sayings.role_of(lead, heading)
+    # After "it should also work for" stands another input.
+    is_input = role == "expected" and lead and sayings.role_of_example(lead) != "expected"
+    return Said(text.rstrip("\n"), "" if is_input else role, is_block=True)
 
 
 def _only_sets_up(earlier: Example, example: Example) -> bool:
@@ -188,6 +193,7 @@ def _note_words(text: str, heading: str, report: Report) -> None:
     report.crashes |= bool(sayings.CRASHES.search(text))
     report.wants_an_error |= sayings.wants_an_error(text, heading)
     report.wants_a_message |= sayings.wants_a_message(text, heading)
+    report.allows_an_error |= sayings.allows_an_error(text, heading)
 
 
 def _note_errors(example: Example, report: Report) -> None:
@@ -226,14 +232,16 @@ def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> list[
         start = 0
         for index, piece in enumerate([*pieces, ""]):
             is_wanted = index % 2 and piece and len(found) <= _MOST_EXAMPLES
-            example = _call(piece[1:-1], library) if is_wanted else None
+            code = piece[1:-1]
+            example = (found.get(code) or _call(code, library)) if is_wanted else None
             if latest and (example or index == len(pieces)):
                 sentence = re.split(r"\.\s", "".join(pieces[start:index]))[0]
                 latest.said += sayings.values_in(sentence, part.heading)
+            if example and code not in found:
+                lead = "".join(pieces[max(0, index - 5) : index]).rstrip() + ":"
+                example.as_result = _as_result(code, lead, part.heading, example)
             if example:
-                role = sayings.role_of("".join(pieces[:index]), part.heading)
-                example.as_result = _as_result(piece[1:-1], role, example)
-                latest, start = found.setdefault(piece[1:-1], example), index
+                latest, start = found.setdefault(code, example), index
     for example in found.values():
         own = said if len(found) == 1 else example.said
         example.said = [each for each in own if each.text not in found]
