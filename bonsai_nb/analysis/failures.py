@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bonsai_nb.core.edits import parse_python
-
 ROOT = "<root>"  # in the output of a plain run, the folder that it ran in
 Frame = tuple[str, int]
 
@@ -116,32 +114,6 @@ def frames_in(text: str, paths: Iterable[str]) -> list[Mention]:
             function = found["name"] or found["method"] or found["function"] or ""
             frames.append(Mention(best, int(found["b"] or found["d"] or found["e"]), function))
     return frames
-
-
-_CELL = re.compile(
-    r"""(?mx)^(?:Cell\ In\ ?\[|Input\ In\ \[|.{0,300}\.ipynb\ Cell\ |\[?<ipython-input-|\S{0,300}ipykernel_\d+\S*\ in\ <).*\n
-        (?P<above>(?:\ +\d+(?:\ .*)?\n){0,8}+) -*>\ ?\d+\ (?P<line>.*)
-        (?P<below>(?:\n\ +\d+(?:\ .*)?){0,8}+)"""
-)
-_LINKED_NUMBER = re.compile(r"<a href=[^>\n]{1,500}>(\d+)</a>|\[(\d+)\]\(vscode-[^)\n]{1,500}\)")
-_SCRIPT_LINE = re.compile(
-    r'\A(?:.*\n){0,9}? *File ".*", line \d+, in <module>\n +(?!File |sys.exit)(.*)'
-)
-
-
-def own_lines(traceback: str) -> str:
-    """Of the cell or script that failed, as far as they are quoted, up to the failing statement."""
-    cell = _CELL.search(_LINKED_NUMBER.sub(r"\1\2", traceback))
-    if not cell:
-        return found[1] if (found := _SCRIPT_LINE.search(traceback)) else ""
-    above, below = (re.findall(r"(?m)^ +\d+ ?(.*)", cell[side]) for side in ("above", "below"))
-    # The quotation may begin and end in the middle of a statement.
-    options = (
-        "\n".join([*above[start:], cell["line"], *below[:end]])
-        for start in range(len(above) + 1)
-        for end in range(len(below) + 1)
-    )
-    return next(filter(parse_python, options), "")
 
 
 # What changes from run to run, or as lines are deleted

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from bonsai_nb.core.edits import lines_of, parse_python
+from bonsai_nb.core.errors import InputError
+from bonsai_nb.languages.pasted import to_python
 from bonsai_nb.languages.spans import Definition, Source, line_range
 from bonsai_nb.languages.table import parse
 
@@ -57,6 +59,18 @@ class Use:
 def steps_of(text: str, language: Language) -> list[TopLevel]:
     """Nothing, if it is not code in that language."""
     return list(_python_steps(text) if language == "python" else _script_steps(text))
+
+
+def pasted_steps(code: str, language: Language) -> list[TopLevel]:
+    """Of code as people paste it: from a notebook, or from Python 2."""
+    if language == "python":
+        try:
+            code = to_python(code) if code.strip() else ""
+        except InputError:
+            return []
+        if not steps_of(code, language):  # as Python 2 had it
+            code = re.sub(r"(?m)^(\s*)print (?![=(])(.+?)(\s+#.*)?$", r"\1print(\2)\3", code)
+    return [step for step in steps_of(code, language) if step.code not in ("pass", "...")]
 
 
 def is_part_of_a_function(text: str) -> bool:

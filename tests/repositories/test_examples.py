@@ -105,7 +105,7 @@ REPORTS = {
     "```\nCell In[2], line 1\n----> 1 print(head([]))\n\nIndexError: list index\n```": "head([])",
     "```\nc:/a.ipynb Cell 3 line 1\n----> <a href='vscode-notebook-cell:/a.ipynb#W2?line=0'>1</a> head([])\n\n"
     "IndexError: list index\n```": "head([])",
-    "```\n>>> check([1])\n[1]\n>>> []\n[]\n>>> head(_)\nIndexError: list index\n```": "(_ := ([]))",
+    "```\n>>> first([[1]])\n[1]\n>>> []\n[]\n>>> head(_)\nIndexError: list index\n```": "(_ := ([]))",
     "```\nIn [1]: add(len('Out[1]'), 2)  # should be 8\n```": "'Out[1]'",
     "```\nprint(add(1, 0))  # fine\n# Expected: 8\nprint(add(5, 3))  # 2, should be 8\n```": "  print(add(1, 0))",
     "```\nprint(add(1, 1))  # 0, correct would be 2\nprint(add(5, 3))  # 2, should be 8\n```": "3), 8)",

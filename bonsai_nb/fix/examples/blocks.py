@@ -5,20 +5,19 @@ import textwrap
 from dataclasses import replace
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.core.errors import InputError
 from bonsai_nb.fix.examples import shell
 from bonsai_nb.fix.examples.example import Example, errors_shown
 from bonsai_nb.fix.examples.library import Library
-from bonsai_nb.fix.examples.matching import QUOTED, is_literal
-from bonsai_nb.fix.examples.shell import SHELLS, exchanges
+from bonsai_nb.fix.examples.matching import is_literal
+from bonsai_nb.fix.examples.sessions import read_session
+from bonsai_nb.fix.examples.shell import SHELLS
 from bonsai_nb.languages.markdown import Passage
-from bonsai_nb.languages.pasted import to_python
 from bonsai_nb.languages.snippets import (
     Language,
     TopLevel,
     free_names,
     is_part_of_a_function,
-    steps_of,
+    pasted_steps,
 )
 
 _MOST_STEPS = 200
@@ -26,17 +25,10 @@ LANGUAGES: dict[str, Language] = {
     **dict.fromkeys(("python", "py", "python3", "py3", "pycon", "ipython", "ipython3"), "python"),
     **dict.fromkeys(("js", "javascript", "mjs", "cjs", "node", "ts", "typescript"), "javascript"),
 }
-_PROMPTS: list[tuple[Language, str, str]] = [
-    ("python", r">>> ?", r"\.\.\.(?: |$)"),
-    ("python", r"In ?\[[\d ]*\]: ?", r" *\.{3,}:(?: |$|(?=\t))"),
-    ("javascript", r"> ", r"(?:\.{3,}|\|) "),
-]
 _ABOUT_THE_MACHINE = re.compile(
     r"\.__(version|file)__|show_versions\(|^(print\()?(\w+\.(VERSION|version)|(sys|platform|process)\.\w+(\(\))?)\)?$"
 )
 _OUTPUT_MARK = re.compile(r"(?m)^(?:>>>?|=>|-+>|Out(?:put)?:) |(?<=[)\];]) +(?:=+>|-+>) ")
-_COMMENTED_OUTPUT = re.compile(r"\A(?:#|//) *(?:=>|(?:prints|outputs?|returns|gives):) *")
-_OUT = re.compile(rf"{QUOTED.pattern}|(?<![\w.])Out\[(\d+)\]")
 _MOST_LINES = 200  # of a script that has its output below it
 
 
@@ -53,7 +45,7 @@ def read_block(
     info = re.split(r"[\s:{]", part.info.lower())[0]
     is_mistyped = re.match(r">> ?\w", text)  # later in a block, that marks an output
     language = LANGUAGES.get(info, library.language)
-    example = _session(re.sub(r"(?m)^>>(?!>)", ">>>", text) if is_mistyped else text)
+    example = read_session(re.sub(r"(?m)^>>(?!>)", ">>>", text) if is_mistyped else text)
     if example and example.language == "javascript" != language:
         example = None  # pytest marks a line with Node's prompt
     if example is None and (commands := shell.commands_in(text, info, library)):
@@ -141,25 +133,14 @@ def _joined(steps: list[TopLevel]) -> str:
     return "\n".join(step.code for step in steps)
 
 
-def _statements(code: str, language: Language) -> list[TopLevel]:
-    if language == "python":
-        try:
-            code = to_python(code) if code.strip() else ""
-        except InputError:
-            return []
-        if not steps_of(code, language):  # as Python 2 had it
-            code = re.sub(r"(?m)^(\s*)print (?![=(])(.+?)(\s+#.*)?$", r"\1print(\2)\3", code)
-    return [step for step in steps_of(code, language) if step.code not in ("pass", "...")]
-
-
 def _script(text: str, language: Language) -> Example | None:
     if language == "python" and is_part_of_a_function(text):
         return None
-    if steps := _statements(text, language):
+    if steps := pasted_steps(text, language):
         return Example(language, steps)
     # What it gave is often pasted into the same block.
     remark = "# => " if language == "python" else "// => "
-    if steps := _statements(_OUTPUT_MARK.sub(remark, text), language):
+    if steps := pasted_steps(_OUTPUT_MARK.sub(remark, text), language):
         return Example(language, steps)
     lines = text.split("\n")
     starts_as_code = re.match(
@@ -167,7 +148,7 @@ def _script(text: str, language: Language) -> Example | None:
     )
     for end in range(min(len(lines), _MOST_LINES), 0, -1) if starts_as_code else ():
         code = "\n".join(lines[:end])
-        if "(" in code and (steps := _statements(code, language)):
+        if "(" in code and (steps := pasted_steps(code, language)):
             below = "\n".join(lines[end:]).strip("\n")
             is_more_code = re.search(r"(?m)^(\w[\w.]* ?= |[a-z_][\w.]*\(|(def|class) \w)", below)
             is_all_output = all(step.expression and not step.prints for step in steps)
@@ -175,57 +156,6 @@ def _script(text: str, language: Language) -> Example | None:
                 return None
             return Example(language, [*steps[:-1], replace(steps[-1], shown=below)])
     return None
-
-
-def _as_remark(code: str, language: Language) -> str:
-    """`f(1)  <--- this one`."""
-    return re.sub(r" <[-=]+ ", " # " if language == "python" else " // ", code)
-
-
-def _session(text: str) -> Example | None:
-    for language, prompt, more in _PROMPTS:
-        if not re.search(rf"(?m)^{prompt}", text):
-            continue
-        before = re.split(rf"(?m)^{prompt}", text)[0]
-        steps = []
-        is_cut_short = False  # we cannot read the call that it leads up to
-        numbers = ("".join(filter(str.isdigit, p)) for p in re.findall(rf"(?m)^{prompt}", text))
-        numbered: dict[int, str] = {}
-        for (code, shown), number in zip(exchanges(text, prompt, more), numbers, strict=True):
-            code = _OUT.sub(lambda found: f"_{found[1]}" if found[1] else found[0], code)
-            found = _statements(code, language) or _statements(_as_remark(code, language), language)
-            if not found and (found := _statements(f"{code}\n{shown}", language)):
-                shown = ""  # its later lines were pasted without their prompts
-            is_cut_short = not found and (is_cut_short or bool(re.match(r"[\w.]+ ?[(=]", code)))
-            is_output = is_literal(code) and not shown  # with a prompt as its mark
-            if found and not re.match(r"(exit|quit)\(", code) and not is_output:
-                steps += [*found[:-1], replace(found[-1], shown=_COMMENTED_OUTPUT.sub("", shown))]
-                numbered[len(steps) - 1] = f"_{number}"
-        if steps and not is_cut_short:
-            steps = _with_history(steps, numbered, language)
-            return Example(language, _statements(before, language) + steps, is_session=True)
-    return None
-
-
-def _with_history(
-    steps: list[TopLevel], numbered: dict[int, str], language: Language
-) -> list[TopLevel]:
-    """A prompt keeps its last result as `_`, and IPython each as `_7`. A test has to do so itself."""
-    steps = list(steps)
-    results: dict[str, int] = {}
-    kept: dict[tuple[int, str], None] = {}
-    for number, step in enumerate(steps):
-        names = free_names(step.code, language).keys() & results.keys()
-        kept |= dict.fromkeys((results[name], name) for name in sorted(names))
-        if step.expression and step.shown and not step.prints:
-            if not any(sayings.errors_in(step.shown)):
-                results |= {"_": number, numbered.get(number, "_"): number}
-        elif re.match(r"[\w, ]*\b_\b[\w, ]*=[^=]", step.code):
-            results.pop("_", None)
-    for number, name in kept if language == "python" else ():
-        code = f"({name} := {steps[number].expression})"
-        steps[number] = replace(steps[number], code=code, expression=code)
-    return steps
 
 
 def _script_run(

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bonsai_nb.analysis import sayings
-from bonsai_nb.analysis.failures import frames_in, own_lines, speaks_of_a_hang
+from bonsai_nb.analysis.failures import frames_in, speaks_of_a_hang
 from bonsai_nb.analysis.sayings import Role, Said
 from bonsai_nb.core.edits import parse_python
-from bonsai_nb.fix.examples import shell
+from bonsai_nb.fix.examples import fragments, shell
 from bonsai_nb.fix.examples.blocks import LANGUAGES, read_block
 from bonsai_nb.fix.examples.example import FILE_NAME, Example, Report, errors_shown
 from bonsai_nb.fix.examples.library import Library
@@ -21,6 +21,7 @@ Attached = Callable[[str], bytes | None]  # the file of this name that came with
 
 _MOST_EXAMPLES = 5
 _MOST_READ = 30  # of which several may be the same
+_CALL = r"(?<!\blen)(?<!\btype)\("
 _NO_BUG = re.compile(
     r"(?i)(?<!n't )(?<!not )\b(works|working|is (fine|correct)|correctly|work-?around|"
     r"for (comparison|reference)|(proposed|possible|suggested) (fix|solution))\b"
@@ -83,7 +84,7 @@ def _read(
             example, output = read_block(part, library, files, earlier, is_script, is_set_up)
         if example:
             _take_role(example, lead, part.heading)
-            example.as_result = _as_result(part.text, lead, part.heading, example)
+            example.as_result = fragments.as_result(part.text, lead, part.heading, example)
             release = re.findall(r"\d+(?:\.\d+)+", lead or part.heading)
             if release and not sayings.APPROVED.search(above):  # then it may be the newer one
                 example.release = tuple(map(int, release[-1].split(".")))
@@ -124,11 +125,11 @@ def _read(
                 is_after_the_result = report.examples and report.errors
                 unnamed += [] if is_after_the_result else [part]
     if not report.examples:
-        report.examples = _in_prose(parts, library, said)
+        report.examples = fragments.in_prose(parts, library, said)
     report.errors = sayings.settled(report.errors, [*report.said, *said])
     report.examples = _merged(report.examples or (asides[:1] if report.errors else []))
     del report.examples[_MOST_EXAMPLES:]
-    if report.errors and not given and (quoted := _in_traceback(parts, library, earlier)):
+    if report.errors and not given and (quoted := fragments.in_traceback(parts, library, earlier)):
         if quoted.code not in (example.code for example in report.examples):
             report.examples.append(replace(quoted, said=list(said), is_aside=True))
     for example in report.examples:
@@ -151,16 +152,6 @@ def read_example(text: str, info: str, library: Library, attached: Attached) -> 
     if example:
         _add_files(example, library, files, [], attached)
     return example
-
-
-def _as_result(text: str, lead: str, heading: str, example: Example) -> Said | None:
-    own = [step for step in example.steps if step.kind != "import" and step.code in text]
-    if "import" in text or any(not s.expression or s.prints or s.shown for s in own):
-        return None
-    role = sayings.role_of(lead, heading)
-    # After "it should also work for" stands another input.
-    is_input = role == "expected" and lead and sayings.role_of_example(lead) != "expected"
-    return Said(text.rstrip("\n"), "" if is_input else role, is_block=True)
 
 
 def _only_sets_up(earlier: Example, example: Example) -> bool:
@@ -221,54 +212,6 @@ def _name_of(part: Passage, is_under_heading: bool) -> str:
         if found := re.search(pattern, text[-300:]):
             return found[1]
     return ""
-
-
-def _in_prose(parts: list[Passage], library: Library, said: list[Said]) -> list[Example]:
-    """ "`f(1)` returns `2` instead of `3`." Of several calls, each has the rest of its sentence."""
-    found: dict[str, Example] = {}
-    for part in (part for part in parts if not part.is_block):
-        latest: Example | None = None
-        pieces = re.split(r"(?<!`)(`[^`\n]+`)(?!`)", part.text)
-        start = 0
-        for index, piece in enumerate([*pieces, ""]):
-            is_wanted = index % 2 and piece and len(found) <= _MOST_EXAMPLES
-            code = piece[1:-1]
-            example = (found.get(code) or _call(code, library)) if is_wanted else None
-            if latest and (example or index == len(pieces)):
-                sentence = re.split(r"\.\s", "".join(pieces[start:index]))[0]
-                latest.said += sayings.values_in(sentence, part.heading)
-            if example and code not in found:
-                lead = "".join(pieces[max(0, index - 5) : index]).rstrip() + ":"
-                example.as_result = _as_result(code, lead, part.heading, example)
-            if example:
-                latest, start = found.setdefault(code, example), index
-    for example in found.values():
-        own = said if len(found) == 1 else example.said
-        example.said = [each for each in own if each.text not in found]
-    return list(found.values())
-
-
-def _in_traceback(
-    parts: list[Passage], library: Library, earlier: list[TopLevel]
-) -> Example | None:
-    """The reporter's own lines in it, after what they need of the report's code."""
-    for part in (part for part in parts if part.is_block):
-        if code := own_lines(part.text):
-            return read_block(Passage(code, "", True, "python"), library, {}, earlier)[0]
-    return None
-
-
-def _call(code: str, library: Library) -> Example | None:
-    is_call = re.fullmatch(r"[\w.]+\(.+\)[\w.()\[\]]*( ===? .+)?", code)
-    if not is_call and not (code.partition(" ")[0] in library.programs and " " in code):
-        return None
-    example = read_block(Passage(code, "", True), library, {}, [])[0]
-    is_whole = example and free_names(example.code, example.language).keys() <= _GIVEN
-    return example if is_whole else None
-
-
-_CALL = r"(?<!\blen)(?<!\btype)\("
-_GIVEN = {"run", "require"}
 
 
 def _merged(examples: list[Example]) -> list[Example]:
