@@ -173,7 +173,9 @@ def role_of_example(lead: str) -> Role | None:
     is_pointer = _POINTS_BELOW.fullmatch(rest) or re.search(
         r"(like (this|so)|as follows)\W*$", rest
     )
-    return "expected" if is_pointer else None
+    if is_pointer:
+        return "expected"
+    return None if lead.rstrip("*_ ").endswith(":") else ""  # else it is a title
 
 
 def values_in(prose: str, heading: str = "") -> Iterator[Said]:

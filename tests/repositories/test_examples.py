@@ -85,6 +85,7 @@ TOTAL = (
 
 # Each with a line that its test must have.
 REPORTS = {
+    "Sums should grow\n```\n>>> add(5, 3)\n2\n```": "assertNotEqual(add(5, 3), 2)",
     f"This stopped working:\n{SUM}It should be 8.": "3), 8)",
     "```\n>>> check(5)\n5\n>>> add(_, 3)\n2\n```\nThe last should be 8.": "(_ := check(5))",
     "```\nIn [4]: check(5)\nOut[4]: 5\nIn [5]: check(1)\nOut[5]: 1\nIn [6]: add(Out[4], 3)\n"
@@ -281,9 +282,11 @@ REPORTS = {
     "`a.txt`:\n```\n```\n```\ntitle('a.txt')\n```\nIndexError: list index out of range": "write_bytes",
 }
 UNUSABLE = {
+    "```\n$ python -c 'import calc, absent'\n```\nIt fails.": "does not report",
+    "```\ndef page(rows): return calc.head(rows)\nroutes = dict(rows=page)\n```\nThe page crashes.": "does not say",
     f"{SUM}Python 3.8 gives\n```\n2\n```\nBut Python 3.12 gives\n```\n8\n```": "does not say",
     "```\nimport calc, functools\napp = functools.singledispatch(print)\n@app.register(list)\n"
-    "def show(rows): return calc.head(rows)\n```\nIt crashes when I open the page.": "nothing calls",
+    "def show(rows): return calc.head(rows)\n```\nI get an IndexError on its page.": "nothing calls",
     "```\nprint(f'n{add(8, 0)}')\nprint(add(5, 3))\n```\nIt should be `'n8'`.": "a later one",
     "```\n>>> pair(5)\n```\nIts label gives:\n```\n'[5, 2] in all'\n```": "may not be right",
     "It does not add, not even here:\n```\n>>> pair(5)\n<5, 2>\n```": "may not be right",

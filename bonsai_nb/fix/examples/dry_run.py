@@ -105,4 +105,6 @@ def _of_command(outcome: Outcome) -> Outcome:
     kind = failure.kind.rpartition(".")[2]
     is_made = re.search(rf"\b(raise|new) {re.escape(kind)}\b", outcome.message)  # in a quoted line
     is_slip = hasattr(builtins, kind) and kind != "ValueError" and not is_made
-    return replace(outcome, errors=(kind,), message=failure.message, is_slip=is_slip, is_own=False)
+    bases = [base.__name__ for base in getattr(vars(builtins).get(kind), "__mro__", ())[1:]]
+    errors = (kind, *bases)
+    return replace(outcome, errors=errors, message=failure.message, is_slip=is_slip, is_own=False)

@@ -81,6 +81,8 @@ def plan_for(example: Example, report: Report, outcomes: Outcomes, is_given: boo
         return plan
     if loose := quoted.as_reported(plan):
         return loose
-    if errors.reported or is_given or report.crashes:
+    # Where no error is named, the crash may be in a function that only a server would call.
+    has_functions = any(step.kind == "definition" for step in example.steps)
+    if errors.reported or is_given or (report.crashes and not has_functions):
         return plan
     raise NoTest("It runs, and the issue does not say what it gives or should give.")
