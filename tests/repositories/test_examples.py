@@ -482,6 +482,11 @@ def test_any_error_is_not_one_by_mistake(project, make):
         assert failing(project, code, [test.data.decode()]) == [body in slips], body
 
 
+def test_a_name_may_end_in_any_letter():
+    files = Snapshot({"calc.py": File("def moitié(n): return n\n".encode())})
+    assert Library(files).missing_imports("moitié(4)", "python") == ["from calc import moitié"]
+
+
 def test_a_name_is_imported_from_where_the_project_itself_takes_it():
     files = {"m/__init__.py": "", "m/a.py": "x = 0", "m/letters.py": "x, y = 1, 2"}
     files["m/use.py"] = '"""\n>>> from m.letters import y, x\n"""'

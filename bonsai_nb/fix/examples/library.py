@@ -140,16 +140,15 @@ class Library:
 
     def _binders(self, name: str) -> Iterator[str]:
         """The modules that define this name, and the packages that offer it."""
-        word = re.escape(name.encode())
+        word = name.encode()
         # Parsing is the slow part, and most files have an `x` somewhere.
-        defined = re.compile(rb"\n(?:async def |def |class |)%b\b" % word)
+        defined = re.compile(rb"\n(?:async def |def |class |)%b(?!\w)" % re.escape(word))
         for module, path in self.modules.items():
-            data = self.files[path].data
-            is_offered = path.endswith("__init__.py") and name.encode() in data
-            if (
-                is_offered or defined.search(b"\n" + data.removeprefix(BOM_UTF8))
-            ) and name in self._names_in(path):
-                yield module
+            if word in self.files[path].data:
+                lines = b"\n" + self.files[path].data.removeprefix(BOM_UTF8)
+                may_bind = path.endswith("__init__.py") or defined.search(lines)
+                if may_bind and name in self._names_in(path):
+                    yield module
 
     def _names_in(self, path: str) -> set[str]:
         if path not in self._names:

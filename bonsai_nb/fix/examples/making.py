@@ -307,9 +307,10 @@ def _try(
             trial = run(example)
             example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
             plan = plan_for(example, report, trial.outcomes, is_given)
-            if not (plan.fails or is_given) and _misses(report, library, trial):
+            must_prove = not (plan.fails or is_given)  # that the bug is gone
+            if must_prove and _misses(report, library, trial):
                 raise NoTest("It runs well, but enters no function of the issue's traceback.")
-            if not (plan.fails or is_given) and example.steps[-1].kind == "definition":
+            if must_prove and example.steps[-1].kind == "definition":
                 raise NoTest("It runs well, but ends by defining something that nothing calls.")
     except NoTest as error:
         return _Tried(example, None, trial, f"The example gives no test. {error}")

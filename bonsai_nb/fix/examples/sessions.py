@@ -40,27 +40,25 @@ def read_session(text: str) -> Example | None:
                 steps += [*found[:-1], replace(found[-1], shown=_COMMENTED_OUTPUT.sub("", shown))]
                 numbered[len(steps) - 1] = f"_{number}"
         if steps and not is_cut_short:
-            steps = _with_history(steps, numbered, language)
+            steps = _with_history(steps, numbered) if language == "python" else steps
             return Example(language, pasted_steps(before, language) + steps, is_session=True)
     return None
 
 
-def _with_history(
-    steps: list[TopLevel], numbered: dict[int, str], language: Language
-) -> list[TopLevel]:
+def _with_history(steps: list[TopLevel], numbered: dict[int, str]) -> list[TopLevel]:
     """A prompt keeps its last result as `_`, and IPython each as `_7`. A test has to do so itself."""
     steps = list(steps)
     results: dict[str, int] = {}
     kept: dict[tuple[int, str], None] = {}
     for number, step in enumerate(steps):
-        names = free_names(step.code, language).keys() & results.keys()
+        names = free_names(step.code, "python").keys() & results.keys()
         kept |= dict.fromkeys((results[name], name) for name in sorted(names))
         if step.expression and step.shown and not step.prints:
             if not any(sayings.errors_in(step.shown)):
                 results |= {"_": number, numbered.get(number, "_"): number}
         elif re.match(r"[\w, ]*\b_\b[\w, ]*=[^=]", step.code):
             results.pop("_", None)
-    for number, name in kept if language == "python" else ():
+    for number, name in kept:
         code = f"({name} := {steps[number].expression})"
         steps[number] = replace(steps[number], code=code, expression=code)
     return steps
