@@ -38,11 +38,10 @@ def npm_version(folder: Path) -> str:
 def from_npm(name: str) -> Published:
     if not (npm := shutil.which("npm")):
         raise InputError("Searching an npm package's releases needs npm, which was not found.")
-    lines: list[bytes] = []
-    done = process.run([npm, "view", "--json", "--", name, "versions"], 120, on_line=lines.append)
+    done = process.ask([npm, "view", "--json", "--", name, "versions"], 120)
     if done.exit_code != 0:
         raise InputError(f"npm lists no releases of {name}. Check the name and the network.")
-    spelt = re.findall(r'"(\d+\.\d+\.\d+)"', b"".join(lines).decode(errors="replace"))
+    spelt = re.findall(r'"(\d+\.\d+\.\d+)"', done.text)
     return {Version(text): (text, True) for text in spelt}
 
 

@@ -23,6 +23,8 @@ import psutil
 from bonsai_nb.core.check import Ending
 from bonsai_nb.core.job import Job
 
+OnLine = Callable[[bytes], None]
+
 HEAD_BYTES, TAIL_BYTES = 4_000, 12_000
 _LINE_BYTES = 32 << 20  # a longer line is dropped
 
@@ -32,16 +34,21 @@ _starter = ThreadPoolExecutor(1, "bonsai-start")
 
 
 class Child:
-    """A running command, with standard error merged into its output."""
+    """A running command. `on_line` gets each line of its output, whose head and tail are kept.
+
+    Standard error is merged into that output, as in a terminal. A tool that `answers` has two
+    pipes, since a warning or a log may come in the middle of a line: `on_line` then gets standard
+    output alone, and standard error alone is kept.
+    """
 
     def __init__(
         self,
         argv: Sequence[str],
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
-        on_line: Callable[[bytes], None] | None = None,
+        on_line: OnLine | None = None,
         kept_bytes: tuple[int, int] = (HEAD_BYTES, TAIL_BYTES),
-        errors: IO[bytes] | None = None,  # takes standard error instead
+        answers: bool = False,
     ):
         self._head_bytes, self._tail_bytes = kept_bytes
         self._process = _starter.submit(
@@ -52,7 +59,7 @@ class Child:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=errors or subprocess.STDOUT,
+                stderr=subprocess.PIPE if answers else subprocess.STDOUT,
                 start_new_session=True,
             )
         ).result()
@@ -61,8 +68,9 @@ class Child:
         self._ended = False
         self._output_lock = threading.Lock()
         self._head, self._tail, self._length = b"", b"", 0
-        self._reader = threading.Thread(target=self._read, args=(on_line,), daemon=True)
-        self._reader.start()
+        self._readers = [self._start_reader(self._process.stdout, on_line, keep=not answers)]
+        if answers:
+            self._readers.append(self._start_reader(self._process.stderr, None, keep=True))
 
     def __enter__(self) -> Self:
         return self
@@ -111,8 +119,8 @@ class Child:
                     return "ran out of memory"
                 if spent > cpu_seconds:
                     return "timed out"
-            if self._reader.is_alive():  # the end of the output is the first sign of an exit
-                self._reader.join(min(0.05, 0.01 + (now - started) / 20))
+            if self._readers[0].is_alive():  # the end of the output is the first sign of an exit
+                self._readers[0].join(min(0.05, 0.01 + (now - started) / 20))
                 last_open = time.monotonic()
             else:
                 time.sleep(min(0.05, 0.0005 + (now - last_open) / 4))
@@ -141,7 +149,8 @@ class Child:
         deadline = time.monotonic() + 2
         while any(map(_is_alive, family)) and time.monotonic() < deadline:
             time.sleep(0.005)
-        self._reader.join(2)
+        for reader in self._readers:
+            reader.join(2)
         assert self._process.stdin
         self._process.stdin.close()
 
@@ -152,16 +161,19 @@ class Child:
             self._head, self._tail, self._length = b"", b"", 0
         return join_ends(head, tail, length)
 
-    def _read(self, on_line: Callable[[bytes], None] | None) -> None:
-        assert self._process.stdout
+    def _start_reader(
+        self, stream: IO[bytes] | None, on_line: OnLine | None, keep: bool
+    ) -> threading.Thread:
+        reader = threading.Thread(target=self._read, args=(stream, on_line, keep), daemon=True)
+        reader.start()
+        return reader
+
+    def _read(self, stream: IO[bytes], on_line: OnLine | None, keep: bool) -> None:
         pending = bytearray()
-        with self._process.stdout as stream:
+        with stream:
             while chunk := stream.read(1 << 16):
-                with self._output_lock:
-                    room = self._head_bytes - len(self._head)
-                    self._head += chunk[:room]
-                    self._tail = (self._tail + chunk[room:])[-self._tail_bytes :]
-                    self._length += len(chunk)
+                if keep:
+                    self._keep(chunk)
                 if on_line and len(pending) < _LINE_BYTES and b"\n" not in chunk:
                     pending += chunk
                 elif on_line:
@@ -169,6 +181,13 @@ class Child:
                     pending = bytearray(rest if len(rest) < _LINE_BYTES else b"")
                     for line in lines:
                         on_line(line)
+
+    def _keep(self, chunk: bytes) -> None:
+        with self._output_lock:
+            room = self._head_bytes - len(self._head)
+            self._head += chunk[:room]
+            self._tail = (self._tail + chunk[room:])[-self._tail_bytes :]
+            self._length += len(chunk)
 
     def _family(self) -> set[psutil.Process]:
         with contextlib.suppress(psutil.Error):
@@ -267,7 +286,23 @@ class Completed(NamedTuple):
     output: str
 
 
-def run(
+def run(argv: Sequence[str], seconds: float, job: Job) -> Completed:
+    """For a command whose output is to be shown."""
+    with Child(argv) as child:
+        child.send(b"", close=True)
+        ending = child.wait(seconds, job)
+        exit_code = child.exit_code
+    return Completed(ending, exit_code, child.take_output())
+
+
+class Answer(NamedTuple):
+    ending: Ending
+    exit_code: int | None
+    text: str  # the lines of standard output, unless `on_line` took them
+    complaint: str  # standard error
+
+
+def ask(
     argv: Sequence[str],
     seconds: float,
     job: Job | None = None,
@@ -275,12 +310,14 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
-    memory: int | None = None,
     until: Callable[[], bool] = lambda: False,
-    on_line: Callable[[bytes], None] | None = None,
-) -> Completed:
-    with Child(argv, cwd, env, on_line) as child:
+    on_line: OnLine | None = None,
+) -> Answer:
+    """For a tool whose output is to be parsed."""
+    lines: list[bytes] = []
+    with Child(argv, cwd, env, on_line or lines.append, answers=True) as child:
         child.send(stdin, close=True)
-        ending = child.wait(seconds, job or Job(), memory, until)
+        ending = child.wait(seconds, job or Job(), until=until)
         exit_code = child.exit_code
-    return Completed(ending, exit_code, child.take_output())
+    text = b"\n".join(lines).decode(errors="replace")
+    return Answer(ending, exit_code, text, child.take_output().strip())

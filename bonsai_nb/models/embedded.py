@@ -89,12 +89,7 @@ def stop() -> None:
 
 
 def _start(path: Path, context: int, job: Job) -> _Runtime:
-    key, addresses = secrets.token_urlsafe(24), list[str]()
-
-    def listen(line: bytes) -> None:
-        if line.startswith(b"bonsai listening "):
-            addresses.append(line.split()[-1].decode())
-
+    key, addresses = secrets.token_urlsafe(24), list[bytes]()
     # -P, or our models/http.py would be imported in place of the standard library's http.
     script = str(Path(__file__).with_name("llama_child.py"))
     argv = [sys.executable, "-P", script, str(path), str(context)]
@@ -102,7 +97,7 @@ def _start(path: Path, context: int, job: Job) -> _Runtime:
     env = {**os.environ, "LLAMA_API_KEY": key}
     # Threads that spin for one another crawl as soon as a check takes one of their cores.
     env.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    child = Child(argv, env=env, on_line=listen)
+    child = Child(argv, env=env, on_line=addresses.append, answers=True)
     job.progress(path.name, "loading")
     try:
         child.wait(600, job, until=lambda: bool(addresses))
@@ -113,4 +108,4 @@ def _start(path: Path, context: int, job: Job) -> _Runtime:
     if not addresses:
         complaint = "\n".join(child.take_output().strip().splitlines()[-6:])
         raise ModelError(f"llama.cpp could not load {path}:\n{complaint}")
-    return _Runtime((path, context), child, addresses[0], key)
+    return _Runtime((path, context), child, addresses[0].decode().strip(), key)

@@ -1,4 +1,7 @@
-"""Serves one GGUF file on loopback until standard input closes: `llama_child.py PATH CONTEXT`."""
+"""Serves one GGUF file on loopback until standard input closes: `llama_child.py PATH CONTEXT`.
+
+Standard output gets one line, the address, once the model is loaded.
+"""
 
 import os
 import sys
@@ -13,6 +16,9 @@ def main(path: str, context: str) -> None:
     watcher = threading.Thread(target=exit_with_owner)
     watcher.start()
 
+    answer = os.dup(1)
+    os.dup2(2, 1)  # for whatever llama.cpp prints
+
     import xllamacpp
 
     options = xllamacpp.CommonParams()
@@ -24,7 +30,7 @@ def main(path: str, context: str) -> None:
     kinds = xllamacpp.common_speculative_type
     options.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     server = xllamacpp.Server(options)
-    print(f"\nbonsai listening {server.listening_address}", flush=True)
+    os.write(answer, f"{server.listening_address}\n".encode())
     watcher.join()
 
 
@@ -32,5 +38,5 @@ if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
     except Exception as error:
-        print(error, flush=True)
+        print(error, file=sys.stderr, flush=True)
         os._exit(1)

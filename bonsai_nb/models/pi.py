@@ -12,7 +12,7 @@ from bonsai_nb.core import limits
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import ModelError
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.process import Child
+from bonsai_nb.core.process import Child, OnLine
 from bonsai_nb.core.secrets import redact
 from bonsai_nb.core.text import clean
 from bonsai_nb.models.base import Capacity, OnText, Reply, Request
@@ -104,21 +104,22 @@ def list_models(job: Job) -> dict[str, int | None]:
     return {f"pi:{m['provider']}:{m['id']}": m.get("contextWindow") for m in answers[0]["models"]}
 
 
-def _start(options: list[str], folder: Path, listen: Any) -> Child:
+def _start(options: list[str], folder: Path, listen: OnLine) -> Child:
     program = shutil.which("pi")
     if program is None:
         raise ModelError(f"There is no `pi` program on PATH. {INSTALL}")
     env = {name: value for name, value in os.environ.items() if name != "BONSAI_API_KEY"}
-    return Child([program, *_BARE, *options], folder, env | {"PI_TELEMETRY": "0"}, listen)
+    env["PI_TELEMETRY"] = "0"
+    return Child([program, *_BARE, *options], folder, env, listen, answers=True)
 
 
 def _event(line: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(line))
-    except (ValueError, TypeError):  # a warning on standard error
+    except (ValueError, TypeError):  # a stray print
         return {}
 
 
 def _failure(what: str, child: Child) -> ModelError:
-    said = [line for line in child.take_output().splitlines() if not line.startswith("{")]
-    return ModelError(redact(f"{what}: {' '.join(said)[-400:]}"))
+    said = " ".join(child.take_output().splitlines())
+    return ModelError(redact(f"{what}: {said[-400:]}"))

@@ -32,10 +32,10 @@ def python_for(argv: Sequence[str], folder: Path, interpreter: Interpreter) -> P
     found = next(filter(Path.exists, guesses), None)
     found = found or Path(shutil.which("python3", path=interpreter.search_path) or sys.executable)
     if found.parent.name == "shims":  # pyenv and its kind choose by folder
-        answer = process.run(
+        answer = process.ask(
             [str(found), "-ISc", "import sys; print(sys.executable)"], 20, cwd=folder
         )
-        return Path(answer.output.strip()) if answer.exit_code == 0 else found
+        return Path(answer.text.strip()) if answer.exit_code == 0 else found
     return found
 
 
@@ -45,7 +45,7 @@ def sites(python: Path) -> list[Path]:
 
 
 def has_kernel(python: Path) -> bool:
-    return process.run([str(python), "-I", "-c", _HAS_KERNEL], 60).exit_code == 0
+    return process.ask([str(python), "-I", "-c", _HAS_KERNEL], 60).exit_code == 0
 
 
 def editable_paths(python: Path) -> list[Path]:

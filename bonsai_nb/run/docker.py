@@ -18,11 +18,11 @@ def engine(settings: Settings) -> str:
     program = shutil.which("docker")
     if program is None:
         raise CheckError(f"There is no `docker` on PATH, and {asked}. Install it, or unset docker.")
-    done = process.run([program, "image", "inspect", "--format={{.Id}}", settings.docker], 30)
+    done = process.ask([program, "image", "inspect", "--format={{.Id}}", settings.docker], 30)
     if done.exit_code != 0:
         raise CheckError(
             f"Docker cannot use the image {settings.docker}, and {asked}. Start the engine, and "
-            f"run `docker pull {settings.docker}`. It said: {done.output.strip()[-300:]}"
+            f"run `docker pull {settings.docker}`. It said: {done.complaint[-300:]}"
         )
     return program
 
@@ -47,4 +47,4 @@ def run(command: str, workspace: Workspace, settings: Settings, job: Job) -> pro
         argv = [program, *arguments(command, workspace.copy, name, settings)]
         return process.run(argv, settings.shell_timeout, job)
     finally:
-        process.run([program, "rm", "--force", name], 30)
+        process.ask([program, "rm", "--force", name], 30)

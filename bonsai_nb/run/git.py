@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,16 +55,16 @@ def _git(
     cwd: Path | None = None,
     job: Job | None = None,
     stdin: bytes = b"",
-    on_line: Callable[[bytes], None] | None = None,
+    on_line: process.OnLine | None = None,
     variables: Mapping[str, str] = {},
-) -> process.Completed:
+) -> process.Answer:
     if not shutil.which("git"):
         raise InputError("This needs git, which was not found.")
     env = {name: v for name, v in os.environ.items() if name not in _OF_ONE_REPOSITORY}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
     env |= {"GIT_CEILING_DIRECTORIES": tempfile.gettempdir(), **variables}
     settings = ("-c", "core.autocrlf=false", "-c", "core.fsmonitor=false")
-    return process.run(
+    return process.ask(
         ["git", *settings, *map(str, words)],
         1800,
         job,
@@ -75,7 +75,7 @@ def _git(
     )
 
 
-def _from_server(url: str, *words: object, cwd: Path | None = None, job: Job) -> process.Completed:
+def _from_server(url: str, *words: object, cwd: Path | None = None, job: Job) -> process.Answer:
     """With the user's own way of logging in, and if that fails, with their GitHub token."""
     done = _git(*words, cwd=cwd, job=job)
     if done.exit_code != 0 and (variables := github_hosts.git_variables(url)):
@@ -98,7 +98,7 @@ def clone(url: str, job: Job, update: bool = False) -> Path:
             fresh = Path(scratch, "clone")
             done = _from_server(url, "clone", "--quiet", "--depth=1", "--", url, fresh, job=job)
             if done.exit_code != 0:
-                said = redact(done.output.replace(url, public(url))).strip()[-400:] or done.ending
+                said = redact(done.complaint.replace(url, public(url)))[-400:] or done.ending
                 raise InputError(
                     f"Could not clone {public(url)}. Check the URL and the network; a private repository on "
                     f"GitHub needs a GITHUB_TOKEN that may read it. {said}"
@@ -135,14 +135,14 @@ def _answer(folder: Path, *words: str) -> str:
     if not (folder / ".git").exists():
         return ""
     done = _git(*words, cwd=folder)
-    return done.output.strip() if done.exit_code == 0 else ""
+    return done.text.strip() if done.exit_code == 0 else ""
 
 
 def top(path: Path) -> Path:
     done = _git("rev-parse", "--show-toplevel", cwd=path if path.is_dir() else path.parent)
     if done.exit_code != 0:
         raise InputError(f"{path} is not in a git repository.")
-    return Path(done.output.removesuffix("\n")).resolve()
+    return Path(done.text).resolve()
 
 
 def resolve(folder: Path, name: str) -> str:
@@ -150,8 +150,7 @@ def resolve(folder: Path, name: str) -> str:
     if "\0" in name:
         return ""
     wanted = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    found = _answer(folder, *wanted) or _answer(folder, *wanted[:-1], f"origin/{wanted[-1]}")
-    return found.rpartition("\n")[2]  # after any warning
+    return _answer(folder, *wanted) or _answer(folder, *wanted[:-1], f"origin/{wanted[-1]}")
 
 
 def is_shallow(folder: Path) -> bool:
@@ -205,15 +204,15 @@ def unpack(folder: Path, commit: str, job: Job) -> None:
     words = ("read-tree", "-u", "--reset", "--no-recurse-submodules", commit)
     done = _git(*only_here, *words, cwd=folder, job=job)
     if done.exit_code != 0:
-        raise CheckError(f"Git cannot read it: {done.output.strip()[-200:]}")
+        raise CheckError(f"Git cannot read it: {done.complaint[-200:]}")
 
 
 def staged_state(folder: Path) -> str:
     """Changes when the branch, its commit or anything staged does."""
     done = _git("write-tree", cwd=folder)
     if done.exit_code != 0:
-        raise InputError(f"Git cannot commit here: {done.output.strip()[-300:]}")
-    return fingerprint(done.output, commit(folder), _answer(folder, "symbolic-ref", "-q", "HEAD"))
+        raise InputError(f"Git cannot commit here: {done.complaint[-300:]}")
+    return fingerprint(done.text, commit(folder), _answer(folder, "symbolic-ref", "-q", "HEAD"))
 
 
 def staged_diffs(folder: Path) -> dict[str, str]:
@@ -248,7 +247,8 @@ def commit_staged(folder: Path, message: str) -> str:
     """As the user, with their hooks."""
     done = _git("commit", "--quiet", "--file=-", cwd=folder, stdin=message.encode())
     if done.exit_code != 0:
-        raise InputError(f"Nothing was committed. Git said: {redact(done.output).strip()[-600:]}")
+        said = redact(done.complaint or done.text)  # "nothing to commit" is on standard output
+        raise InputError(f"Nothing was committed. Git said: {said[-600:]}")
     return commit(folder)
 
 
@@ -325,7 +325,7 @@ def _apply(patch: bytes, folder: Path, repository: Path, checkout: Path | None) 
                 done = _git(*words, cwd=folder, stdin=spelling)
                 if done.exit_code == 0:
                     return spelling
-                complaints.append(" ".join(done.output.split())[:300])
+                complaints.append(" ".join(done.complaint.split())[:300])
     raise EditError(f"The patch does not apply: {complaints[0]}")
 
 

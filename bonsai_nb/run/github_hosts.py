@@ -48,9 +48,8 @@ def _behind_alias(name: str) -> str:
     ssh = shlex.split(os.environ.get("GIT_SSH_COMMAND") or "ssh")
     if not shutil.which(ssh[0]):
         return name
-    settings: list[bytes] = []
-    process.run([*ssh, "-G", "--", name], 20, on_line=settings.append)
-    named = (line.split()[-1].decode() for line in settings if line.startswith(b"hostname "))
+    settings = process.ask([*ssh, "-G", "--", name], 20).text.splitlines()
+    named = (line.split()[-1] for line in settings if line.startswith("hostname "))
     return next(named, name)
 
 

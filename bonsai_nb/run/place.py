@@ -20,7 +20,7 @@ from bonsai_nb.core.check import BUILD, COMMAND
 from bonsai_nb.core.config import Settings
 from bonsai_nb.core.errors import CheckError
 from bonsai_nb.core.job import Job
-from bonsai_nb.core.process import HEAD_BYTES, TAIL_BYTES, Child, Completed
+from bonsai_nb.core.process import HEAD_BYTES, TAIL_BYTES, Child, Completed, OnLine
 from bonsai_nb.core.project import Project
 from bonsai_nb.core.secrets import Secrets
 from bonsai_nb.core.snapshot import Files
@@ -177,7 +177,7 @@ class Place:
         self,
         command: Command,
         workspace: Workspace,
-        on_line: Callable[[bytes], None] | None = None,
+        on_line: OnLine | None = None,
     ) -> Child:
         env = self._environment(workspace, command.variables)
         argv = self._confined(command.argv, workspace, env)
@@ -235,7 +235,7 @@ class Place:
         workspace: Workspace,
         job: Job,
         until: Callable[[Child], bool] = lambda child: False,
-        on_line: Callable[[bytes], None] | None = None,
+        on_line: OnLine | None = None,
     ) -> Completed:
         if self.in_container:
             return docker.run(command.argv[-1], workspace, self.sandbox.settings, job)

@@ -42,7 +42,7 @@ def has_steps_after_tests(argv: Sequence[str], files: Files) -> bool:
 def _takes_reporters(node: str) -> bool:
     """An older Node refuses to start at all with such an option."""
     env = {**os.environ, "NODE_OPTIONS": "--test-reporter=spec"}
-    return process.run([node, "--eval", "0"], 60, env=env).exit_code == 0
+    return process.ask([node, "--eval", "0"], 60, env=env).exit_code == 0
 
 
 def _node_options(argv: Sequence[str], files: Files, search_path: str | None) -> dict[str, str]:

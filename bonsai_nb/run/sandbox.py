@@ -47,10 +47,10 @@ def works(kind: Kind) -> bool:
     if sys.platform != "linux":
         return False
     if kind == "landlock":  # before version 3 it cannot stop a file being truncated
-        answer = process.run(_SUPERVISE, 20)
-        return answer.exit_code == 0 and int(answer.output) >= 3
+        answer = process.ask(_SUPERVISE, 20)
+        return answer.exit_code == 0 and int(answer.text) >= 3
     program = shutil.which("bwrap")
-    return bool(program and process.run([program, *_BUBBLEWRAP, "true"], 20).exit_code == 0)
+    return bool(program and process.ask([program, *_BUBBLEWRAP, "true"], 20).exit_code == 0)
 
 
 def choose(settings: Settings) -> Kind:

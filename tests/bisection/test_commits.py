@@ -59,6 +59,12 @@ def test_the_command_names_the_commit_and_its_lines_and_touches_nothing(line):
     assert (folder / "calc.py").read_text() == f"import os\n# sums\n{GOOD}"
 
 
+def test_what_git_logs_is_not_taken_for_a_commit_or_a_folder(line, monkeypatch):
+    folder, ids = line
+    monkeypatch.setenv("GIT_TRACE", "1")
+    assert bonsai.Session(folder, CHECK).bisect("HEAD~4").commit == ids[2]
+
+
 def test_merges_and_broken_commits(tmp_path):
     good, culprit = history(tmp_path / "p", seed=1)
     found = bonsai.Session(tmp_path / "p", CHECK).bisect(good)

@@ -191,6 +191,14 @@ def test_commit_waits_for_a_yes(server, staged):
     assert bonsai.repo(staged).draft_commit() is None
 
 
+def test_what_git_logs_is_not_taken_for_a_staged_file(server, staged, monkeypatch):
+    monkeypatch.setenv("GIT_TRACE", "1")
+    server.reset("fix: add")
+    repo = bonsai.repo(staged)
+    assert repo.commit(repo.draft_commit().id).startswith("Committed")
+    assert git(staged, "log", "-1", "--format=%s") == "fix: add\n"
+
+
 def test_a_draft_is_good_once_and_only_for_what_was_staged(server, staged):
     repo = bonsai.repo(staged)
     server.reset("I changed some things.")

@@ -82,7 +82,7 @@ class Searcher:
 
         self._mirror(copy)
         for is_literal in (False, True):  # models search for `add(` without escaping it
-            done = process.run(
+            done = process.ask(
                 _command(pattern, is_literal),
                 _SECONDS,
                 self._job,

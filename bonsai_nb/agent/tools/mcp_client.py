@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -40,7 +38,7 @@ class Connection:
         self._seconds = seconds
         self.is_lost = False  # the server died or hung, as opposed to refusing a call
         self._stack = contextlib.ExitStack()
-        self._log = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._child: Child | None = None
         self._portal = self._stack.enter_context(start_blocking_portal())
         ready: Future[Client] = Future()
         self._holder = self._portal.start_task_soon(self._hold, ready)
@@ -106,9 +104,7 @@ class Connection:
             future.cancel()
 
     def _failure(self, problem: str) -> EditError:
-        size = os.fstat(self._log.fileno()).st_size
-        self._log.seek(max(0, size - 4000))
-        last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last = self._child.take_output().strip().rpartition("\n")[2] if self._child else ""
         said = f" It said: {last}" if last else ""
         return EditError(f"The MCP server {self.name} {problem}.{said}")
 
@@ -135,8 +131,9 @@ class Connection:
         async def receive() -> None:
             async with to_client:
                 while True:
-                    has_ended = child.exit_code is not None
                     await anyio.sleep(0.02)
+                    if has_ended := child.exit_code is not None:
+                        child.end()  # which waits until its last words are read
                     while lines:
                         with contextlib.suppress(ValueError):  # a stray print
                             message = types.jsonrpc_message_adapter.validate_json(lines.pop(0))
@@ -150,7 +147,8 @@ class Connection:
                 written = child.send(line.encode())
                 await anyio.to_thread.run_sync(written.join, abandon_on_cancel=True)
 
-        with Child(self._server.command, env=env, on_line=lines.append, errors=self._log) as child:
+        with Child(self._server.command, env=env, on_line=lines.append, answers=True) as child:
+            self._child = child
             async with anyio.create_task_group() as tasks, incoming, outgoing, from_client:
                 tasks.start_soon(receive)
                 tasks.start_soon(send)

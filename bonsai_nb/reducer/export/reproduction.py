@@ -268,7 +268,7 @@ class Reproduction:
         for name, (ending, program) in tools.items():
             path = shutil.which(program, path=self.local.search_path)
             if path and any(re.search(ending, file) for file in self.files):
-                version = re.search(r"\d+\.\d+\.\d+", process.run([path, "--version"], 20).output)
+                version = re.search(r"\d+\.\d+\.\d+", process.ask([path, "--version"], 20).text)
                 found[name] = version[0] if version else ""
         return found
 

@@ -120,7 +120,7 @@ def _sidebar(_: Settings) -> _Answer:
 
 def _node(_: Settings) -> _Answer:
     if program := shutil.which("node"):
-        return "ok", process.run([program, "--version"], 20).output.strip()
+        return "ok", process.ask([program, "--version"], 20).text.strip()
     return "note", "Not found. Only JavaScript and TypeScript checks need it."
 
 
