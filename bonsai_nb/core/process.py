@@ -181,6 +181,8 @@ class Child:
                     pending = bytearray(rest if len(rest) < _LINE_BYTES else b"")
                     for line in lines:
                         on_line(line)
+        if on_line and pending and not keep:  # or an answer's last words would be nowhere
+            on_line(bytes(pending))
 
     def _keep(self, chunk: bytes) -> None:
         with self._output_lock:

@@ -247,7 +247,7 @@ def commit_staged(folder: Path, message: str) -> str:
     """As the user, with their hooks."""
     done = _git("commit", "--quiet", "--file=-", cwd=folder, stdin=message.encode())
     if done.exit_code != 0:
-        said = redact(done.complaint or done.text)  # "nothing to commit" is on standard output
+        said = redact(f"{done.complaint}\n{done.text}").strip()  # a hook's words, and git's own
         raise InputError(f"Nothing was committed. Git said: {said[-600:]}")
     return commit(folder)
 

@@ -21,6 +21,10 @@ def test_output_that_is_to_be_shown_keeps_the_order_of_both_streams():
     assert done.output == "http://127.0.0.1:801 model loaded\n\n"
 
 
+def test_an_answer_needs_no_line_end():
+    assert process.ask([sys.executable, "-c", "print('a\\nb', end='')"], 60).text == "a\nb"
+
+
 def test_a_long_answer_is_whole_and_a_long_complaint_is_cut():
     script = "import sys\nfor n in range(50_000): print(n); print('warning', n, file=sys.stderr)"
     answer = process.ask([sys.executable, "-c", script], 60)
