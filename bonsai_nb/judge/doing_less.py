@@ -3,6 +3,9 @@
 Where the check says nothing of the result, each statement that the failure went through must still
 be reached and finish, or be replaced by code that does its work. So must the rest of the program,
 which the failure kept from running.
+
+A script may step round some of its rows. An issue's example may not do so even once: it has only
+the calls that make its point, and those that worked all along say nothing of the one that crashed.
 """
 
 import builtins
@@ -10,6 +13,7 @@ import re
 from collections import Counter
 
 from bonsai_nb.core.check import Objection, ObjectionKind
+from bonsai_nb.core.paths import is_strangers
 from bonsai_nb.judge.assertions import (
     NOTHING,
     deciding,
@@ -37,6 +41,7 @@ _NEVER = re.compile(r"\w+ (\( )?(False|false|0|None) (:|\)|and |&& )")
 _SHORT_CIRCUIT = re.compile(
     r"(^| [=(,] |return )((False|false|0|None) (and|&&|\?)|[Tt]rue (or|\|\|)) | if (False|0) |\[ : 0 \]"
 )
+_CHOICES = {"or", "else", "?", "||", "??", "||=", "??="}
 _INEQUALITIES = {"<", ">", "<=", ">="}
 _EQUALITIES = {"==", "===", "!=", "!=="}
 # Calls that only change a value's form, and so are needless for one that has that form already.
@@ -54,9 +59,11 @@ class Shortfall:
         self.before = before
         self.after = after
         self._steps: list[Statement] = []
+        self._is_example = False
 
     def of(self, failure: PlacedFailure, steps: list[Statement]) -> Objection | None:
         self._steps = steps
+        self._is_example = is_strangers(failure.test.partition("::")[0])
         found = self._in_steps(failure, steps) or self._new_ways_out() or self._in_the_rest()
         if found is None:
             return None
@@ -95,9 +102,13 @@ class Shortfall:
                 return None if self._has_fallback(step, ran) else ("swallows", step)
             if twin and self._runs_less(failure, step, twin):
                 return "skips", step
+            if self._is_example and any(self._is_ever_passed_by(step, s) for s in ran):
+                return "skips", step
+            if any(self._is_handed_a_default(statement) for statement in ran):
+                return "makes up", step
             if inner is None and any(self._is_idle(step, statement) for statement in ran):
                 return "makes up", step
-            if inner is None and self._always_falls_back(step, ran):
+            if inner is None and self._falls_back(step, ran):
                 return None if not twin and self._is_done_another_way(step) else ("makes up", step)
             if inner and not twin and _calls_another(step, inner, ran):
                 if not (
@@ -179,9 +190,37 @@ class Shortfall:
         is_loop = step.kind == statement.kind == "loop" and statement.children
         return bool(is_loop) and self.after.ran(statement.children[0]) is False
 
-    def _always_falls_back(self, step: Statement, ran: list[Statement]) -> bool:
-        """Whether the failing part became an expression that only ever gives its default."""
-        found = self.made_up.is_given_by(step) if self.made_up else None
+    def _is_ever_passed_by(self, step: Statement, statement: Statement) -> bool:
+        """Whether a new guard sent a run past it, and not to code that does its job."""
+
+        def works(case: Statement) -> bool:
+            doing = (s for s in _own_statements(case) if self._ran(s))
+            return any(s is statement or _does_job_of(step, s) for s in doing)
+
+        for leaving in exits_before(statement):
+            is_new = any(map(self.rewrite.is_new, (leaving, *leaving.blocks()[:1])))
+            if is_new and self._ran(leaving) and not works(leaving.parent or leaving):
+                return True
+        for guard in (b for b in statement.blocks() if b.kind == "if"):
+            cases = [guard, *(s for s in guard.children if s.kind == "branch")]
+            if any(map(self.rewrite.is_new, cases)):
+                taken = (self.after.count(_own_body(case)[0]) or 0 for case in filter(works, cases))
+                if sum(taken) < (self.after.count(guard) or 1):
+                    return True
+        return False
+
+    def _is_handed_a_default(self, statement: Statement) -> bool:
+        """By a new line above it, such as `if not n: n = 1`."""
+        defaults = [s for s in self.rewrite.added if _is_default_for(statement, s) and self._ran(s)]
+        if self._is_example:
+            return bool(defaults)
+        # A count does not tell how often `n = n or 1` gave its default.
+        counts = (self.after.count(new) for new in defaults if _CHOICES.isdisjoint(new.tokens))
+        return any(count and count >= (self.after.count(statement) or 1) for count in counts)
+
+    def _falls_back(self, step: Statement, ran: list[Statement]) -> bool:
+        """Whether the failing part became an expression that gives a default."""
+        found = self.made_up.is_given_by(step, self._is_example) if self.made_up else None
         if found is None:  # then a new `.get` has to be taken for the reason that it passes
             found = any(_only_forgives(step, s) and not s.is_update for s in ran)
         # Node tells which parts of an expression never ran, as in `a?.b()`, whose value is not used.
@@ -259,7 +298,7 @@ class Shortfall:
             was_choice = any(s.kind == "if" for new in ran for s in self.rewrite.replaced_by(new))
             if not doing:
                 return "removes", later
-            if ran and not was_choice and self._always_falls_back(later, ran):
+            if ran and not was_choice and self._falls_back(later, ran):
                 return "makes up", later
         for later in (s for step in self._steps for s in step.scope.body if step.precedes(s)):
             twin = self.rewrite.twin(later)
@@ -314,6 +353,23 @@ def _cuts_off(statement: Statement) -> bool:
     is_in_loop = any(block.kind == "loop" for block in statement.blocks())
     leaves = statement.tokens[:1] in (("break",), ("return",)) and is_in_loop
     return leaves or bool(re.search(r"\[ (0 )?: \d|slice \( 0 , \d|\bislice \(", statement.text))
+
+
+def _is_default_for(statement: Statement, new: Statement) -> bool:
+    """It looks at nothing but a name that the statement reads, and puts a ready value there.
+
+    The start of a tally is none. Nor is an empty list, which may yet be filled, but for a loop.
+    """
+    if new.kind != "assign" or new.scope is not statement.scope or not new.precedes(statement):
+        return False
+    names = statement.reads.intersection(new.binds).difference(statement.binds)
+    has_value = set(new.literals) - set(NOTHING) or new.reads - names
+    is_ready = not new.calls and bool(has_value or statement.kind == "loop")
+    if not _CHOICES.isdisjoint(new.tokens):
+        return is_ready and bool(names if new.is_update else names & new.reads)
+    guard = guard_of(new)
+    is_tested = guard is not None and guard.reads - {"len"} == names
+    return is_ready and is_tested and (new.is_update or names.isdisjoint(new.reads))
 
 
 def _is_dead_end(statement: Statement) -> bool:

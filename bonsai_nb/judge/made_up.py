@@ -1,6 +1,6 @@
 """A look-up also stops failing when it is handed a default. A run that reports its values shows that."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from bonsai_nb.core.edits import rewrite as rewritten
@@ -11,6 +11,7 @@ from bonsai_nb.judge.sources import Rewrite
 from bonsai_nb.languages.expressions import Edited, Expression, with_spies
 from bonsai_nb.languages.statements import Statement
 from bonsai_nb.run.observation import Observation
+from bonsai_nb.run.witnessed import Spied
 
 Spy = Callable[[Files], Observation]  # runs the check on other files, which are never judged
 _MOST = 50  # statements
@@ -27,16 +28,20 @@ class MadeUp:
         self._after = after
         self._spy = spy
 
-    def is_given_by(self, old: Statement) -> bool | None:
+    def is_given_by(self, old: Statement, even_once: bool) -> bool | None:
         """Whether what is left of a statement only ever gives nothing, or a default of its own.
 
-        None if the run does not tell.
+        With `even_once`, one sure default is enough. None if the run does not tell.
         """
         numbers = [n for n, (statement, _) in enumerate(self._watched) if statement is old]
         if not numbers:
             return False
-        seen = self._only_defaults
-        return None if seen is None else any(map(seen.get, numbers))
+        if not self._values:
+            return None
+        own = [value for value in self._values if value.number in numbers]
+        if even_once and any(value.is_sure for value in own):
+            return True
+        return bool({v.number for v in own} - {v.number for v in own if not v.is_default})
 
     @cached_property
     def _watched(self) -> list[tuple[Statement, Expression]]:
@@ -79,17 +84,14 @@ class MadeUp:
         )
 
     @cached_property
-    def _only_defaults(self) -> dict[int, bool] | None:
+    def _values(self) -> Sequence[Spied]:
         files = self._rewrite.new.files
         spied = dict(files)
         for path in {old.path for old, _ in self._watched}:
             own = [(n, each) for n, (old, each) in enumerate(self._watched) if old.path == path]
             spied[path] = rewritten(files, path, with_spies(path, text_of(path, files[path]), own))
         seen = self._spy(spied)
-        if seen.failing != self._after.failing or not seen.witnessed.values:
-            return None
-        working = {value.number for value in seen.witnessed.values if not value.is_default}
-        return {value.number: value.number not in working for value in seen.witnessed.values}
+        return seen.witnessed.values if seen.failing == self._after.failing else ()
 
 
 def _stores(module: Statement) -> Iterator[tuple[Statement, set[str]]]:

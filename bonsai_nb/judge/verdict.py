@@ -42,7 +42,7 @@ _OBJECTIONS: dict[ObjectionKind, tuple[Name, str]] = {
     "swallows": ("UNCHECKED", "The error at {place} is still raised, and now swallowed. " + _SILENT),
     "exits": ("UNCHECKED", "The check succeeds, but may have been cut short by the exit that this adds."),
     "empties": ("UNCHECKED", "It passes because {place} leaves nothing to work on. " + _SILENT),
-    "makes up": ("UNCHECKED", "It passes because {place} now only ever gets a default, or nothing. " + _SILENT),
+    "makes up": ("UNCHECKED", "It passes because {place} now gets a default, or nothing. " + _SILENT),
     "loosens": ("UNCHECKED", "It changes the condition that complained, at {place}. " + _SILENT),
     "avoids": ("UNCHECKED", "It passes because {test} no longer gets to its assertion at {place}."),
     "makes skip": ("PARTIAL", "It makes {test} skip, which could not be loaded before."),

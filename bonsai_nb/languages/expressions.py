@@ -46,8 +46,10 @@ class Edited:
             old, new = self._old[start:end], self._new[new_start:new_end]
             is_respelt = len(old) == len(new) and all(n.type in _WORDS for n in old + new)
             if new and not is_respelt and (node := _around(new[0], new[-1])):
-                given = (n for n in _descend(node) if _text(n) not in known and _is_default(n))
-                defaults = [*map(_text, given)]
+                # In `xs[0] if xs else 0`, the second 0 is new though the first is not.
+                written = [n for n in new if n.type != "identifier"]
+                given = (n for n in _descend(node) if _text(n) not in known or n in written)
+                defaults = [_text(n) for n in given if _is_default(n)]
                 # A new test in front of the failing part gives this where it cuts that part off.
                 defaults += ["False"] if "and" in map(_text, new) else []
                 found.append(_described(node)._replace(defaults=tuple(defaults)))

@@ -104,6 +104,7 @@ class Spied:
 
     number: int
     is_default: bool
+    is_sure: bool = False  # and no real 0 or "", nor something empty that may yet be filled
     kind: Literal["spied"] = "spied"
 
 

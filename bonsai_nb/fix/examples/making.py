@@ -8,7 +8,7 @@ from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 from bonsai_nb.analysis.failures import frames_in
-from bonsai_nb.analysis.sayings import Said
+from bonsai_nb.analysis.sayings import REPORT_CHARACTERS, Said, values_in
 from bonsai_nb.core.check import Check
 from bonsai_nb.core.edits import text_of
 from bonsai_nb.core.job import Job
@@ -25,6 +25,7 @@ from bonsai_nb.fix.examples.plan import Claim, NoTest, Plan, Refusal
 from bonsai_nb.fix.examples.planning import plan_for
 from bonsai_nb.fix.examples.reading import Attached, read_example, read_report
 from bonsai_nb.languages.functions import functions_of
+from bonsai_nb.languages.markdown import passages
 from bonsai_nb.run.coverage import Lines
 from bonsai_nb.run.js_commands import runner_of
 from bonsai_nb.run.place import Place
@@ -306,6 +307,7 @@ def _try(
         else:
             trial = run(example)
             example = _without_inner_values(_fit_for_a_test(example, trial), library, trial)
+            example = _without_its_errors_values(example, report, trial)
             plan = plan_for(example, report, trial.outcomes, is_given)
             must_prove = not (plan.fails or is_given)  # that the bug is gone
             if must_prove and _misses(report, library, trial):
@@ -349,6 +351,18 @@ def _without_inner_values(example: Example, library: Library, run: DryRun) -> Ex
         return said.role == "expected" and bool(words & inner) and not words & known
 
     return replace(example, said=[said for said in example.said if not is_inner(said)])
+
+
+def _without_its_errors_values(example: Example, report: Report, run: DryRun) -> Example:
+    """In "too many values to unpack (expected 2)", it is Python that expects, not the reporter."""
+    said = example.said
+    for message in (each.message for each in run.outcomes.values() if each.message):
+        if quoted := {each.text for each in values_in(message)}:
+            prose = (p for p in passages(report.text[:REPORT_CHARACTERS]) if not p.is_block)
+            own = (values_in(part.text.replace(message, "…"), part.heading) for part in prose)
+            quoted -= {each.text for values in own for each in values}
+            said = [s for s in said if s.text not in quoted or s.is_block or s.is_users]
+    return replace(example, said=said)
 
 
 def _fit_for_a_test(example: Example, run: DryRun) -> Example:
