@@ -38,8 +38,9 @@ def is_test_file(path: str) -> bool:
     return bool(is_code and is_test_path(path) and not is_test_configuration(path))
 
 
-def is_strangers(path: str) -> bool:
-    return is_added(path) and FROM_THE_ISSUE in PurePosixPath(path).name
+def is_strangers(name: str) -> bool:
+    """Whether a path, or a test's name, belongs to a test that was made of an issue's example."""
+    return is_added(name) and FROM_THE_ISSUE in PurePosixPath(name.partition("::")[0]).name
 
 
 def is_added(name: str) -> bool:

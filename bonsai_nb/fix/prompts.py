@@ -293,8 +293,7 @@ def _failing_tests(brief: Brief) -> dict[str, str]:
     return {
         test: text
         for test in tests
-        if not is_strangers(test.partition("::")[0])
-        and (text := source_of_test(test, brief.snapshot))
+        if not is_strangers(test) and (text := source_of_test(test, brief.snapshot))
     }
 
 

@@ -63,7 +63,7 @@ class Shortfall:
 
     def of(self, failure: PlacedFailure, steps: list[Statement]) -> Objection | None:
         self._steps = steps
-        self._is_example = is_strangers(failure.test.partition("::")[0])
+        self._is_example = is_strangers(failure.test)
         found = self._in_steps(failure, steps) or self._new_ways_out() or self._in_the_rest()
         if found is None:
             return None

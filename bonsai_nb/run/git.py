@@ -183,10 +183,9 @@ class Commit(NamedTuple):
 
 def log(folder: Path, after: str, until: str, most: int) -> list[Commit]:
     """Parents before their children."""
-    lines: list[bytes] = []
     options = ("--topo-order", "--reverse", f"--max-count={most}", "--format=%x00%H %P%x00%s")
-    _git("rev-list", *options, until, f"^{after}", "--", cwd=folder, on_line=lines.append)
-    rows = (line.decode(errors="replace").split("\0") for line in lines if line[:1] == b"\0")
+    listed = _git("rev-list", *options, until, f"^{after}", "--", cwd=folder).text
+    rows = (line.split("\0") for line in listed.split("\n") if line[:1] == "\0")
     return [Commit(ids.split()[0], ids.split()[1:], subject[:100]) for _, ids, subject in rows]
 
 
@@ -226,21 +225,13 @@ def staged_diffs(folder: Path) -> dict[str, str]:
         if diffs and len(diffs[-1]) < limits.INSTRUCTIONS_BYTES:
             diffs[-1] += line + b"\n"
 
-    names: list[bytes] = []
-    _git(
-        "-c",
-        "core.quotePath=false",
-        "diff",
-        *plain,
-        "--name-only",
-        cwd=folder,
-        on_line=names.append,
-    )
+    listed = _git("-c", "core.quotePath=false", "diff", *plain, "--name-only", cwd=folder).text
+    names = listed.split("\n") if listed else []
     _git("diff", *plain, "--submodule=short", cwd=folder, on_line=collect)
     if len(names) != len(diffs):
         raise InputError("Git's list of staged files does not match its diff. Try again.")
     pairs = zip(names, diffs, strict=True)
-    return {name.decode(errors="replace"): diff.decode(errors="replace") for name, diff in pairs}
+    return {name: diff.decode(errors="replace") for name, diff in pairs}
 
 
 def commit_staged(folder: Path, message: str) -> str:

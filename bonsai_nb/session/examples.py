@@ -177,7 +177,7 @@ def awaits_a_word(state: State, fix: Branch) -> bool:
     )
     result = state.judge.result(fix)
     failing = result.failing if result and shown and reproduction_of(fix) is shown else ()
-    differs = failing and all(is_strangers(test.partition("::")[0]) for test in failing)
+    differs = failing and all(map(is_strangers, failing))
     return can_run and has_example and bool(differs or _unchecked(state, [fix], shown))
 
 
